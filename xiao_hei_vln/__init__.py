@@ -1,0 +1,1 @@
+"""Xiao Hei: an agent for the CMU Vision-Language-Navigation Challenge."""

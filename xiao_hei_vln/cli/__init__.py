@@ -1,0 +1,1 @@
+"""The xiao-hei command."""

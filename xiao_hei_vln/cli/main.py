@@ -1,0 +1,68 @@
+"""The entry point: finds the command, and turns expected failures into one line."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from xiao_hei_vln.errors import XiaoHeiError
+
+# Each command is the function `command` of a module in this folder.
+COMMANDS = {
+    "demo": "demo",
+    "ask": "ask",
+    "node": "node",
+    "sim": "sim",
+    "kit": "kit",
+    "check": "check",
+    "detect": "detect",
+    "serve-perception": "serve_perception",
+    "replay": "replay",
+}
+EVAL_COMMANDS = {
+    "predict": "eval_predict",
+    "score": "eval_score",
+    "drive": "eval_drive",
+    "prompts": "eval_prompts",
+    "promote": "eval_promote",
+    "perception": "eval_perception",
+}
+
+
+def _group(summary: str, commands: dict[str, str], wanted: str | None) -> typer.Typer:
+    """A command group. It imports only the wanted command, since some take seconds to load."""
+    group = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    group.callback(help=summary)(lambda: None)
+    for name in [wanted] if wanted in commands else commands:
+        group.command(name)(import_module(f"xiao_hei_vln.cli.{commands[name]}").command)
+    return group
+
+
+def _build(args: Sequence[str]) -> typer.Typer:
+    first, second = [*args, None, None][:2]
+    summary = "Xiao Hei: an agent for the CMU Vision-Language-Navigation Challenge."
+    app = _group(summary, {} if first == "eval" else COMMANDS, first)
+    if first not in COMMANDS:
+        evals = _group("Measure answers, driving, prompts and perception.", EVAL_COMMANDS, second)
+        app.add_typer(evals, name="eval")
+    return app
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command and exit: 0 on success, 2 for bad input or settings, 1 otherwise."""
+    args = list(sys.argv[1:] if args is None else args)
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
+    try:
+        _build(args)(args, prog_name="xiao-hei")
+    except (XiaoHeiError, OSError) as error:
+        print("error:", " ".join(str(error).split()), file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))
+
+
+def node_main() -> None:
+    """`xiao-hei-vlm`, the original stack's name for `xiao-hei node`."""
+    main(["node", *sys.argv[1:]])

@@ -1,0 +1,46 @@
+"""The contract between the agent and its eyes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from xiao_hei_vln.messages import ImageFrame
+
+PANORAMA_WIDTH = 1920
+PANORAMA_HEIGHT = 640
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One object in one panorama, in 1920 x 640 pixels whatever the size of the image.
+
+    A box across the seam keeps x1 below 1920 and lets x2 run past it. `mask` is a boolean array
+    that covers `window` only; None means that the detector gives boxes alone.
+    """
+
+    label: str
+    score: float
+    bbox_xyxy: tuple[float, float, float, float]
+    mask: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def window(self) -> tuple[int, int, int, int]:
+        """The whole pixels that the box touches, as x1, y1, x2, y2 with the ends excluded."""
+        x1, y1, x2, y2 = self.bbox_xyxy
+        return math.floor(x1), math.floor(y1), math.ceil(x2), math.ceil(y2)
+
+
+@runtime_checkable
+class Detector(Protocol):
+    def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
+        """Find the named objects, and only those. Scores rank them, on the detector's own scale.
+
+        Raises:
+            DetectorError: if it could not look. An empty list means that it saw nothing.
+        """
+        ...

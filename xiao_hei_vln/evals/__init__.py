@@ -1,0 +1,1 @@
+"""Cases, scorers, runners and reports."""

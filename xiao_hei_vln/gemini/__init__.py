@@ -1,0 +1,1 @@
+"""The original stack's Gemini batch command."""

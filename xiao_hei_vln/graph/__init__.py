@@ -1,0 +1,1 @@
+"""The LangGraph workflow, its policies, and the Responder that wraps it."""

@@ -1,0 +1,1 @@
+"""From a sentence to a task, and from a task to objects."""

@@ -1,0 +1,68 @@
+"""What the solver concludes about a task from the objects known so far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+StepKind = Literal["near", "between", "stop"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to read a phrase in the scene.
+
+    Attributes:
+        object_ids: The object, or the two sides of a passage.
+        score: From 0 to 1: how surely it exists and meets every clause.
+        anchor_ids: The other objects that this reading relies on.
+        why: A few words of evidence, such as "on table 4; 0.8 m from lamp 9".
+    """
+
+    object_ids: tuple[int, ...]
+    score: float
+    anchor_ids: tuple[int, ...] = ()
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Area:
+    x: float
+    y: float
+    radius: float
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """One phrase of the task, solved.
+
+    Attributes:
+        candidates: Best first. Poor fits stay at the end, so there is a guess whenever any object
+            carries the noun.
+        chosen: The candidates that the answer uses: all that are counted, each member of a plural
+            keep-out, otherwise the best one.
+        confidence: The probability that `chosen` is right, if nothing is left unseen.
+        missing: Nouns of the phrase that match no object yet.
+        focus: Where an object not yet seen could change `chosen`.
+        open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
+    """
+
+    candidates: tuple[Candidate, ...] = ()
+    chosen: tuple[Candidate, ...] = ()
+    confidence: float = 0.0
+    missing: tuple[str, ...] = ()
+    focus: tuple[Area, ...] = ()
+    open_ended: bool = False
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`target` for a count or a reference; else one entry for each step and keep-out, in order."""
+
+    target: Grounding | None = None
+    steps: tuple[Grounding, ...] = ()
+    avoid: tuple[Grounding, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Grounding, ...]:
+        return (self.target,) if self.target else self.steps + self.avoid

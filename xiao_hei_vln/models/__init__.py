@@ -1,0 +1,1 @@
+"""Chat models behind one validated, bounded and receipted call."""

@@ -1,0 +1,1 @@
+"""The floor map, viewpoints, planning and route following."""

@@ -1,0 +1,1 @@
+"""From panoramas and lidar to a map of objects."""

@@ -1,0 +1,120 @@
+"""The objects that the agent believes in, and their export as the scene graph JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from xiao_hei_vln.geometry import Box, Vec2, Vec3
+
+NEAR_THRESHOLD = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class SceneObject:
+    """One object, whether perceived or read from a scene file.
+
+    Attributes:
+        confidence: The probability that it exists and is not a duplicate.
+        other_labels: Rival names and aliases, each with the probability that it applies.
+        label_confidence: The probability that `label` applies, given that the object exists.
+        color_shares: The share of its surface under each colour name. Empty if unknown.
+        box_quality: From 0 for a guess to 1 for a box that more views would not improve.
+        seen_from: Where the robot stood for each view that detected it.
+    """
+
+    object_id: int
+    label: str
+    box: Box
+    confidence: float = 1.0
+    other_labels: Mapping[str, float] = field(default_factory=dict)
+    label_confidence: float = 1.0
+    color_rgb: tuple[int, int, int] | None = None
+    color_name: str | None = None
+    color_shares: Mapping[str, float] = field(default_factory=dict)
+    box_quality: float = 1.0
+    seen_from: tuple[Vec2, ...] = ()
+    first_tick_id: int = 0
+    last_tick_id: int = 0
+    observing_viewpoint_ids: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    tick_id: int
+    position: Vec3
+    yaw: float
+
+
+@dataclass(frozen=True)
+class SceneRepresentation:
+    objects: Sequence[SceneObject]
+    viewpoints: Sequence[Viewpoint] = ()
+    tick_id: int = 0
+
+    def to_dict(self, near_threshold: float = NEAR_THRESHOLD) -> dict[str, Any]:
+        """The scene graph JSON. `near` edges join centres within `near_threshold` m in XY."""
+        neighbours = self._neighbours(near_threshold)
+        return {
+            "tick_id": self.tick_id,
+            "room": self._room(),
+            "viewpoints": [
+                {"tick_id": view.tick_id, "position": _mm(view.position), "yaw": round(view.yaw, 3)}
+                for view in self.viewpoints
+            ],
+            "objects": [
+                self._node(item, near) for item, near in zip(self.objects, neighbours, strict=True)
+            ],
+        }
+
+    def _neighbours(self, radius: float) -> list[list[int]]:
+        if not self.objects:
+            return []
+        centers = np.array([item.box.xy for item in self.objects])
+        within = cKDTree(centers).query_ball_point(centers, radius, return_sorted=True)
+        return [[j for j in near if j != i] for i, near in enumerate(within)]
+
+    def _room(self) -> dict[str, Any]:
+        bounds = np.array([item.box.bounds() for item in self.objects]).reshape(-1, 3)
+        seen = [tick for item in self.objects for tick in item.observing_viewpoint_ids]
+        best = max(self.viewpoints, key=lambda view: seen.count(view.tick_id), default=None)
+        return {
+            "label": "room",
+            "scene_bounds": [_mm(bounds.min(0)), _mm(bounds.max(0))] if len(bounds) else None,
+            "best_image_tick_id": best.tick_id if best else None,
+            "best_image_position": _mm(best.position) if best else None,
+            "viewpoint_tick_ids": [view.tick_id for view in self.viewpoints],
+        }
+
+    def _node(self, item: SceneObject, near: list[int]) -> dict[str, Any]:
+        low, high = item.box.bounds()
+        return {
+            "object_id": item.object_id,
+            "label": item.label,
+            "position": _mm(item.box.center),
+            "confidence": round(float(item.confidence), 3),
+            "color_rgb": list(item.color_rgb) if item.color_rgb else None,
+            "color_name": item.color_name,
+            "bbox_min": _mm(low),
+            "bbox_max": _mm(high),
+            "first_tick_id": item.first_tick_id,
+            "last_tick_id": item.last_tick_id,
+            "observing_viewpoint_ids": list(item.observing_viewpoint_ids),
+            "spatial_relations": [
+                {
+                    "target_label": self.objects[index].label,
+                    "target_index": index,
+                    "target_object_id": self.objects[index].object_id,
+                    "relation": "near",
+                }
+                for index in near
+            ],
+        }
+
+
+def _mm(vector: Any) -> list[float]:
+    return [round(float(value), 3) for value in vector]

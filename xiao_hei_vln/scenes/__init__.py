@@ -1,0 +1,1 @@
+"""True scenes: files, the bundled flat and the generator. The agent never imports them."""

@@ -1,0 +1,175 @@
+"""Every XIAO_HEI_* setting, read from the environment and from `.env`."""
+
+from __future__ import annotations
+
+import difflib
+import logging
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from dotenv import dotenv_values
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from xiao_hei_vln.errors import InputError
+
+log = logging.getLogger(__name__)
+
+PREFIX = "XIAO_HEI_"
+ResponderName = Literal["perception", "qwen", "gemini", "scene_gemini", "dummy"]
+Provider = Literal["rules", "qwen", "gemini"]
+Strategy = Literal["directed", "sweep"]
+
+# Where the camera sits in the sensor frame, in metres.
+CAMERA_PRESETS = {"simulator": (0.0, 0.0, 0.10), "real": (-0.12, -0.075, 0.265)}
+_PROVIDERS: dict[str, Provider] = {"qwen": "qwen", "gemini": "gemini", "scene_gemini": "gemini"}
+# Read by Docker and by the tests. XIAO_HEI_ROS_* is checked by the node.
+_READ_ELSEWHERE = {"EXTRA", "DATA"}
+
+
+class Settings(BaseSettings):
+    """The settings of one run. docs/settings.md describes each."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        populate_by_name=True,
+        allow_inf_nan=False,
+        str_strip_whitespace=True,
+        hide_input_in_errors=True,
+    )
+
+    responder: ResponderName = "perception"
+    policy: Provider | None = None
+    strategy: Strategy | None = None
+    detector: Literal["local", "sidecar", "vlm"] | None = None
+    vlm_tick_hz: float = Field(2.0, gt=0, le=20)
+    vlm_log_dir: Path = Path("runs")
+    prompt_dir: Path | None = None
+    time_limit: float = Field(600.0, gt=0)
+    exploration_max_seconds: float = Field(480.0, gt=0)
+    camera: str = "simulator"
+    show_images: bool | None = None
+
+    qwen_vllm_base_url: str | None = None
+    qwen_ollama_base_url: str | None = None
+    qwen_model: str | None = None
+    qwen_api_key: SecretStr | None = None
+    qwen_timeout: float = Field(30.0, gt=0)
+    qwen_call_mode: Literal["tools", "json"] = "tools"
+    qwen_dtype: str = "bfloat16"
+    qwen_max_model_len: int = Field(4096, ge=1024)
+    qwen_gpu_mem_util: float = Field(0.85, gt=0, le=1)
+    qwen_temperature: float = Field(0.0, ge=0, le=2)
+    qwen_max_output_tokens: int = Field(256, ge=16)
+    qwen_seed: int = 0
+    qwen_image_long_edge: int = Field(1280, ge=64)
+    qwen_max_ticks: int = Field(30, ge=1)
+
+    gemini_api_key: SecretStr | None = Field(
+        None,
+        validation_alias=AliasChoices(
+            f"{PREFIX}GEMINI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"
+        ),
+    )
+    gemini_model: str = "gemini-3.5-flash-lite"
+    gemini_base_url: str | None = None
+    gemini_temperature: float | None = Field(None, ge=0, le=2)
+    gemini_max_output_tokens: int = Field(2048, ge=16)
+    gemini_thinking_budget: int | None = Field(None, ge=-1)
+    gemini_image_long_edge: int = Field(1280, ge=64)
+    gemini_timeout: float = Field(30.0, ge=10)
+    gemini_rpm: float = Field(15.0, gt=0)
+
+    perception_base_url: str | None = None
+    perception_model: str | None = None
+    perception_mask_model: str | None = None
+    perception_score_threshold: float | None = Field(None, ge=0, le=1)
+    perception_timeout: float = Field(60.0, gt=0)
+
+    @field_validator("responder", "policy", "strategy", "detector", "qwen_call_mode", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator(
+        "qwen_vllm_base_url", "qwen_ollama_base_url", "gemini_base_url", "perception_base_url"
+    )
+    @classmethod
+    def _http_url(cls, value: str | None) -> str | None:
+        if value is not None and not value.lower().startswith(("http://", "https://")):
+            raise ValueError("should start with http:// or https://")
+        return value
+
+    @field_validator("camera")
+    @classmethod
+    def _known_camera(cls, value: str) -> str:
+        _camera_offset(value)
+        return value
+
+    @property
+    def provider(self) -> Provider:
+        """Who decides: the responder's preset, unless `policy` overrides it."""
+        return self.policy or _PROVIDERS.get(self.responder, "rules")
+
+    @property
+    def exploration(self) -> Strategy:
+        """How to explore: the responder's preset, unless `strategy` overrides it."""
+        return self.strategy or ("sweep" if self.responder == "scene_gemini" else "directed")
+
+    @property
+    def camera_offset(self) -> tuple[float, float, float]:
+        return _camera_offset(self.camera)
+
+    def secrets(self) -> list[str]:
+        """The keys, for whoever must scrub them from text that came from elsewhere."""
+        return [key.get_secret_value() for key in (self.qwen_api_key, self.gemini_api_key) if key]
+
+    def public(self) -> dict[str, Any]:
+        """The settings as JSON that is safe to store: no key, and no password in a URL."""
+        values = self.model_dump(mode="json", exclude={"qwen_api_key", "gemini_api_key"})
+        for name, value in values.items():
+            if name.endswith("base_url") and value:
+                scheme, _, rest = value.partition("://")
+                values[name] = f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+        return values
+
+
+def _camera_offset(text: str) -> tuple[float, float, float]:
+    if text.lower() in CAMERA_PRESETS:
+        return CAMERA_PRESETS[text.lower()]
+    try:
+        x, y, z = (float(part) for part in text.split(","))
+        if all(abs(value) < 5 for value in (x, y, z)):
+            return x, y, z
+    except ValueError:
+        pass
+    raise ValueError("should be simulator, real, or x,y,z in metres")
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the settings. An override of None is no override, which suits optional flags."""
+    try:
+        _warn_of_unknown_names()
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+    except UnicodeDecodeError:
+        raise InputError(".env is not UTF-8 text; save it as UTF-8") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0]).upper().removeprefix(PREFIX)
+        raise InputError(
+            f"{PREFIX}{name}: {problem['msg'].removeprefix('Value error, ')}"
+        ) from None
+
+
+def _warn_of_unknown_names() -> None:
+    known = {name.upper() for name in Settings.model_fields} | _READ_ELSEWHERE
+    for variable in sorted({*os.environ, *dotenv_values(".env", encoding="utf-8-sig")}):
+        name = variable.upper().removeprefix(PREFIX)
+        if variable.upper().startswith(PREFIX) and name not in known and name[:4] != "ROS_":
+            nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0)[0]
+            log.warning("%s is not a setting. Did you mean %s%s?", variable, PREFIX, nearest)

@@ -1,0 +1,1 @@
+"""A stand-in for the challenge's world and robot. The agent never imports it."""

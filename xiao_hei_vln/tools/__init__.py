@@ -1,0 +1,1 @@
+"""What a policy may call: thin, typed wrappers over perception and navigation."""
