@@ -1,0 +1,113 @@
+"""VLA-3D's `*_object_result.csv`."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scenes import fields
+from xiao_hei_vln.scenes.fields import BadRow
+from xiao_hei_vln.scenes.palette import PAINT, Rgb
+
+# NYU names are coarser than the raw ones, and now and then plainly wrong.
+ALIAS_PROBABILITY = 0.8
+
+_BOX = tuple(
+    f"object_bbox_{part}" for part in ("cx", "cy", "cz", "xlength", "ylength", "zlength", "heading")
+)
+_REQUIRED = ("object_id", "raw_label", *_BOX)
+_HEADER = re.compile(r"raw[ _-]?label|object[ _-]?bbox", re.IGNORECASE)
+_NO_ALIAS = frozenset(
+    {"unknown", "void", "object", "otherprop", "otherstructure", "otherfurniture"}
+)
+_TITLE_LINES = 50
+
+
+def find_header(lines: Sequence[str]) -> int | None:
+    """The index of the line of column names, or None if this is not a VLA-3D file."""
+    return next((i for i, line in enumerate(lines[:_TITLE_LINES]) if _HEADER.search(line)), None)
+
+
+def parse_vla3d(lines: Sequence[str], header: int, where: str) -> tuple[SceneObject, ...]:
+    """The objects in the rows under `lines[header]`."""
+    return fields.collect(_rows(lines, header, where), _parse_row, where)
+
+
+def _rows(lines: Sequence[str], header: int, where: str) -> Iterator[tuple[int, dict[str, str]]]:
+    delimiter = max(",;\t|", key=lines[header].count)
+    reader = csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in next(reader)]
+        _check_columns(names)
+        for cells in reader:
+            if fields.is_blank("".join(cells)):
+                continue
+            if any(cell.strip() for cell in cells[len(names) :]):
+                raise BadRow(f"has {len(cells)} values for {len(names)} columns")
+            yield header + reader.line_num, dict(zip(names, cells, strict=False))
+    except (BadRow, csv.Error) as error:
+        raise InputError(f"{where}, line {header + reader.line_num}: {error}") from None
+
+
+def _check_columns(names: list[str]) -> None:
+    for name in _REQUIRED:
+        if names.count(name) != 1:
+            raise BadRow(f"needs one column named {name}, and has {names.count(name)}")
+
+
+def _parse_row(row: dict[str, str]) -> SceneObject:
+    for name in _REQUIRED:
+        if name not in row:
+            raise BadRow(f"ends before {name}")
+    label = fields.label(row["raw_label"])
+    nyu = row.get("nyu_label", "")
+    alias = label if fields.is_missing(nyu) else fields.label(nyu)
+    rgb, name, shares = _colors(row)
+    return SceneObject(
+        fields.identifier(row["object_id"]),
+        label,
+        fields.box([row[column] for column in _BOX]),
+        other_labels={} if alias == label or alias in _NO_ALIAS else {alias: ALIAS_PROBABILITY},
+        color_rgb=rgb,
+        color_name=name,
+        color_shares=shares,
+    )
+
+
+def _colors(row: dict[str, str]) -> tuple[Rgb | None, str | None, dict[str, float]]:
+    """The dominant colour and its name, and the share of each of up to three names."""
+    shares: dict[str, float] = {}
+    ranks: dict[str, int] = {}
+    for rank in (1, 2, 3):
+        name = fields.color(row.get(f"object_color_scheme{rank}", ""))
+        if name:
+            ranks.setdefault(name, rank)
+            shares[name] = min(1.0, shares.get(name, 0.0) + _share(row, rank))
+    if not shares:
+        return _rgb(row, 1), None, {}
+    name = max(shares, key=shares.__getitem__)
+    return _rgb(row, ranks[name]) or PAINT.get(name), name, shares
+
+
+def _share(row: dict[str, str], rank: int) -> float:
+    column = f"object_color_scheme_percentage{rank}"
+    text = row.get(column, "").strip()
+    if fields.is_missing(text):
+        return 1 / rank**2
+    share = fields.number(text.rstrip("%"), column) / (100 if text.endswith("%") else 1)
+    if not 0 <= share <= 1.001:
+        raise BadRow(f"{column} is {share:g}, which is not a share from 0 to 1")
+    return share
+
+
+def _rgb(row: dict[str, str], rank: int) -> Rgb | None:
+    columns = [f"object_color_{channel}{rank}" for channel in "rgb"]
+    if any(fields.is_missing(row.get(column, "")) for column in columns):
+        return None
+    red, green, blue = (round(fields.number(row[column], column)) for column in columns)
+    if not all(0 <= value <= 255 for value in (red, green, blue)):
+        raise BadRow(f"colour {rank} has a channel outside 0 to 255")
+    return red, green, blue
