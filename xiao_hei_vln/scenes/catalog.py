@@ -1,0 +1,37 @@
+"""Scenes by name: the bundled flat, a generated scene, or a path."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.scenes.load import load_scene
+from xiao_hei_vln.scenes.scene import Case, Scene
+
+_FLAT = Path(__file__).parent / "flat"
+
+
+def open_scene(name_or_path: str | Path | None = None) -> Scene:
+    """The scene that a user named.
+
+    None and `flat` are the bundled flat. `generated:SEED` and `generated:SEED:ROOMS` come from the
+    generator. Anything else is a file or folder, so a folder called `flat` is `./flat`.
+    """
+    name = "flat" if name_or_path is None else str(name_or_path).strip().lower()
+    if not name:
+        raise InputError("the scene's name is empty; give flat, generated:SEED or a path")
+    if name_or_path is None or (name == "flat" and not _is_local(name_or_path)):
+        return load_scene(_FLAT)
+    return load_scene(name_or_path)
+
+
+def bundled_cases() -> list[Case]:
+    """Questions about the flat. The first three are one of each kind."""
+    lines = (_FLAT / "cases.jsonl").read_text(encoding="utf-8").splitlines()
+    return [Case(**json.loads(line)) for line in lines]
+
+
+def _is_local(name_or_path: str | Path) -> bool:
+    # Path("./flat") prints as "flat", so a Path that exists is taken at its word.
+    return isinstance(name_or_path, Path) and name_or_path.exists()
