@@ -1,0 +1,61 @@
+"""Checks on the pictures and labels that users hand to a detector."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from xiao_hei_vln.errors import InputError
+
+MAX_IMAGE_BYTES = 32 * 2**20
+MAX_IMAGE_PIXELS = 8192 * 4096
+MAX_LABELS = 1000
+MAX_LABEL_LENGTH = 200
+
+
+def check_labels(labels: Iterable[str]) -> list[str]:
+    """The labels in order, without blanks and repeats."""
+    kept = list(dict.fromkeys(label.strip() for label in labels if label.strip()))
+    if len(kept) > MAX_LABELS:
+        raise InputError(f"{len(kept)} labels are too many; the limit is {MAX_LABELS}")
+    for label in kept:
+        if len(label) > MAX_LABEL_LENGTH:
+            raise InputError(f"the label {label[:30]!r}... is over {MAX_LABEL_LENGTH} characters")
+        if not "".join(label.split()).isprintable():
+            raise InputError(f"the label {label!r} holds a control character")
+    return kept
+
+
+def decode_panorama(data: bytes, name: str) -> np.ndarray:
+    """A PNG or JPEG as 360 x 120 degrees of RGB. A full sphere (2:1) loses its poles."""
+    if len(data) > MAX_IMAGE_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_IMAGE_BYTES // 2**20} MiB")
+    too_large = InputError(f"{name} is over the limit of {MAX_IMAGE_PIXELS:,} pixels")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            picture: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
+        if picture.width * picture.height > MAX_IMAGE_PIXELS:
+            raise too_large
+        picture = ImageOps.exif_transpose(picture)
+        if picture.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white.
+            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        rgb = np.array(picture.convert("RGB"))
+    except (InputError, Image.DecompressionBombError):
+        raise too_large from None
+    except (OSError, ValueError, SyntaxError):
+        raise InputError(f"{name} is not a PNG or JPEG picture, or is damaged") from None
+
+    height, width = rgb.shape[:2]
+    if abs(width / height - 2) < 0.04:
+        return rgb[height // 6 : height - height // 6]
+    if abs(width / height - 3) > 0.06:
+        raise InputError(
+            f"{name} is {width} x {height}, which is not a panorama: "
+            "it must be 3:1 (360 x 120 degrees, such as 1920 x 640) or 2:1 (a full sphere)"
+        )
+    return rgb

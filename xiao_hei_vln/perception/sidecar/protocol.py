@@ -1,0 +1,119 @@
+"""The sidecar's reply format, schema 2.0.0, with masks in COCO's compressed run-length code."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, FiniteFloat
+
+from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
+from xiao_hei_vln.perception.views import wrapped
+
+SCHEMA_VERSION = "2.0.0"
+_PIXELS = PANORAMA_HEIGHT * PANORAMA_WIDTH
+
+
+class _Found(BaseModel):
+    label: str
+    score: FiniteFloat
+    bbox_xyxy: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    mask_rle: str | None = None
+    box_only: bool = False  # Older clients need a mask, so a bare box travels as a filled one.
+
+
+class _Reply(BaseModel):
+    detections: list[_Found]
+    schema_version: str = SCHEMA_VERSION
+
+
+def to_reply(detections: Iterable[Detection], inference_ms: float) -> dict[str, Any]:
+    """The JSON body of a /detect reply."""
+    found = [
+        {
+            "label": item.label,
+            "score": float(item.score),
+            "bbox_xyxy": [float(value) for value in item.bbox_xyxy],
+            "mask_rle": base64.b64encode(encode_rle(full_mask(item))).decode(),
+            "box_only": item.mask is None,
+        }
+        for item in detections
+    ]
+    return {
+        "detections": found,
+        "inference_ms": round(inference_ms, 1),
+        "schema_version": SCHEMA_VERSION,
+    }
+
+
+def from_reply(body: Any) -> list[Detection]:
+    """The detections of a /detect reply. Raises ValueError if it is not one."""
+    reply = _Reply.model_validate(body)
+    if reply.schema_version.split(".")[0] != SCHEMA_VERSION.split(".")[0]:
+        raise ValueError(f"it has schema {reply.schema_version[:20]!r}, not {SCHEMA_VERSION}")
+    detections = [_detection(found) for found in reply.detections]
+    return [item for item in detections if item is not None]
+
+
+def _detection(found: _Found) -> Detection | None:
+    x1, y1, x2, y2 = found.bbox_xyxy
+    y1, y2 = max(y1, 0.0), min(y2, float(PANORAMA_HEIGHT))
+    if x2 < x1:  # The other way to write a box across the seam.
+        x2 += PANORAMA_WIDTH
+    if x2 <= x1 or y2 <= y1:
+        return None
+    box = x1, y1, min(x2, x1 + PANORAMA_WIDTH), y2
+    item = Detection(found.label, found.score, box if 0 <= x1 < PANORAMA_WIDTH else wrapped(box))
+    if found.box_only or not found.mask_rle:
+        return item
+    left, top, right, bottom = item.window
+    whole = decode_rle(base64.b64decode(found.mask_rle, validate=True))
+    mask = whole[top:bottom, np.arange(left, right) % PANORAMA_WIDTH]
+    return replace(item, mask=mask) if mask.any() else item
+
+
+def full_mask(detection: Detection) -> np.ndarray:
+    """The detection's mask, or else its box, on a whole 640 x 1920 panorama."""
+    left, top, right, bottom = detection.window
+    mask = np.ones((bottom - top, right - left), bool) if detection.mask is None else detection.mask
+    first, last = np.clip([top, bottom], 0, PANORAMA_HEIGHT)
+    whole = np.zeros((PANORAMA_HEIGHT, PANORAMA_WIDTH), bool, order="F")
+    whole[first:last, np.arange(left, right) % PANORAMA_WIDTH] = mask[first - top : last - top]
+    return whole
+
+
+def encode_rle(mask: np.ndarray) -> bytes:
+    """COCO's `counts` string: column-major runs, zeros first, as signed groups of five bits."""
+    flat = mask.ravel(order="F")
+    edges = np.flatnonzero(flat[1:] != flat[:-1]) + 1
+    runs = [0] * int(flat[0]) + np.diff([0, *edges.tolist(), flat.size]).tolist()
+    code = bytearray()
+    for index, run in enumerate(runs):
+        value, more = run - runs[index - 2] if index > 2 else run, True
+        while more:
+            bits, value = value & 0x1F, value >> 5
+            more = value != (-1 if bits & 0x10 else 0)
+            code.append(48 + bits + 0x20 * more)
+    return bytes(code)
+
+
+def decode_rle(code: bytes) -> np.ndarray:
+    """The 640 x 1920 mask of a `counts` string."""
+    runs: list[int] = []
+    value = shift = 0
+    for character in code:
+        bits = character - 48
+        if not 0 <= bits < 64 or shift > 25:
+            raise ValueError("a mask is not in COCO's run-length code")
+        value, shift = value | (bits & 0x1F) << shift, shift + 5
+        if not bits & 0x20:
+            value -= (1 << shift) if bits & 0x10 else 0
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    if sum(runs) != _PIXELS or min(runs) < 0:
+        raise ValueError(f"a mask is not {PANORAMA_HEIGHT} x {PANORAMA_WIDTH}")
+    flat = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    return flat.reshape(PANORAMA_WIDTH, PANORAMA_HEIGHT).T
