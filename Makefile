@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/pytest -q
+
+.PHONY: demo test test-slow test-ros test-models test-perception studio lint
+
+demo: .venv/.base
+	$(BIN)/xiao-hei demo
+
+test: .venv/.dev
+	$(PYTEST) -n 2
+
+test-slow: .venv/.dev
+	$(PYTEST) -n 2 -m '(slow or browser) and not (ros or models or perception)'
+
+test-ros:
+	bash scripts/ros_venv.sh
+	.venv-ros/bin/pytest -q -m ros
+
+test-models: .venv/.dev
+	bash scripts/model_servers.sh
+	$(PYTEST) -m models
+
+# SHORT=1 leaves out the benchmark over all the real panoramas.
+test-perception: .venv/.perception
+	$(PYTEST) -m 'perception$(if $(SHORT), and not slow)'
+
+studio: .venv/.dev
+	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# uv makes a .venv that has no pip.
+$(BIN)/pip:
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $@ || $(BIN)/python -m ensurepip --default-pip
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) -e '.[dev]'
+	touch $@
+
+.venv/.perception: .venv/.dev
+	$(PIP) -e '.[perception]'
+	touch $@
