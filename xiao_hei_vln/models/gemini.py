@@ -1,0 +1,125 @@
+"""Gemini, through its generateContent API."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from langchain_google_genai import ChatGoogleGenerativeAI
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.models.backend import HttpBackend, Prompt
+from xiao_hei_vln.models.receipts import Cause
+from xiao_hei_vln.models.replies import NoReply, Reply
+from xiao_hei_vln.models.wire import Endpoint
+from xiao_hei_vln.settings import Settings
+
+API_ROOT = "https://generativelanguage.googleapis.com"
+_TAKES_MINIMAL = re.compile(r"gemini-(3(\.[156])?-flash|flash-lite-latest)")
+
+
+def thinking_options(model: str, budget: int | None) -> list[dict[str, Any]]:
+    """Ways to ask for little thinking, least first. The next is tried if the server refuses one."""
+    options: list[dict[str, Any]] = [] if budget is None else [{"thinking_budget": budget}]
+    if "gemini-2.5" in model:
+        options.append({"thinking_budget": 128 if "pro" in model else 0})
+    elif _TAKES_MINIMAL.search(model):
+        options.append({"thinking_level": "minimal"})
+    return [*options, {"thinking_level": "low"}, {}]
+
+
+class GeminiBackend(HttpBackend):
+    def __init__(self, settings: Settings, *, think: bool = False):
+        if settings.gemini_api_key is None:
+            raise InputError("Gemini needs a key. Set XIAO_HEI_GEMINI_API_KEY or GEMINI_API_KEY")
+        url = settings.gemini_base_url or API_ROOT
+        super().__init__(settings, Endpoint.parse(url, "GEMINI_BASE_URL"))
+        self.name = settings.gemini_model.removeprefix("models/")
+        self.requests_per_minute = settings.gemini_rpm
+        self._thinking = thinking_options(self.name, settings.gemini_thinking_budget)
+        if think:
+            self._thinking = [{"thinking_level": "high", "include_thoughts": True}, {}]
+        options: dict[str, Any] = {}
+        # Newer clients can be switched to another API from the environment.
+        if "use_interactions_api" in ChatGoogleGenerativeAI.model_fields:
+            options["use_interactions_api"] = False
+        if settings.gemini_temperature is not None:
+            options["temperature"] = settings.gemini_temperature
+        self._chat = ChatGoogleGenerativeAI(
+            model=self.name,
+            api_key=settings.gemini_api_key,
+            base_url=self.endpoint.root,
+            additional_headers=self.endpoint.headers,
+            vertexai=False,
+            # Also sent as the server's deadline, which may not be under 10 s. A question's
+            # shorter deadline is therefore kept on our side only.
+            timeout=self.timeout,
+            max_retries=1,  # counts tries, not retries
+            disable_streaming=True,
+            cache=False,
+            client_args=self.endpoint.client_options(),
+            **options,
+        )
+
+    def bind(self, prompt: Prompt) -> Any:
+        return self._chat.bind_tools(
+            prompt.schemas,
+            tool_choice="any",
+            max_output_tokens=prompt.max_tokens,
+            **self._thinking[0],
+        )
+
+    def send(self, prompt: Prompt, seconds: float) -> Reply:
+        thinking = self._thinking
+        try:
+            return super().send(prompt, seconds)
+        except NoReply as failure:
+            # Calls run side by side, and only the first to be refused may move on a step.
+            if _refuses_thinking(failure) and self._thinking is thinking:
+                self._thinking = thinking[1:] or thinking
+            raise
+
+    def worth_resending(self, failure: NoReply) -> bool:
+        return _refuses_thinking(failure)
+
+    def read(self, body: str) -> Reply:
+        response = json.loads(body)
+        usage = response.get("usageMetadata") or {}
+        candidate = (response.get("candidates") or [{}])[0]
+        parts = (candidate.get("content") or {}).get("parts") or []
+        functions = [part["functionCall"] for part in parts if "functionCall" in part]
+        finish = candidate.get("finishReason") or "STOP"
+        defect = None
+        if blocked := (response.get("promptFeedback") or {}).get("blockReason"):
+            defect = f"the prompt was blocked ({blocked})"
+        elif finish not in ("STOP", "MAX_TOKENS"):
+            defect = f"it ended with {finish}"
+        return Reply(
+            body,
+            calls=[(function.get("name"), function.get("args")) for function in functions],
+            text="".join(part.get("text", "") for part in parts if not part.get("thought")),
+            reasoning="".join(part.get("text", "") for part in parts if part.get("thought")),
+            cut_off=finish == "MAX_TOKENS",
+            defect=defect,
+            input_tokens=int(usage.get("promptTokenCount") or 0),
+            output_tokens=int(usage.get("candidatesTokenCount") or 0)
+            + int(usage.get("thoughtsTokenCount") or 0),
+            served_model=str(response.get("modelVersion") or "") or None,
+        )
+
+    def advice(self, cause: Cause) -> str:
+        default = Settings.model_fields["gemini_model"].default
+        return {
+            "unreachable": f"Check that this machine can reach {self.endpoint.root}.",
+            "timeout": "Check the network, or raise XIAO_HEI_GEMINI_TIMEOUT.",
+            "key": "Set XIAO_HEI_GEMINI_API_KEY to a valid key from Google AI Studio.",
+            "model": f"Set XIAO_HEI_GEMINI_MODEL to a current model, such as {default}.",
+            "vision": f"Set XIAO_HEI_GEMINI_MODEL to a model with vision, such as {default}.",
+            "rate_limit": "Set XIAO_HEI_GEMINI_RPM to your key's requests a minute, or lower.",
+            "quota": "Wait for tomorrow's quota, choose another model, or enable billing.",
+        }.get(cause, "")
+
+
+def _refuses_thinking(failure: NoReply) -> bool:
+    return failure.cause == "request" and bool(re.search("thinking|budget", failure.detail, re.I))

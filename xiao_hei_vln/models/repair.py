@@ -1,0 +1,157 @@
+"""Finding the tool call in a reply. Repairs change wrapping only, and never supply a value."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from xiao_hei_vln.models.replies import Reply
+
+MAX_TEXT_CHARACTERS = 100_000
+
+_FUNCTION = re.compile(r"<function=([^<>\n]{1,100})>")
+_PARAMETER = re.compile(r"\s*<parameter=([^<>\n]{1,100})>(.*?)</parameter>", re.DOTALL)
+_FUNCTION_END = re.compile(r"\s*</(?:function|tool_call)>")
+_JSON_START = re.compile(r"(?:\A|<tool_call>|```(?:json)?)\s*(?=[{\[])")
+_JSON_END = re.compile(r"\s*(?:</tool_call>|```)\s*\Z")
+
+
+class BadReply(Exception):
+    """The reply holds no usable call. The message is written for the model to read."""
+
+
+@dataclass
+class Candidate:
+    """A call that has been found, but not yet validated."""
+
+    name: Any
+    args: Any
+    repairs: list[str] = field(default_factory=list)
+    # XML carries every value as text, so decoding those is no further repair.
+    untyped: bool = False
+
+
+def decode_json(text: str, repairs: list[str]) -> Any:
+    """Parse JSON that lacks at most its last bracket.
+
+    The bracket is added only after a closed string, list or object. A bare number at the end
+    might have had more digits, and a trailing comma promises another value.
+    """
+    text = text.strip()
+    endings = ["", "}", "]"] if text.endswith(('"', "]", "}")) else [""]
+    for ending in endings:
+        try:
+            value = json.loads(text + ending, strict=False)
+        except (ValueError, RecursionError):
+            continue
+        if ending:
+            repairs.append("added a missing closing bracket")
+        return value
+    raise BadReply("the JSON is broken or incomplete")
+
+
+def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candidate:
+    """The call that the model made. With `in_text`, JSON in the text is what was asked for."""
+    if reply.cut_off:
+        raise BadReply("it was cut off at the token limit; be much briefer")
+    if reply.defect:
+        raise BadReply(reply.defect)
+    if reply.calls:
+        candidate = _from_parsed(*reply.calls[0])
+        if len(reply.calls) > 1:
+            candidate.repairs.append(f"kept the first of {len(reply.calls)} calls")
+        return candidate
+    if len(reply.text) + len(reply.reasoning) > MAX_TEXT_CHARACTERS:
+        raise BadReply("it was far too long")
+
+    thought, answer = _split_thinking(reply.text)
+    found = _from_text(answer, names, expected=in_text)
+    if found and answer != reply.text:
+        found.repairs.insert(0, "removed think tags")
+    found = found or _from_thinking(thought or reply.reasoning, names)
+    if not found:
+        raise BadReply("it held no tool call")
+    return found
+
+
+def _from_parsed(name: Any, args: Any) -> Candidate:
+    repairs: list[str] = []
+    if isinstance(args, str):
+        args = decode_json(args, repairs) if args.strip() else {}
+    if isinstance(args, str):
+        args = decode_json(args, repairs)
+        repairs.append("decoded the arguments from a JSON string")
+    return Candidate(name, {} if args is None else args, repairs)
+
+
+def _split_thinking(text: str) -> tuple[str, str]:
+    """The thinking and the answer. The opening tag may be in the prompt, and so be missing."""
+    if text.lstrip().startswith(("{", "<tool_call>", "<function=")):
+        return "", text
+    thought, closed, answer = text.partition("</think>")
+    if closed:
+        return thought, answer
+    return (text, "") if "<think>" in text else ("", text)
+
+
+def _from_thinking(thought: str, names: list[str]) -> Candidate | None:
+    """A call that ends the thinking. One that is followed by more thought was only considered."""
+    if not thought.rstrip().endswith(("</tool_call>", "</function>")):
+        return None
+    start = max(thought.rfind("<tool_call>"), thought.rfind("<function="), 0)
+    found = _from_text(thought[start:], names, expected=False)
+    if found:
+        found.repairs.insert(0, "took the call from the thinking")
+    return found
+
+
+def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | None:
+    xml, start = _FUNCTION.search(text), _JSON_START.search(text)
+    if xml and not (start and start.end() < xml.start()):
+        return _from_xml(xml[1].strip(), text, xml.end())
+    if not start:
+        return None
+    repairs: list[str] = []
+    body = text[start.end() :]
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(body)
+        alone = not (text[: start.end()] + body[end:]).strip()
+    except (ValueError, RecursionError):
+        value, alone = decode_json(_JSON_END.sub("", body), repairs), False
+    found = _from_envelope(value, names)
+    if found:
+        if not (expected and alone):
+            repairs.insert(0, "took a JSON call from the text")
+        found.repairs[:0] = repairs
+    return found
+
+
+def _from_envelope(value: Any, names: list[str]) -> Candidate | None:
+    name_key = isinstance(value, dict) and next((k for k in ("name", "tool") if k in value), None)
+    if name_key:
+        for key in ("arguments", "args", "parameters"):
+            if key in value:
+                found = _from_parsed(value[name_key], value[key])
+                if isinstance(value[key], str):
+                    found.repairs.append("decoded the arguments from a JSON string")
+                return found
+        if value[name_key] in names:
+            rest = {key: item for key, item in value.items() if key != name_key}
+            return Candidate(value[name_key], rest, ["took the arguments from beside the name"])
+    if len(names) == 1:
+        return Candidate(names[0], value, ["took bare arguments as a call to the only tool"])
+    return None
+
+
+def _from_xml(name: str, text: str, position: int) -> Candidate:
+    args = {}
+    while parameter := _PARAMETER.match(text, position):
+        if "<parameter=" in parameter[2]:
+            break
+        args[parameter[1].strip()] = parameter[2].strip()
+        position = parameter.end()
+    if not _FUNCTION_END.match(text, position):
+        raise BadReply("the tool call is incomplete")
+    return Candidate(name, args, ["took an XML call from the text"], untyped=True)
