@@ -1,0 +1,85 @@
+"""Seeded multi-room scenes, with questions whose answers are known by construction."""
+
+from __future__ import annotations
+
+from random import Random
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scenes.generator import questions
+from xiao_hei_vln.scenes.generator.describe import Describer
+from xiao_hei_vln.scenes.generator.furnish import furnish
+from xiao_hei_vln.scenes.generator.instructions import Instructor
+from xiao_hei_vln.scenes.generator.layout import lay_out, shell
+from xiao_hei_vln.scenes.generator.pieces import Piece, rounded
+from xiao_hei_vln.scenes.generator.walkway import Walkway
+from xiao_hei_vln.scenes.palette import PAINT
+from xiao_hei_vln.scenes.scene import Case, Scene
+
+MAX_ROOMS = 40
+
+_ATTEMPTS = 50
+
+
+def generate(seed: int, rooms: int | None = None) -> tuple[Scene, list[Case]]:
+    """A scene with one count, two references and two instructions.
+
+    It has `rooms` furnished rooms (by default 2 to 5), and perhaps corridors besides. Its name,
+    `generated:SEED` or `generated:SEED:ROOMS`, opens the same scene again.
+    """
+    if seed < 0:
+        raise InputError(f"a scene's seed must be 0 or more, not {seed}")
+    if rooms is not None and not 1 <= rooms <= MAX_ROOMS:
+        raise InputError(f"a generated scene has 1 to {MAX_ROOMS} rooms, not {rooms}")
+    name = f"generated:{seed}" if rooms is None else f"generated:{seed}:{rooms}"
+    rng = Random(int(seed))
+    room_count = rooms or rng.choice([2, 2, 3, 3, 3, 4, 4, 5])
+    for _ in range(_ATTEMPTS):
+        pieces, walkway = _build(rng, room_count)
+        if walkway.serves_every_room(walkway.open) and (asked := _ask(rng, seed, pieces, walkway)):
+            cases = [
+                Case(f"{name.replace(':', '-')}-q{number}", name, *question, source="generated")
+                for number, question in enumerate(asked, 1)
+            ]
+            return Scene(name, tuple(map(_scene_object, pieces))), cases
+    raise InputError(f"{name} has no layout with five clear questions; try another seed")
+
+
+def _build(rng: Random, room_count: int) -> tuple[list[Piece], Walkway]:
+    plan = lay_out(rng, room_count)
+    pieces = [*shell(plan), *furnish(rng, plan)]
+    for object_id, piece in enumerate(pieces):
+        piece.object_id, piece.box = object_id, rounded(piece.box)
+    return pieces, Walkway(plan, pieces)
+
+
+def _ask(rng: Random, seed: int, pieces: list[Piece], walkway: Walkway) -> list[questions.Question]:
+    """All five questions, or none if the scene cannot support them."""
+    describer = Describer(rng, pieces)
+    instructor = Instructor(describer, walkway)
+    # Every third reference of a run of seeds has a thin or flat target.
+    thin = [(2 * seed + index) % 3 == 0 for index in range(2)]
+    shunning = rng.random() < 0.6
+    asked = [
+        questions.count(describer, walkway),
+        *questions.references(describer, walkway, thin),
+        instructor.instruct(
+            goals=rng.choice([1, 2, 2] if shunning else [2, 2, 3]), passage=False, keep_out=shunning
+        ),
+        instructor.instruct(
+            goals=rng.choice([1, 2, 2]), passage=True, keep_out=rng.random() < 0.15
+        ),
+    ]
+    complete = [question for question in asked if question]
+    return complete if len(complete) == 5 else []
+
+
+def _scene_object(piece: Piece) -> SceneObject:
+    return SceneObject(
+        piece.object_id,
+        piece.label,
+        piece.box,
+        color_rgb=PAINT[piece.color],
+        color_name=piece.color,
+        color_shares={piece.color: 1.0},
+    )
