@@ -1,0 +1,176 @@
+"""The simulated 2D detector. It gives labels, scores and masks: no id, range or 3D box."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+import statistics
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xiao_hei_vln.detection import PANORAMA_HEIGHT, Detection
+from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.sim import faults as rates
+from xiao_hei_vln.sim.camera import CAMERA_HEIGHT, PIXELS_PER_RADIAN, View
+from xiao_hei_vln.sim.faults import Faults, cell_of
+from xiao_hei_vln.sim.frames import Camera
+from xiao_hei_vln.sim.lidar import MAX_RANGE, Pose
+from xiao_hei_vln.sim.masks import Mask
+from xiao_hei_vln.sim.stage import Stage
+from xiao_hei_vln.sim.vocabulary import best_label
+
+CLEAN_SCORE = 0.9
+_USUAL_SIZE = 0.4  # Of a kind of thing that the scene does not have.
+
+
+@dataclass
+class _Sighting:
+    owner: int
+    label: str
+    score: float
+    mask: Mask
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What a list of labels means in this scene."""
+
+    labels: tuple[str, ...]
+    label_of: dict[int, str]
+    typical_size: dict[str, float]
+
+
+class SimDetector:
+    """Knows a frame by its stamp alone, so the pixels may have been through JPEG or a network."""
+
+    def __init__(
+        self, stage: Stage, camera: Camera, faults: Faults, pose_at: Callable[[float], Pose]
+    ) -> None:
+        self._stage, self._camera, self._faults, self._pose_at = stage, camera, faults, pose_at
+        self._lock = threading.Lock()
+        self._request = _Request((), {}, {})
+        self._last: tuple[Pose, _Request, dict[int, Mask]] | None = None
+        self._ghost = self._surface_point((0.0, 0.0), faults.dice("ghost"))
+        self.reported_ids: frozenset[int] = frozenset()
+        self.calls = 0
+
+    def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
+        pose = self._pose_at(image.header.seconds)
+        with self._lock:
+            self.calls += 1
+            request = self._understand(tuple(sorted({name for name in labels if name.strip()})))
+            if not request.labels:
+                return []
+            view = self._camera.view(pose)
+            if self._last is None or self._last[:2] != (pose, request):
+                self._last = pose, request, view.masks(list(request.label_of), rates.SMALLEST_AREA)
+            sightings = [
+                sighting
+                for owner, mask in self._last[2].items()
+                if (sighting := self._sight(owner, mask, pose, request))
+            ]
+            self.reported_ids |= {self._stage.objects[s.owner].object_id for s in sightings}
+            if self._faults.on:
+                found = self._spoil(sightings, pose) + self._imagine(view, request)
+            else:
+                found = [s.mask.detection(s.label, s.score) for s in sightings]
+        # In an order that says nothing of ids or of which are false.
+        return sorted(found, key=lambda detection: (-detection.score, detection.bbox_xyxy))
+
+    def _understand(self, labels: tuple[str, ...]) -> _Request:
+        if labels != self._request.labels:
+            objects = self._stage.objects
+            label_of = {i: name for i, o in enumerate(objects) if (name := best_label(o, labels))}
+            sizes = {
+                label: [max(objects[i].box.size) for i, name in label_of.items() if name == label]
+                for label in labels
+            }
+            typical = {name: statistics.median(s or [_USUAL_SIZE]) for name, s in sizes.items()}
+            self._request = _Request(labels, label_of, typical)
+        return self._request
+
+    def _sight(self, owner: int, mask: Mask, pose: Pose, request: _Request) -> _Sighting | None:
+        faults, label = self._faults, request.label_of[owner]
+        if not faults.on:
+            return _Sighting(owner, label, CLEAN_SCORE, mask)
+        dice = faults.dice("sight", owner, cell_of(*pose[:2]))
+        if dice.random() < faults.miss_rate(mask.area):
+            return None
+        box = self._stage.objects[owner].box
+        rivals = [name for name in request.labels if name != label]
+        confusable = faults.dice("label", owner).random() < faults.rate(rates.WRONG_LABEL_RATE)
+        if rivals and confusable and math.dist(box.xy, pose[:2]) > rates.WRONG_LABEL_RANGE:
+            size, typical = request.typical_size[label] + 1e-3, request.typical_size
+            label = min(rivals, key=lambda name: abs(math.log((typical[name] + 1e-3) / size)))
+            return _Sighting(owner, label, dice.betavariate(3, 4), mask)
+        return _Sighting(owner, label, dice.betavariate(4, 3), mask)
+
+    def _spoil(self, sightings: list[_Sighting], pose: Pose) -> list[Detection]:
+        faults, cell = self._faults, cell_of(*pose[:2])
+        absorbed: set[int] = set()
+        for first, second in itertools.combinations(sightings, 2):
+            if first.label != second.label or {first.owner, second.owner} & absorbed:
+                continue
+            if first.mask.is_near(second.mask):
+                draw = faults.dice("merge", first.owner, second.owner, cell).random()
+                if draw < faults.rate(rates.MERGE_RATE) and (
+                    both := first.mask.joined(second.mask)
+                ):
+                    first.mask = both
+                    absorbed.add(second.owner)
+        found = []
+        for sighting in (s for s in sightings if s.owner not in absorbed):
+            dice = faults.dice("mask", sighting.owner, cell)
+            mask = sighting.mask.grown(dice.randint(0, rates.MOST_GROWTH))
+            boxed = dice.random() < faults.rate(rates.RECTANGLE_RATE)
+            pieces = mask.halves() if dice.random() < faults.rate(rates.SPLIT_RATE) else [mask]
+            for piece in pieces:
+                found.append(
+                    (piece.filled() if boxed else piece).detection(sighting.label, sighting.score)
+                )
+        return found
+
+    def _imagine(self, view: View, request: _Request) -> list[Detection]:
+        """False detections. The first is the recurring one, whenever its place is in sight."""
+        faults, cell = self._faults, cell_of(*view.pose[:2])
+        count = int(faults.rate(rates.FALSE_DETECTIONS) + faults.dice("count", cell).random())
+        found = []
+        for number in range(count):
+            dice = faults.dice("false", number, cell)
+            score, label = dice.betavariate(3, 4), dice.choice(request.labels)
+            point = self._ghost if number == 0 and self._in_sight(view, self._ghost) else None
+            if point is not None:
+                label = min(request.labels, key=lambda name: faults.dice("ghost", name).random())
+            else:
+                point = self._surface_point(view.pose[:2], dice)
+            if point is not None:
+                size = min(request.typical_size[label], 0.6) / math.dist(point, view.origin)
+                width = round(min(max(size * PIXELS_PER_RADIAN, 14), 160))
+                mask = Mask.oval(*view.pixel_of(point), width, max(12, round(0.75 * width)))
+                found.append(mask.detection(label, score))
+        return found
+
+    def _surface_point(self, xy: Sequence[float], dice: random.Random) -> np.ndarray | None:
+        """Where a random ray near the horizon lands."""
+        origin = (xy[0], xy[1], CAMERA_HEIGHT)
+        for _ in range(20):
+            azimuth, elevation = dice.uniform(0, math.tau), dice.uniform(-0.3, 0.25)
+            flat = math.cos(elevation)
+            ray = np.array(
+                [[flat * math.cos(azimuth), flat * math.sin(azimuth), math.sin(elevation)]]
+            )
+            distance = float(self._stage.cast(origin, ray)[1][0])
+            if 0.05 < distance < MAX_RANGE:
+                return origin + ray[0] * distance
+        return None
+
+    def _in_sight(self, view: View, point: np.ndarray | None) -> bool:
+        if point is None or not 0 <= view.pixel_of(point)[1] < PANORAMA_HEIGHT:
+            return False
+        distance = math.dist(point, view.origin)
+        ray = (point - view.origin)[None] / distance
+        return bool(self._stage.cast(view.origin, ray)[1][0] > distance - 0.05)

@@ -1,0 +1,82 @@
+"""Lidar and terrain as the robot's messages."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from xiao_hei_vln.messages import Header, LidarScan, TerrainMap
+from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.sim.faults import Faults
+from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Lidar, Pose, Sweep
+from xiao_hei_vln.sim.stage import Stage, stage_of, yaw_matrix
+from xiao_hei_vln.sim.terrain import LOCAL, SWEEP_SECONDS, WIDE, Terrain, extended_points
+
+if TYPE_CHECKING:
+    from xiao_hei_vln.sim.world import World
+
+
+class RangeSensors:
+    """The lidar and the two terrain maps that it feeds."""
+
+    def __init__(self, stage: Stage, faults: Faults) -> None:
+        self._lidar = Lidar(stage, faults)
+        self.local, self._wide = Terrain(LOCAL), Terrain(WIDE)
+        self._latest: tuple[Sweep, Pose, int] | None = None
+
+    def sense(self, pose: Pose, number: int) -> None:
+        sweep = self._lidar.sweep(pose, number)
+        for terrain in (self.local, self._wide):
+            terrain.add(sweep, number, pose[0], pose[1])
+        self._latest = sweep, pose, number
+
+    def messages(self, seconds: float | None = None) -> dict[str, Any]:
+        """The four clouds under their names in VLMInput, or nothing before the first sweep."""
+        if self._latest is None:
+            return {}
+        sweep, (x, y, yaw), number = self._latest
+        stamp = number * SWEEP_SECONDS if seconds is None else seconds
+        registered = sweep.points.compress(sweep.returned, axis=0)
+        registered[:, 3] = 0
+        to_sensor = np.eye(4, dtype=np.float32)
+        to_sensor[:3, :3] = yaw_matrix(-yaw)
+        relative = (registered - np.array([x, y, SENSOR_HEIGHT, 0], np.float32)) @ to_sensor
+        extended = extended_points(self.local, self._wide, x, y)
+        header = Header.at(stamp)
+        return {
+            "registered_scan": LidarScan(header=header, points=registered),
+            "sensor_scan": LidarScan(
+                header=Header.at(stamp, "sensor_at_scan"), points=relative, source="sensor"
+            ),
+            "terrain_local": TerrainMap(header=header, points=self.local.points.copy()),
+            "terrain_ext": TerrainMap(header=header, points=extended, range="ext_20m"),
+        }
+
+    def state(self) -> list[str]:
+        return [self.local.state(), self._wide.state()]
+
+    def restore(self, state: list[str], poses: list[Pose], started: bool) -> None:
+        """`poses` are those of every sweep so far."""
+
+        def sweep_again(number: int) -> Sweep:
+            return self._lidar.sweep(poses[number], number)
+
+        for terrain, saved in zip((self.local, self._wide), state, strict=True):
+            terrain.restore(saved, sweep_again)
+        last = len(poses) - 1
+        self._latest = (sweep_again(last), poses[last], last) if started else None
+
+
+def scan_at(
+    scene_or_world: Scene | World, x: float, y: float, yaw: float, seconds: float = 0.0
+) -> tuple[LidarScan, TerrainMap]:
+    """One sweep from any pose, and the local terrain in it. A world lends its noise, unchanged."""
+    if isinstance(scene_or_world, Scene):
+        scene, faults = scene_or_world, Faults()
+    else:
+        scene, faults = scene_or_world.scene, scene_or_world.faults
+    sensors = RangeSensors(stage_of(scene), faults)
+    sensors.sense((x, y, yaw), round(seconds / SWEEP_SECONDS))
+    messages = sensors.messages(seconds)
+    return messages["registered_scan"], messages["terrain_local"]

@@ -1,0 +1,102 @@
+"""A scene's shapes as arrays and as a mesh that rays can hit."""
+
+from __future__ import annotations
+
+import threading
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from embreex.mesh_construction import TriangleMesh
+from embreex.rtcore_scene import EmbreeScene
+
+from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.sim.shapes import STEP_HEIGHT, build_shapes
+
+ROBOT_HEIGHT = 1.0
+_FLOOR_MARGIN = 50.0
+# A block's corners are its bottom four anticlockwise, then its top four.
+_QUADS = np.array(
+    [[0, 3, 2, 1], [4, 5, 6, 7], *([i, (i + 1) % 4, (i + 1) % 4 + 4, i + 4] for i in range(4))]
+)
+_TRIANGLES = _QUADS[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+_SIGNS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+
+
+class Stage:
+    """Every block of a scene, one row each. It never changes, so worlds share it.
+
+    `owner` indexes the scene's objects. Two more owners follow them: the floor that lies
+    everywhere, and the sky. Per-block lookups end with a row for the sky, which block -1 finds.
+    """
+
+    def __init__(self, scene: Scene) -> None:
+        self.objects = scene.objects
+        shapes = build_shapes(scene.objects)
+        self.kinds = [shape.kind for shape in shapes]
+        self.bare_floor, self.sky = len(shapes), len(shapes) + 1
+        rows = [(s.place(block), s.index, block.material) for s in shapes for block in s.blocks]
+        reach = max((np.abs(thing.box.corners_xy).max() for thing in scene.objects), default=0.0)
+        side = 2 * (float(reach) + _FLOOR_MARGIN)
+        rows.append((Box((0, 0, -0.054), (side, side, 0.1)), self.bare_floor, "ground"))
+
+        boxes, owners, materials = zip(*rows, strict=True)
+        self.owner = np.array([*owners, self.sky], np.int16 if self.sky < 2**15 else np.int32)
+        self.ground = np.array([*materials, ""]) == "ground"
+        self.soft = np.array([*materials, ""]) == "soft"
+        self.center = np.array([box.center for box in boxes], float)
+        self.half = np.array([box.size for box in boxes], float) / 2
+        self.axes = np.array([box.axes for box in boxes])
+        self.corners = (_SIGNS * self.half[:, None, :2]) @ self.axes + self.center[:, None, :2]
+        self.bottom = self.center[:, 2] - self.half[:, 2]
+        self.top = self.center[:, 2] + self.half[:, 2]
+        in_the_way = (self.top >= STEP_HEIGHT) & (self.bottom < ROBOT_HEIGHT)
+        self.obstacles = np.flatnonzero(in_the_way & ~(self.ground | self.soft)[:-1])
+
+        heights = np.repeat(np.column_stack([self.bottom, self.top]), 4, axis=1)
+        vertices = np.dstack([np.tile(self.corners, (1, 2, 1)), heights])
+        self._mesh = EmbreeScene()
+        TriangleMesh(self._mesh, vertices[:, _TRIANGLES].reshape(-1, 3, 3).astype(np.float32))
+        self._lock = threading.Lock()
+
+    def blocks_hit(self, origin: tuple[float, float, float], rays: np.ndarray) -> np.ndarray:
+        """The block that each of N x 3 rays meets first, or -1."""
+        if not len(rays):
+            return np.empty(0, np.int32)
+        origins = np.broadcast_to(np.array(origin, np.float32), rays.shape)
+        with self._lock:
+            return self._mesh.run(origins, rays.astype(np.float32, copy=False)) // len(_TRIANGLES)
+
+    def cast(
+        self, origin: tuple[float, float, float], rays: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The block that each unit ray meets first (or -1), and how far off."""
+        origins = np.broadcast_to(np.array(origin, np.float32), rays.shape)
+        with self._lock:
+            hits = self._mesh.run(origins, rays.astype(np.float32, copy=False), output=1)
+        return hits["primID"] // len(_TRIANGLES), hits["tfar"]
+
+    def distances(self, x: float, y: float, blocks: np.ndarray | slice) -> np.ndarray:
+        """From a point to the footprints of some blocks."""
+        local = np.einsum("nij,nj->ni", self.axes[blocks], (x, y) - self.center[blocks, :2])
+        outside = np.maximum(np.abs(local) - self.half[blocks, :2], 0)
+        return np.hypot(outside[:, 0], outside[:, 1])
+
+    def clearance(self, x: float, y: float) -> float:
+        """The distance to the nearest shape that the robot could hit."""
+        return float(self.distances(x, y, self.obstacles).min(initial=np.inf))
+
+
+_STAGES: WeakKeyDictionary[Scene, Stage] = WeakKeyDictionary()
+
+
+def stage_of(scene: Scene) -> Stage:
+    if scene not in _STAGES:
+        _STAGES[scene] = Stage(scene)
+    return _STAGES[scene]
+
+
+def yaw_matrix(yaw: float) -> np.ndarray:
+    """Row vectors in the robot's axes, times this, are in the map's axes."""
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)

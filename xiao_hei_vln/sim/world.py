@@ -1,0 +1,249 @@
+"""The stand-in for Unity and the base stack: a robot in a scene, stepped in simulated time."""
+
+from __future__ import annotations
+
+import cmath
+import math
+import threading
+import zlib
+from typing import Any
+
+import numpy as np
+
+from xiao_hei_vln.errors import DetectorError, InputError
+from xiao_hei_vln.messages import ChallengeQuestion, OdomPose, Stamp, Vector3, VLMInput
+from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.sim.converter import Converter
+from xiao_hei_vln.sim.detector import SimDetector
+from xiao_hei_vln.sim.faults import Faults
+from xiao_hei_vln.sim.frames import Camera
+from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Pose
+from xiao_hei_vln.sim.packing import pack, unpack
+from xiao_hei_vln.sim.planner import Course, plan
+from xiao_hei_vln.sim.sensing import RangeSensors
+from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.terrain import SWEEP_SECONDS, split
+from xiao_hei_vln.sim.vehicle import RESOLUTION, Vehicle
+
+STATE_VERSION = 1
+COLLISION_RADIUS = 0.2
+BEAT = 0.05  # The vehicle's time step. Everything else happens every so many beats.
+_CONVERTER_BEATS, _PLANNER_BEATS = 2, 5
+_SWEEP_BEATS = round(SWEEP_SECONDS / BEAT)
+_SWEEPS_A_FRAME = 2
+
+
+class World:
+    """The robot starts at the origin, facing +x. Its methods may be called from any thread.
+
+    Attributes:
+        collisions: How many times the robot's centre has come within 0.2 m of a shape.
+        faults: The profile in force. Its `detection_seconds` are for the caller to let pass.
+    """
+
+    def __init__(
+        self, scene: Scene, *, faults: str = "none", fault_scale: float = 1.0, seed: int = 0
+    ) -> None:
+        self.scene, self.faults = scene, Faults(faults, fault_scale, seed)
+        self.collisions = 0
+        self._stage = stage_of(scene)
+        self._sensors = RangeSensors(self._stage, self.faults)
+        self._camera = Camera(self._stage, self.faults)
+        self.detector = SimDetector(self._stage, self._camera, self.faults, self._pose_at)
+        self._vehicle, self._converter = Vehicle(), Converter()
+        self._course: Course | None = None
+        self._obstacles: np.ndarray | None = None  # Of the latest terrain, once it is needed.
+        self._nanoseconds = self._beats = 0
+        self._poses: list[Pose] = []  # One for each sweep, from time 0.
+        self._touching = False
+        self._free_to_move = 0.0  # Metres before anything can be touched.
+        self._lock = threading.RLock()
+        self._sense()
+
+    @property
+    def time(self) -> float:
+        return self._nanoseconds / 1e9
+
+    @property
+    def pose(self) -> Pose:
+        with self._lock:
+            return self._vehicle.position.real, self._vehicle.position.imag, self._vehicle.yaw
+
+    @property
+    def at_rest(self) -> bool:
+        """Neither moving nor about to: the goal is reached, or no path to it is free."""
+        with self._lock:
+            if self._vehicle.velocity or self._vehicle.yaw_rate:
+                return False
+            return self._converter.reached or self._plan() is None
+
+    @property
+    def trajectory(self) -> list[list[float]]:
+        """Rows of t, x, y: two a second, and the present."""
+        with self._lock:
+            rows = [[i * SWEEP_SECONDS, x, y] for i, (x, y, _) in enumerate(self._poses)]
+            if self.time > rows[-1][0]:
+                rows.append([self.time, *self.pose[:2]])
+            return rows
+
+    @property
+    def reported_ids(self) -> frozenset[int]:
+        """The true ids that the detector has reported. For scoring, never for the agent."""
+        return self.detector.reported_ids
+
+    def command(self, x: float, y: float) -> None:
+        """Send a waypoint to the converter, in place of the last."""
+        if not (math.isfinite(x) and math.isfinite(y)):
+            raise InputError(f"a waypoint must be finite, not ({x}, {y})")
+        with self._lock:
+            self._converter.command(complex(x, y))
+
+    def step(self, seconds: float) -> None:
+        """Let time pass. How it is cut into steps makes no difference."""
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"a step must be finite and not negative, not {seconds}")
+        with self._lock:
+            self._nanoseconds += round(seconds * 1e9)
+            while self._beats < self._nanoseconds // round(BEAT * 1e9):
+                self._drive()
+                self._beats += 1
+                if self._beats % _SWEEP_BEATS == 0:
+                    self._sense()
+
+    def snapshot(self, tick_id: int, question: str | None = None) -> VLMInput:
+        """The latest message of each sensor. There is none until the sensors have started."""
+        with self._lock:
+            now = Stamp.from_seconds(self.time)
+            fields = self._sensors.messages()
+            if fields:
+                fields |= {"pose": self._odometry(), **self._latest_image()}
+            if question is not None:
+                fields["question"] = ChallengeQuestion(text=question, received_at=now)
+            return VLMInput(tick_id=tick_id, tick_time=now, **fields)
+
+    @property
+    def _started(self) -> bool:
+        return (len(self._poses) - 1) * SWEEP_SECONDS >= self.faults.startup_seconds
+
+    def _sense(self) -> None:
+        self._poses.append(self.pose)
+        if self._started:
+            self._sensors.sense(self.pose, len(self._poses) - 1)
+            self._obstacles = None
+
+    def _read_terrain(self) -> np.ndarray:
+        if self._obstacles is None:
+            ground, self._obstacles = split(self._sensors.local.points)
+            self._converter.see(ground, self._obstacles)
+        return self._obstacles
+
+    def _plan(self) -> Course | None:
+        if not self._started:
+            return None
+        vehicle = self._vehicle
+        return plan(vehicle.position, vehicle.yaw, self._converter.goal, self._read_terrain())
+
+    def _drive(self) -> None:
+        vehicle, converter = self._vehicle, self._converter
+        if self._started and not converter.reached and self._beats % _CONVERTER_BEATS == 0:
+            self._read_terrain()
+            converter.tick(vehicle.position)
+        if converter.reached:
+            self._course = None
+        elif self._beats % _PLANNER_BEATS == 0:
+            self._course = self._plan()
+        before = vehicle.position
+        vehicle.follow(self._course, BEAT)
+        if vehicle.position != before:
+            self._watch_for_collision(abs(vehicle.position - before))
+
+    def _watch_for_collision(self, moved: float) -> None:
+        self._free_to_move -= moved
+        if self._free_to_move <= 0:
+            self._free_to_move = self._stage.clearance(*self.pose[:2]) - COLLISION_RADIUS
+            self.collisions += self._free_to_move < 0 and not self._touching
+            self._touching = self._free_to_move < 0
+
+    def _odometry(self) -> OdomPose:
+        vehicle = self._vehicle
+        odometry = OdomPose.planar(*self.pose, z=SENSOR_HEIGHT, seconds=self._beats * BEAT)
+        body = vehicle.velocity * cmath.rect(1, -vehicle.yaw)
+        odometry.linear_velocity = Vector3(x=body.real, y=body.imag)
+        odometry.angular_velocity = Vector3(z=vehicle.yaw_rate)
+        return odometry
+
+    def _latest_image(self) -> dict[str, Any]:
+        newest = len(self._poses) - 1
+        for sweep in range(newest - newest % _SWEEPS_A_FRAME, -1, -_SWEEPS_A_FRAME):
+            stamp, pose = sweep * SWEEP_SECONDS, self._poses[sweep]
+            if stamp < self.faults.startup_seconds:
+                break
+            if stamp + self.faults.image_delay(sweep) <= self.time:
+                return {
+                    "image": self._camera.frame(pose, stamp),
+                    "image_pose": OdomPose.planar(*pose, z=SENSOR_HEIGHT, seconds=stamp),
+                }
+        return {}
+
+    def _pose_at(self, stamp: float) -> Pose:
+        sweep = round(stamp / SWEEP_SECONDS)
+        with self._lock:
+            if not 0 <= sweep < len(self._poses) or abs(sweep * SWEEP_SECONDS - stamp) > 0.01:
+                raise DetectorError(f"the simulator took no frame at {stamp:.3f} s")
+            return self._poses[sweep]
+
+    def state(self) -> dict[str, Any]:
+        """Plain JSON, from which a world of the same scene and faults has the same future."""
+        with self._lock:
+            vehicle, converter = self._vehicle, self._converter
+            points = (vehicle.position, vehicle.velocity, converter.waypoint, converter.goal)
+            return {
+                "version": STATE_VERSION,
+                "setup": self._setup(),
+                "nanoseconds": self._nanoseconds,
+                "poses": [pack(row) for row in np.rint(np.array(self._poses).T * RESOLUTION)],
+                "points": [[point.real, point.imag] for point in points],
+                "yaw": [vehicle.yaw, vehicle.yaw_rate],
+                "flags": [converter.reached, converter.adjusting, self._touching],
+                "course": self._course and list(self._course),
+                "terrain": self._sensors.state(),
+                "collisions": self.collisions,
+                "reported_ids": sorted(self.reported_ids),
+                "detector_calls": self.detector.calls,
+            }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go back or forward to a saved moment. A state that does not fit changes nothing."""
+        if state.get("version") != STATE_VERSION:
+            raise InputError(
+                f"the saved world has version {state.get('version')}, not {STATE_VERSION}"
+            )
+        if state.get("setup") != self._setup():
+            raise InputError("the saved world had another scene, seed or fault setting")
+        try:
+            columns = ((unpack(text) / RESOLUTION).tolist() for text in state["poses"])
+            poses = [(x, y, yaw) for x, y, yaw in zip(*columns, strict=True)]
+            position, velocity, waypoint, goal = (complex(*xy) for xy in state["points"])
+            vehicle = Vehicle(position, state["yaw"][0], velocity, state["yaw"][1])
+            converter = Converter()
+            converter.waypoint, converter.goal = waypoint, goal
+            converter.reached, converter.adjusting, touching = state["flags"]
+            course = state["course"] and Course(*state["course"])
+            sensors = RangeSensors(self._stage, self.faults)
+            started = (len(poses) - 1) * SWEEP_SECONDS >= self.faults.startup_seconds
+            sensors.restore(state["terrain"], poses, started)
+            nanoseconds, collisions = int(state["nanoseconds"]), int(state["collisions"])
+            reported, calls = frozenset(state["reported_ids"]), int(state["detector_calls"])
+        except (LookupError, TypeError, ValueError, zlib.error) as error:
+            raise InputError(f"the saved world is damaged ({error!r})") from error
+        with self._lock:
+            self._nanoseconds, self._beats = nanoseconds, nanoseconds // round(BEAT * 1e9)
+            self._poses, self._sensors, self._obstacles = poses, sensors, None
+            self._vehicle, self._converter, self._course = vehicle, converter, course
+            self.collisions, self._touching, self._free_to_move = collisions, touching, 0.0
+            self.detector.reported_ids, self.detector.calls = reported, calls
+
+    def _setup(self) -> list[Any]:
+        boxes = np.array([(*thing.box.center, *thing.box.size) for thing in self.scene.objects])
+        checksum = zlib.crc32(np.rint(boxes * 1000).astype("<i8").tobytes())
+        return [checksum, self.faults.profile, self.faults.scale, self.faults.seed]
