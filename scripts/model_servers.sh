@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Installs a real Ollama, a real llama-server and one small model for the tests marked `models`.
+# Everything goes under .venv-models (or $MODEL_SERVERS_DIR). Steps already done are skipped.
+set -euo pipefail
+
+root="$(cd "$(dirname "$0")/.." && pwd)"
+dir="${MODEL_SERVERS_DIR:-$root/.venv-models}"
+python="${PYTHON:-$root/.venv/bin/python}"
+weights="HuggingFaceTB/SmolLM2-135M-Instruct"
+
+if ! command -v micromamba >/dev/null; then
+    echo "error: micromamba is not on PATH; install it and run this again" >&2
+    exit 1
+fi
+mkdir -p "$dir"
+
+# Separate prefixes: in a shared one Ollama's runner loads llama.cpp's libraries and crashes.
+[ -x "$dir/ollama/bin/ollama" ] ||
+    micromamba create -q -y -p "$dir/ollama" --override-channels -c conda-forge 'ollama=*=cpu*'
+[ -x "$dir/llama/bin/llama-server" ] ||
+    micromamba create -q -y -p "$dir/llama" --override-channels -c conda-forge 'llama.cpp=*=cpu*'
+
+if [ -f "$dir/model.gguf" ] && cmp -s "$root/tests/models/Modelfile" "$dir/Modelfile.imported"; then
+    exit 0
+fi
+
+"$python" -c 'import huggingface_hub' 2>/dev/null || "$python" -m pip install -q huggingface-hub
+"$python" - "$weights" "$dir/weights" <<'PY'
+import sys
+from huggingface_hub import snapshot_download
+
+wanted = ["config.json", "generation_config.json", "model.safetensors", "*token*.json"]
+snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=wanted)
+PY
+
+# Ollama converts the weights to GGUF, which llama-server then loads too.
+port="$("$python" -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')"
+export HOME="$dir/home" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$dir/store" OLLAMA_NO_CLOUD=1
+mkdir -p "$HOME"
+"$dir/ollama/bin/ollama" serve >"$dir/import.log" 2>&1 &
+server=$!
+trap 'kill "$server"' EXIT
+for _ in $(seq 120); do
+    "$dir/ollama/bin/ollama" list >/dev/null 2>&1 && break
+    sleep 0.5
+done
+cp "$root/tests/models/Modelfile" "$dir/Modelfile"
+(cd "$dir" && ollama/bin/ollama create smollm2 -f Modelfile)
+blob="$("$dir/ollama/bin/ollama" show smollm2 --modelfile | sed -n 's/^FROM //p')"
+ln -f "$blob" "$dir/model.gguf"
+mv "$dir/Modelfile" "$dir/Modelfile.imported"
