@@ -1,0 +1,131 @@
+"""Why an object was picked, and where looking further could change that."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
+from xiao_hei_vln.grounding.layout import Layout
+from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.grounding.task import ORDINALS, SURROUNDINGS
+
+MAX_AREAS = 12
+# How far beyond its anchor's footprint an object in each relation can be.
+_REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6}
+
+
+def explain(scene: Layout, fit: Fit, place: int) -> tuple[list[int], list[str]]:
+    """The anchors' rows for one of a fit's objects, and a few words for each piece of evidence."""
+    row, phrase = int(fit.rows[place]), fit.phrase
+    item = scene.objects[row]
+    anchors: list[int] = []
+    notes = []
+    if not scene.confirmed[row]:
+        notes.append(f"unconfirmed ({item.confidence:.2f})")
+    elif fit.named[place] < HOLDS:
+        notes.append(f"labelled {item.label}")
+    if phrase.colors:
+        notes.append(f"looks {item.color_name}" if item.color_name else "colour unknown")
+    if phrase.size:
+        notes.append(" x ".join(f"{side:.2f}" for side in item.box.size) + " m")
+    for link in fit.links:
+        partners = [int(side[place]) for side in link.partners if side[place] >= 0]
+        note = _clause_note(scene, link, place, row, partners)
+        anchors += partners
+        for partner, anchor in zip(partners, link.anchors, strict=False):
+            if anchor.links and partner in anchor.rows:
+                deeper, more = explain(scene, anchor, int(np.searchsorted(anchor.rows, partner)))
+                anchors += deeper
+                note += f" ({'; '.join(more)})"
+        notes.append(note)
+    return list(dict.fromkeys(anchors)), notes
+
+
+def _clause_note(scene: Layout, link: Link, place: int, row: int, partners: list[int]) -> str:
+    clause, holds = link.clause, link.score[place] >= HOLDS
+    names = " and ".join(map(scene.name, partners))
+    if unseen := [anchor.phrase.noun for anchor in link.anchors if not len(anchor.rows)]:
+        return f"no {' or '.join(unseen)} seen"
+    if link.distance is not None and not clause.negated:
+        rank = "" if clause.rank == 1 else f"{ORDINALS[clause.rank - 1]} "
+        verdict = f", the {rank}{clause.relation}" if holds else ""
+        return f"{link.distance[place]:.1f} m from {names or 'the robot'}{verdict}"
+    if not partners:
+        return clause.describe() if holds else f"fails: {clause.describe()}"
+    if clause.relation == "near":
+        gap = float(scene.gap(np.array(row), np.array(partners[0])))
+        return f"{'near' if holds else 'not near'} {names}, gap {gap:.1f} m"
+    if clause.inverse:
+        return f"{names} is {'' if holds else 'not '}{clause.relation} it"
+    return f"{'' if holds else 'not '}{clause.relation} {names}"
+
+
+def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], bool]:
+    """The areas that matter, and whether an unseen object anywhere else could matter too.
+
+    `every` means that all the objects that fit are wanted, and not just the one that is implied.
+    """
+    areas: list[Area] = []
+    bounded = False  # Whether the clauses say where the objects must be.
+    anchors_open = False
+    for link in fit.links:
+        clause = link.clause
+        for anchor in link.anchors:
+            any_will_do = every and (not anchor.phrase.definite or anchor.phrase.plural)
+            backwards = clause.inverse or clause.relation == "with"
+            if anchor.phrase.noun not in SURROUNDINGS:
+                more, is_open = where_to_look(scene, anchor, every=any_will_do and not backwards)
+                areas += more
+                anchors_open |= is_open
+        if clause.negated or not link.anchors or not all(len(a.rows) for a in link.anchors):
+            continue
+        around = _areas_of(scene, fit, link, every)
+        areas = around + areas
+        bounded |= bool(around) and not (every and (clause.inverse or clause.relation == "with"))
+    unsettled = any(link.clause.inverse or link.clause.relation == "with" for link in fit.links)
+    if (unsettled and (every or fit.best < HOLDS)) or (fit.missing and len(fit.rows)):
+        areas += _around(scene, fit.rows[np.argsort(-fit.value, kind="stable")], 0.6)
+    # A second look would confirm or dismiss these.
+    doubtful = ~scene.confirmed[fit.rows] & (fit.meets >= 0.15) & (fit.named >= 0.08)
+    areas += _around(scene, fit.rows[doubtful], 0.3)
+    ranked = fit.phrase.size is not None or any(link.distance is not None for link in fit.links)
+    unbounded = not bounded and (every or ranked or fit.best < HOLDS)
+    return list(dict.fromkeys(areas))[:MAX_AREAS], unbounded or anchors_open or (
+        not every and len(fit.rows) > 0 and fit.best < HOLDS
+    )
+
+
+def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:
+    relation = link.clause.relation
+    if relation == "farthest":
+        return []
+    likely = [_likely(anchor) for anchor in link.anchors]
+    if relation == "closest":
+        if link.distance is None:
+            return _around(scene, likely[0], 2.0)
+        radius = float(link.distance[fit.value.argmax()])
+        return [Area(*scene.objects[row].box.xy, radius) for row in likely[0][:MAX_AREAS]]
+    if relation != "between":
+        return _around(scene, likely[0], _REACH[relation])
+    pairs = [(one, other) for one in likely[0][:4] for other in likely[-1][:4] if one != other]
+    spans = {span(scene, one, other) for one, other in pairs}
+    return sorted(spans, key=lambda area: (area.radius, area.x, area.y))[: 4 if every else 2]
+
+
+def _likely(anchor: Fit) -> np.ndarray:
+    weight = anchor.as_anchor()
+    order = np.argsort(-weight, kind="stable")
+    return anchor.rows[order[weight[order] >= HOLDS]]
+
+
+def span(scene: Layout, one: int, other: int) -> Area:
+    """The circle across the space between two objects."""
+    (x0, y0), (x1, y1) = scene.objects[one].box.xy, scene.objects[other].box.xy
+    return Area((x0 + x1) / 2, (y0 + y1) / 2, float(np.hypot(x1 - x0, y1 - y0)) / 2)
+
+
+def _around(scene: Layout, rows: np.ndarray, margin: float) -> list[Area]:
+    return [
+        Area(*scene.objects[row].box.xy, float(scene.radius[row]) + margin)
+        for row in rows[:MAX_AREAS]
+    ]

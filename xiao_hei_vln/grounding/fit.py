@@ -1,0 +1,71 @@
+"""How each object fits one reading of a phrase, with the evidence for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xiao_hei_vln.grounding.task import Clause, Phrase
+
+HOLDS = 0.5
+
+
+@dataclass
+class Link:
+    """One clause, with an entry for each row of the phrase that it belongs to.
+
+    Attributes:
+        anchors: The fit of each anchor phrase. Empty where geometry alone judged the clause.
+        partners: For each anchor phrase, the object that serves each row best, or -1.
+        distance: For "closest" and "farthest", what the rows were ranked by.
+    """
+
+    clause: Clause
+    score: np.ndarray
+    anchors: list[Fit] = field(default_factory=list)
+    partners: list[np.ndarray] = field(default_factory=list)
+    distance: np.ndarray | None = None
+
+
+@dataclass
+class Fit:
+    """
+    Attributes:
+        rows: The objects that might carry the noun, in ascending order.
+        named: How surely each exists and carries the noun.
+        meets: How well each meets the adjectives and clauses, given that the anchors are right.
+        support: How surely the anchors are right, and the winner of any ranking.
+        idle: Rankings that had only one object to rank, which suggests a wrong attachment.
+    """
+
+    phrase: Phrase
+    rows: np.ndarray
+    named: np.ndarray
+    meets: np.ndarray
+    support: float = 1.0
+    idle: int = 0
+    missing: tuple[str, ...] = ()
+    links: list[Link] = field(default_factory=list)
+
+    @property
+    def value(self) -> np.ndarray:
+        return self.named * self.meets
+
+    @property
+    def best(self) -> float:
+        return float(self.value.max(initial=0.0))
+
+    def accepted(self) -> np.ndarray:
+        """Which rows a count includes."""
+        return (self.named >= HOLDS) & (self.meets >= HOLDS)
+
+    def as_anchor(self) -> np.ndarray:
+        """Weights whose greatest is 1: to name an anchor is to imply that there is one."""
+        top = int(self.value.argmax())
+        meets = np.minimum(self.meets / max(self.meets[top], 1e-9), 1.0)
+        if self.meets[top] < HOLDS:
+            meets = meets**4
+        elif self.phrase.definite and not self.phrase.plural:
+            meets = meets**2
+        return meets * np.minimum(self.named / max(min(self.named[top], 0.8), 1e-9), 1.0)

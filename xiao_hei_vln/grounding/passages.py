@@ -1,0 +1,96 @@
+"""Chooses the two objects that a route passes between."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xiao_hei_vln.grounding.evidence import MAX_AREAS, explain, span, where_to_look
+from xiao_hei_vln.grounding.fit import HOLDS, Fit
+from xiao_hei_vln.grounding.layout import Layout, Rows
+from xiao_hei_vln.grounding.matching import Matcher
+from xiao_hei_vln.grounding.selection import MAX_RUNNERS_UP, best_reading
+from xiao_hei_vln.grounding.solution import Area, Candidate, Grounding
+from xiao_hei_vln.grounding.task import Phrase
+
+_MAX_SIDES = 200
+# The robot is about half a metre wide, and nobody calls half a hall a passage.
+_GAPS, _GAP_FIT = [0, 0.3, 0.65, 1.5, 3, 5, 12], [0.05, 0.25, 0.97, 1, 0.85, 0.55, 0.15]
+
+
+def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
+    """Candidates hold both sides, in the order of the phrases. There is none until both are seen."""
+    scene = matcher.scene
+    fits = [best_reading(matcher, phrase, "one") for phrase in phrases]
+    looks = [where_to_look(scene, fit, every=False) for fit in fits]
+    focus = [area for areas, _ in looks for area in areas]
+    missing = [noun for fit in fits for noun in fit.missing]
+    first, second = fits[0], fits[-1]
+    pairs = _pairs(scene, first, second) if len(first.rows) and len(second.rows) else []
+    support = float(np.prod([fit.support for fit in fits]))
+    candidates = []
+    for score, gap, one, other in pairs:
+        rows = int(first.rows[one]), int(second.rows[other])
+        anchors, notes = [], [f"gap of {gap:.1f} m between {' and '.join(map(scene.name, rows))}"]
+        for fit, place, row in ((first, one, rows[0]), (second, other, rows[1])):
+            more, words = explain(scene, fit, place)
+            anchors += [scene.objects[anchor].object_id for anchor in more]
+            notes += [f"{scene.name(row)}: {', '.join(words)}"] if words else []
+        ids = tuple(scene.objects[row].object_id for row in rows)
+        candidates.append(Candidate(ids, score * support**0.5, tuple(anchors), "; ".join(notes)))
+    best = pairs[0][0] if pairs else 0.0
+    confidence = 0.0
+    if best > 0:
+        rivals = sum((score / best) ** 8 for score, *_ in pairs)
+        confidence = support * min(1.0, best / 0.8) / rivals
+        focus.insert(0, span(scene, first.rows[pairs[0][2]], second.rows[pairs[0][3]]))
+    if best < HOLDS:
+        # The other side of a passage is a few metres from the one that is known.
+        for fit in fits:
+            for row in fit.rows[fit.accepted()][:3]:
+                focus.append(Area(*scene.objects[row].box.xy, float(scene.radius[row]) + 3))
+    if len(fits) == 1 and (first.named >= HOLDS).sum() < 2:
+        missing.append(first.phrase.noun)
+    return Grounding(
+        candidates=tuple(candidates),
+        chosen=tuple(candidates[:1]),
+        confidence=confidence,
+        missing=tuple(dict.fromkeys(missing)),
+        focus=tuple(dict.fromkeys(focus))[:MAX_AREAS],
+        open_ended=best < HOLDS or any(is_open for _, is_open in looks),
+    )
+
+
+def _pairs(scene: Layout, first: Fit, second: Fit) -> list[tuple[float, float, int, int]]:
+    """The best pairs as score, gap, and the place of each side in its fit."""
+    ones, others = (np.argsort(-fit.value, kind="stable")[:_MAX_SIDES] for fit in (first, second))
+    others = others[scene.nearby(first.rows[ones], second.rows[others])]
+    ones, others = np.broadcast_to(ones[:, None], others.shape).ravel(), others.ravel()
+    left, right = first.rows[ones], second.rows[others]
+    gap = scene.gap_xy(left, right)
+    score = first.value[ones] * second.value[others] * np.interp(gap, _GAPS, _GAP_FIT)
+    score = score * np.interp(scene.gap_z(left, right), [1.5, 2.5], [1, 0.2])
+    # Each pair once, in whichever order fits better.
+    order = np.argsort(-score, kind="stable")
+    order = order[left[order] != right[order]]
+    key = np.minimum(left, right) * len(scene.objects) + np.maximum(left, right)
+    order = order[np.sort(np.unique(key[order], return_index=True)[1])][: 2 * MAX_RUNNERS_UP]
+    score[order] *= _clear(scene, left[order], right[order])
+    order = order[np.argsort(-score[order], kind="stable")][:MAX_RUNNERS_UP]
+    return [(float(score[i]), float(gap[i]), int(ones[i]), int(others[i])) for i in order]
+
+
+def _clear(scene: Layout, left: Rows, right: Rows) -> np.ndarray:
+    """Lower where other furniture stands on the line between the two."""
+    solid = scene.confirmed & (scene.bottom < 0.5) & (scene.top > 0.25) & (scene.radius < 3)
+    blockers = np.flatnonzero(solid & (scene.half_short > 0.1))
+    if not len(blockers) or not len(left):
+        return np.ones(len(left))
+    part = np.linspace(0.1, 0.9, 9)[:, None, None]
+    one, other = left[:, None], right[:, None]
+    x = scene.x[one] + part * (scene.x[other] - scene.x[one])
+    y = scene.y[one] + part * (scene.y[other] - scene.y[one])
+    blocker = blockers[np.hstack([scene.nearby(side, blockers) for side in (left, right)])]
+    open_floor = (scene.outside(one, x, y) > 0) & (scene.outside(other, x, y) > 0)
+    hit = (scene.outside(blocker, x, y) == 0).any(axis=2, keepdims=True) & open_floor
+    blocked = hit.sum(axis=(0, 2)) / np.maximum(open_floor.sum(axis=(0, 2)), 1)
+    return 1 - 0.6 * blocked
