@@ -1,0 +1,173 @@
+"""Which sightings are of which objects, and which supposed objects are really one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
+from xiao_hei_vln.perception.hypothesis import Hypothesis, boxes_of
+from xiao_hei_vln.perception.panorama import Camera
+from xiao_hei_vln.perception.places import Boxes
+from xiao_hei_vln.perception.regions import overlaps
+from xiao_hei_vln.perception.sighting import Sighting
+
+_MATCH = 0.22
+_GRID = np.indices((3, 3, 3)).reshape(3, -1).T / 2 - 0.5
+_MIDDLE = 13  # of _GRID
+_OUTLINE = _GRID[[_MIDDLE, *np.flatnonzero(_GRID[:, 2])]]
+_FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
+
+
+def associate(
+    sightings: Sequence[Sighting], hypotheses: Sequence[Hypothesis], camera: Camera
+) -> tuple[dict[int, Hypothesis], list[Hypothesis]]:
+    """The object of each sighting that has one, and the objects that another's sighting took in.
+
+    No object gets two sightings, since separate detections in one frame are separate objects until
+    other frames say otherwise.
+    """
+    if not sightings or not hypotheses:
+        return {}, []
+    boxes = boxes_of(hypotheses)
+    seen = np.array([item.bbox for item in sightings])
+    iou, of_box, of_sighting = overlaps(_pixel_boxes(boxes, camera)[:, None], seen[None])
+
+    spread = np.array([item.spread for item in sightings])
+    size = np.array([item.size for item in sightings])
+    slack = np.array([item.fit.slack for item in hypotheses])[:, None]
+    gap = boxes.distance(np.array([item.position for item in sightings]))
+    depth = np.exp(-0.5 * gap**2 / (spread**2 + slack**2 + (0.08 + 0.2 * size.min(1)) ** 2))
+    partial = np.array([item.open[:4].any() for item in sightings])
+    overlap = np.maximum(iou, of_sighting * np.where(partial, 0.35, 0.2) + 0.6 * iou)
+    overlap = np.maximum(overlap, 0.2 * of_box + 0.6 * iou)
+    affinity = np.maximum(overlap * depth, _crossing(sightings, hypotheses, boxes))
+
+    names = [item.labels for item in hypotheses]
+    alike = np.array([[not own.isdisjoint(item.votes) for item in sightings] for own in names])
+    affinity = np.where(alike, affinity, (iou * depth - 0.3) * 0.9)
+    settled = np.array([min(len(item.sightings), 4) for item in hypotheses])[:, None]
+    merit = np.where(affinity > _MATCH, affinity + 0.04 * settled, 0)
+    pairs = zip(*linear_sum_assignment(merit, maximize=True), strict=True)
+    matches = {int(column): hypotheses[row] for row, column in pairs if merit[row, column] > 0}
+
+    taken_in = (alike & (of_box > 0.7) & (depth > 0.3) & (iou < 0.65)).any(axis=1)
+    return matches, [item for item, covered in zip(hypotheses, taken_in, strict=True) if covered]
+
+
+def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | None:
+    """One of `others` that is the same object as `item`, or the rest of it."""
+    if not others:
+        return None
+    own, boxes = boxes_of([item]), boxes_of(others)
+    margin = 0.03 + 0.1 * float(np.median(own.size))
+    gaps = boxes.distance(own.points(_FILL)[0])
+    for index in np.flatnonzero(gaps.min(axis=1) < 3 * margin + 0.15 * own.size.max()).tolist():
+        other = others[index]
+        if item.named and other.named and item.named != other.named:
+            continue
+        back = own.distance(boxes.points(_FILL)[index])
+        shares = float((gaps[index] < margin).mean()), float((back < margin).mean())
+        if _same_object(item, other, shares):
+            return other
+    return None
+
+
+def _same_object(a: Hypothesis, b: Hypothesis, shares: tuple[float, float]) -> bool:
+    """`shares` is how much of each box lies in the other."""
+    alike = not a.labels.isdisjoint(b.labels)
+    if not alike and min(shares) < 0.6:
+        return False
+    apart = 0.0
+    for one in a.sightings:
+        for other in b.sightings:
+            if one.frame == other.frame:
+                apart += _separation(one, other) if alike else 2.0
+    if not alike:
+        return apart == 0
+    together = _covering(a, b) + _covering(b, a)
+    if a.rejected != b.rejected:  # one false detection must not take a real neighbour with it
+        return apart == 0 and min(shares) > 0.6
+    return together + 2.0 * max(shares) - 0.9 > 1.5 * apart
+
+
+def _separation(a: Sighting, b: Sighting) -> float:
+    """How strongly two detections of one frame speak for two objects."""
+    grown = a.bbox + np.array([-3, -3, 3, 3])
+    _, of_a, of_b = overlaps(grown, b.bbox)
+    if of_a == 0:
+        return 2.0
+    nested = max(of_a, of_b) > 0.8 and not (a.masked and b.masked)
+    return 0.3 if nested else 1.0
+
+
+def _covering(a: Hypothesis, b: Hypothesis) -> float:
+    """In how many frames one detection of `a` took in `b` as well."""
+    frames = {item.frame for item in b.sightings}
+    alone = [item for item in a.sightings if item.frame not in frames and len(item.points) >= 3]
+    if not alone:
+        return 0.0
+    own, theirs = boxes_of([a]), boxes_of([b])
+    count = 0.0
+    for sighting in alone:
+        if sighting.outside(theirs.centre[0]).max() < 0:
+            on_b = theirs.distance(sighting.points)[0]
+            nearer = (on_b < 0.04) & (on_b <= own.distance(sighting.points)[0] + 0.02)
+            count += float(nearer.mean() > 0.15)
+    return count
+
+
+def _pixel_boxes(boxes: Boxes, camera: Camera) -> np.ndarray:
+    """N x 4, a little inside the true outlines, as objects are that do not fill their corners."""
+    u, v, _ = camera.project(boxes.points(_OUTLINE * 0.95))
+    half = PANORAMA_WIDTH / 2
+    u = u[:, :1] + (u - u[:, :1] + half) % PANORAMA_WIDTH - half
+    v = np.clip(v, 0, PANORAMA_HEIGHT)
+    return np.column_stack([u.min(1) - 2, v.min(1) - 2, u.max(1) + 2, v.max(1) + 2])
+
+
+def _crossing(
+    sightings: Sequence[Sighting], hypotheses: Sequence[Hypothesis], boxes: Boxes
+) -> np.ndarray:
+    """Affinity by bearings alone, for objects whose range is still a guess.
+
+    Two rays must nearly meet, at ranges where both silhouettes are of one height.
+    """
+    affinity = np.zeros((len(hypotheses), len(sightings)))
+    loose = [
+        i for i, item in enumerate(hypotheses) if item.fit.slack > 0.15 * boxes.size[i].max() + 0.1
+    ]
+    if not loose:
+        return affinity
+    last = [hypotheses[i].sightings[-1] for i in loose]
+    old_origin, old_ray, old_range, old_spread, old_height = (a[:, None] for a in _bearings(last))
+    origin, ray, distance, spread, height = (a[None] for a in _bearings(sightings))
+    between = origin - old_origin
+    cosine = (old_ray * ray).sum(axis=2)
+    along_old, along_new = (between * old_ray).sum(axis=2), (between * ray).sum(axis=2)
+    # The ranges at which the rays pass closest, drawn weakly towards the guesses.
+    pull_old, pull_new = (0.04 / old_spread) ** 2, (0.04 / (spread + 0.2 * height * distance)) ** 2
+    first, second = along_old + pull_old * old_range, pull_new * distance - along_new
+    determinant = (1 + pull_old) * (1 + pull_new) - cosine**2
+    old = np.maximum((first * (1 + pull_new) + cosine * second) / determinant, 0.1)
+    new = np.maximum((second * (1 + pull_old) + cosine * first) / determinant, 0.1)
+    miss = between + ray * new[..., None] - old_ray * old[..., None]
+    cost = (miss * miss).sum(axis=2) / (0.03 + 0.2 * height * new) ** 2
+    cost += (np.log(old * old_height / (new * height)) / math.log(1.35)) ** 2
+    cost += ((old - old_range) / (1.5 * old_spread + 0.1)) ** 2
+    cost += ((new - distance) / (1.5 * spread + 0.1 + 0.3 * height * new)) ** 2
+    affinity[loose] = 0.6 * np.exp(-0.5 * cost)
+    return affinity
+
+
+def _bearings(sightings: Sequence[Sighting]) -> tuple[np.ndarray, ...]:
+    table = np.array(
+        [
+            (*item.origin, *item.ray, item.distance, item.spread, item.extent[1])
+            for item in sightings
+        ]
+    )
+    return table[:, :3], table[:, 3:6], table[:, 6], table[:, 7], table[:, 8]

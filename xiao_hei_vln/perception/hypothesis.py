@@ -1,0 +1,122 @@
+"""One supposed object: its sightings, its box, and the places that could have seen it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from xiao_hei_vln.perception.box_fit import Fit
+from xiao_hei_vln.perception.faces import turns
+from xiao_hei_vln.perception.places import Boxes
+from xiao_hei_vln.perception.sighting import Sighting
+
+MAX_SIGHTINGS = 10
+MAX_LOOKS = 24
+
+
+@dataclass(frozen=True)
+class Look:
+    """One place's word on an object.
+
+    Attributes:
+        exposure: How plainly it would have shown from there, from 0 to 1.
+        votes: The strength of each label that it was detected under. Empty for a miss.
+        asked: The labels that the detector was given there.
+        excused: It was part of a detection that went to another object, so this is no miss.
+    """
+
+    x: float
+    y: float
+    distance: float
+    exposure: float
+    votes: dict[str, float]
+    asked: frozenset[str]
+    excused: bool = False
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    """`unfitted` counts sightings that the box does not reflect yet. `named` is the policy's word."""
+
+    object_id: int
+    fit: Fit
+    first_tick_id: int
+    sightings: list[Sighting] = field(default_factory=list)
+    looks: dict[int, Look] = field(default_factory=dict)
+    unfitted: int = 0
+    named: str | None = None
+    rejected: bool = False
+    crop: np.ndarray | None = None
+    crop_merit: float = 0.0
+
+    @property
+    def labels(self) -> set[str]:
+        return {label for item in self.sightings for label in item.votes}
+
+    def add(self, sighting: Sighting) -> None:
+        """Keep one panorama's sightings from each place, and places that differ most."""
+        earlier = [
+            item
+            for item in self.sightings
+            if item.place == sighting.place and item.frame != sighting.frame
+        ]
+        if earlier:
+            if max(map(_worth, earlier)) > 1.5 * _worth(sighting):
+                return
+            self.sightings = [item for item in self.sightings if item not in earlier]
+        for other in self.sightings:
+            if other.frame == sighting.frame:  # two pieces of it: neither ends where they meet
+                other.open = other.open | (other.outside(sighting.position) > 0)
+                sighting.open = sighting.open | (sighting.outside(other.position) > 0)
+        self.sightings.append(sighting)
+        self.unfitted += 1
+        if len(self.sightings) > MAX_SIGHTINGS:
+            rays = np.array([item.ray for item in self.sightings])
+            crowding = np.exp((rays @ rays.T - 1) * 25).sum(axis=1)
+            worth = np.array([_worth(item) for item in self.sightings])
+            del self.sightings[int((worth / crowding**2).argmin())]
+
+    def note(self, place: int, look: Look) -> None:
+        """A place that saw it once has seen it. Past MAX_LOOKS, the least telling look goes."""
+        if known := self.looks.get(place):
+            votes = {
+                label: max(known.votes.get(label, 0), look.votes.get(label, 0))
+                for label in known.votes | look.votes
+            }
+            excused = known.excused or look.excused
+            look = Look(look.x, look.y, look.distance, look.exposure, votes, look.asked, excused)
+        self.looks[place] = look
+        if len(self.looks) > MAX_LOOKS:
+            del self.looks[min(self.looks, key=lambda key: _telling(self.looks[key]))]
+
+    def absorb(self, other: Hypothesis) -> None:
+        for sighting in other.sightings:
+            self.add(sighting)
+        for place, look in other.looks.items():
+            self.note(place, look)
+        self.first_tick_id = min(self.first_tick_id, other.first_tick_id)
+        self.named = self.named or other.named
+        self.rejected |= other.rejected
+        if other.crop_merit > self.crop_merit:
+            self.crop, self.crop_merit = other.crop, other.crop_merit
+        if other.fit.quality > self.fit.quality:
+            self.fit = other.fit
+
+
+def boxes_of(hypotheses: Sequence[Hypothesis]) -> Boxes:
+    rows = [(*item.fit.box.center, *item.fit.box.size, item.fit.box.heading) for item in hypotheses]
+    table = np.array(rows).reshape(-1, 7)
+    return Boxes(table[:, :3], table[:, 3:6], turns(table[:, 6]))
+
+
+def _worth(sighting: Sighting) -> float:
+    """For fitting a box: near, whole, masked and ranged is best."""
+    whole = 1 - 0.15 * np.count_nonzero(sighting.open[:4])
+    return whole * (1 + sighting.masked) * (1 + sighting.ranged) / math.hypot(sighting.distance, 2)
+
+
+def _telling(look: Look) -> float:
+    return (0.5 if look.votes else 0) + look.exposure / (1 + 0.2 * look.distance)

@@ -1,0 +1,101 @@
+"""A fixed-size memory of lidar returns.
+
+One sweep is sparse and, being tilted, misses low things behind the robot and high things ahead of
+it. Earlier sweeps fill those holes. Each voxel keeps the mean of its returns, which also averages
+away range noise.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+VOXEL = 0.04
+SLOTS = 1 << 17
+MAX_RANGE = 14.0
+FLOOR_BAND = 0.05  # returns this near the floor's height are floor
+
+_MIN_RANGE = 0.25  # nearer returns come from the robot itself
+_MAX_SWEEP = 16_000
+_MAX_WEIGHT = 30
+_SAVED = 30_000
+_SAVED_STEP = 0.002
+_EMPTY = np.float32(1e9)
+
+
+class VoxelMemory:
+    """A direct-mapped table of voxels. Of two that want one slot, the nearer to the robot stays.
+
+    So time and memory are the same in a room and in a building, and what is forgotten is far away.
+    """
+
+    def __init__(self) -> None:
+        self.xyz = np.full((3, SLOTS), _EMPTY, np.float32)
+        self.weight = np.zeros(SLOTS, np.float32)
+        self.latest = np.empty((3, 0), np.float32)
+        self.origin = np.zeros(3, np.float32)
+        self._keys = np.full(SLOTS, -1, np.int64)
+
+    def add(self, points: np.ndarray, origin: np.ndarray, floor_z: float) -> None:
+        """Fold in one sweep of N x 3 map points, taken from `origin`."""
+        self.origin = origin.astype(np.float32)
+        xyz = np.ascontiguousarray(points[:: 1 + len(points) // _MAX_SWEEP].T, np.float32)
+        reach = self._reach(xyz)
+        filler = (xyz[0] == 0) & (xyz[1] == 0) & (xyz[2] == 0)
+        self.latest = xyz.compress((reach > _MIN_RANGE**2) & (reach < MAX_RANGE**2) & ~filler, 1)
+        self._insert(self.latest, np.ones(self.latest.shape[1], np.float32), floor_z)
+
+    def around(self, origin: np.ndarray) -> np.ndarray:
+        """3 x N: the voxels within range of `origin`, and the latest sweep in full."""
+        x, y = self.xyz[0] - np.float32(origin[0]), self.xyz[1] - np.float32(origin[1])
+        near = np.flatnonzero(x * x + y * y < MAX_RANGE**2)
+        return np.concatenate([self.xyz.take(near, 1), self.latest], axis=1)
+
+    def within(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The N x 3 voxels in an axis-aligned box, and how many returns each stands for."""
+        (x0, y0, z0), (x1, y1, z1) = low.tolist(), high.tolist()
+        x, y, z = self.xyz
+        slots = np.flatnonzero((x > x0) & (x < x1) & (y > y0) & (y < y1))
+        heights = z[slots]
+        slots = slots[(heights > z0) & (heights < z1)]
+        return self.xyz.take(slots, 1).T.astype(float), self.weight[slots]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The voxels nearest the robot. The rest come back with the next sweeps."""
+        slots = np.flatnonzero(self.weight)
+        if len(slots) > _SAVED:
+            slots = slots[np.argpartition(self._reach(self.xyz.take(slots, 1)), _SAVED)[:_SAVED]]
+        steps = np.rint((self.xyz.take(slots, 1) - self.origin[:, None]) / _SAVED_STEP)
+        fits = (np.abs(steps) < 2**15).all(axis=0)
+        return {
+            "voxel_origin": self.origin,
+            "voxel_steps": steps.compress(fits, 1).astype(np.int16),
+            "voxel_weights": np.ceil(self.weight[slots[fits]]).astype(np.uint8),
+        }
+
+    def restore(self, arrays: dict[str, np.ndarray], floor_z: float) -> None:
+        self.origin = arrays["voxel_origin"].astype(np.float32)
+        xyz = arrays["voxel_steps"] * np.float32(_SAVED_STEP) + self.origin[:, None]
+        self._insert(xyz, arrays["voxel_weights"].astype(np.float32), floor_z)
+
+    def _reach(self, xyz: np.ndarray) -> np.ndarray:
+        x, y = xyz[0] - self.origin[0], xyz[1] - self.origin[1]
+        return x * x + y * y
+
+    def _insert(self, xyz: np.ndarray, weights: np.ndarray, floor_z: float) -> None:
+        i, j, k = np.floor(xyz * np.float32(1 / VOXEL)).astype(np.int64)
+        coarse = np.where(xyz[2] < floor_z + FLOOR_BAND, ~3, ~0)  # the floor needs little detail
+        i, j = i & coarse, j & coarse
+        keys = ((i & 0xFFFFF) << 40) | ((j & 0xFFFFF) << 20) | (k & 0xFFFFF)
+        slots = (i * 40_507 + j * 92_821 + k * 68_917) & (SLOTS - 1)
+
+        held = self.xyz.take(slots, 1)
+        same = self._keys[slots] == keys
+        wins = np.flatnonzero(same | (self._reach(xyz) < self._reach(held)))
+        before = (self.weight[slots] * same)[wins]
+        slots, after = slots[wins], before + weights[wins]
+        share = before / after
+        for axis in range(3):
+            new = xyz[axis][wins]
+            self.xyz[axis][slots] = new + (held[axis][wins] - new) * share
+        self.weight[slots] = np.minimum(after, _MAX_WEIGHT)
+        self._keys[slots] = keys[wins]
