@@ -41,11 +41,14 @@ def sofa_run(whole: Block, back: Side, contents: list[Block]) -> list[Block]:
 
 
 def sofa(shape: Shape, contents: list[Block]) -> list[Block]:
-    seat, back = sofa_run(shape.whole, shape.back, contents)
-    if shape.whole.length(1 - shape.back.axis) < 1.3:  # One module of a larger sofa has no arms.
-        return [seat, back]
-    arms = shape.whole.between(*back.z).layer(0, 0.35)
-    return [seat, back, *(arms.edge(side, 0.15) for side in _flanks(shape))]
+    whole = shape.whole
+    blocks = seat, back = sofa_run(whole, shape.back, contents)
+    if whole.length(1 - shape.back.axis) >= 1.3:  # One module of a larger sofa has no arms.
+        arms = whole.between(seat.z[1], back.z[1]).layer(0, 0.35)
+        blocks += [arms.edge(side, 0.15) for side in _flanks(shape)]
+    for corner in _legs(whole, min(0.12, shape.width / 6)):  # Upholstery has round corners.
+        blocks = [piece for block in blocks for piece in block.without(corner)]
+    return blocks
 
 
 def chair(shape: Shape, contents: list[Block]) -> list[Block]:
@@ -120,7 +123,7 @@ def plant(shape: Shape, contents: list[Block]) -> list[Block]:
     if shape.width < 0.35:
         return [whole.layer(0, 0.4).narrowed(0.7, 0.7), *_rounded(whole.layer(0.4, 1))]
     leaves = [block.made_of("soft") for block in _rounded(whole.layer(0.45, 0.9))]
-    return [whole.narrowed(0.42, 0.42), *leaves]
+    return [_post(whole, max(0.2, shape.width / 3)), *leaves]
 
 
 def tree(shape: Shape, contents: list[Block]) -> list[Block]:
@@ -153,8 +156,13 @@ def vessel(shape: Shape, contents: list[Block]) -> list[Block]:
 
 
 def frame(shape: Shape, contents: list[Block]) -> list[Block]:
-    whole = shape.whole
-    jambs = [whole.edge(Side(shape.long_axis, sign), 0.06) for sign in (-1, 1)]
+    whole, axis = shape.whole, shape.long_axis
+    leaves = [door for door in contents if door.length(2) > 1.5]
+    if sum(door.length(axis) for door in leaves) > 0.7 * whole.length(axis):  # Shut, so no chinks.
+        ends = [end for door in leaves for end in door.span(axis)]
+        doorway = whole.along(axis, min(ends), max(ends))
+        return whole.without(doorway.between(whole.z[0], max(door.z[1] for door in leaves)))
+    jambs = [whole.edge(Side(axis, sign), 0.06) for sign in (-1, 1)]
     return [*jambs, whole.between(max(whole.z[0], whole.z[1] - 0.08), whole.z[1])]
 
 
@@ -185,17 +193,18 @@ def stairs(shape: Shape, contents: list[Block]) -> list[Block]:
 def _spiral(shape: Shape, treads: list[Block]) -> list[Block]:
     """Too steep for a flight: one turn round a pole, with the low treads on the wall's side."""
     whole = shape.whole
-    wall = math.atan2(*((shape.back.sign, 0) if shape.back.axis else (0, shape.back.sign)))
     blocks = [_post(whole, 0.12)]
     for tread in treads:
-        angle = wall + math.tau * (tread.z[1] - whole.z[0] - 0.6) / whole.length(2)
-        reach = (math.cos(angle), math.sin(angle))
-        for axis in (0, 1):
-            half = whole.length(axis) / 2
-            tip = max(-half, min(half, 1.1 * half * reach[axis]))
-            tread = tread.along(axis, min(tip, -0.12), max(tip, 0.12))
-        blocks.append(tread)
-    return blocks
+        angle = shape.wall_bearing + math.tau * (tread.z[1] - whole.z[0] - 0.6) / whole.length(2)
+        for reach, half in ((0.25, 0.14), (0.55, 0.19), (0.9, 0.24)):
+            piece = tread
+            for axis, share in enumerate((math.cos(angle), math.sin(angle))):
+                limit = whole.length(axis) / 2
+                middle = max(half - limit, min(limit - half, reach * share * limit))
+                piece = piece.along(axis, middle - half, middle + half)
+            blocks.append(piece)
+    # Handrails overhead reach the rest of the box.
+    return blocks + [whole.layer(0.98, 1).edge(side, 0.04) for side in SIDES]
 
 
 BUILDERS: dict[str, Builder] = {

@@ -111,6 +111,7 @@ class Shape:
     box: Box
     blocks: list[Block] = field(default_factory=list)
     back: Side = SIDES[0]
+    wall_bearing: float = 0.0  # Of the nearest wall, in the shape's own frame.
 
     @property
     def whole(self) -> Block:

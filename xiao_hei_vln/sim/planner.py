@@ -14,7 +14,7 @@ import numpy as np
 HORIZONS = (3.5, 2.5, 1.5, 0.8)
 WIDE_CLEARANCE, TIGHT_CLEARANCE = 0.39, 0.30
 BEYOND_GOAL = 0.35
-FIRST_LEG = 0.8
+FIRST_LEGS = (0.8, 0.4)  # Like the real planner's paths, ours shrink when all are blocked.
 # A path is a first leg within 90 degrees of the goal's bearing, then a bend.
 _HEADINGS = np.radians(np.arange(-90, 91, 5))
 _BENDS = np.radians([0, -20, 20, -45, 45])
@@ -44,12 +44,17 @@ def plan(position: complex, yaw: float, goal: complex, obstacles: np.ndarray) ->
     distance, bearing = cmath.polar(goal - position)
     reach = min(distance, HORIZONS[0])
     points = (obstacles - position) * cmath.rect(1, -bearing)
-    ranges = np.abs(points)
-    points = points[ranges < reach + BEYOND_GOAL]
+    points = points[np.abs(points) < reach + BEYOND_GOAL]
     if _free_length(points, WIDE_CLEARANCE) >= reach:
         return Course(bearing, reach)
+    for first_leg in FIRST_LEGS:
+        if course := _best_path(points, min(first_leg, reach), reach, yaw - bearing):
+            return Course(bearing + course.direction, course.length)
+    return None
 
-    knee = min(FIRST_LEG, reach)
+
+def _best_path(points: np.ndarray, knee: float, reach: float, yaw: float) -> Course | None:
+    """In a frame with the robot at the origin and the goal along +x."""
     first = points[np.abs(points) < knee + WIDE_CLEARANCE] * _FIRST.conj()[:, None]
     usable = np.flatnonzero(_free_length(first, TIGHT_CLEARANCE) >= knee)
     if not len(usable):
@@ -62,11 +67,11 @@ def plan(position: complex, yaw: float, goal: complex, obstacles: np.ndarray) ->
 
     headings = _HEADINGS[usable, None]
     # Preferring the present heading keeps it to one side of an obstacle.
-    turn = np.abs(np.angle(np.exp(1j * (headings + bearing - yaw))))
+    turn = np.abs(np.angle(np.exp(1j * (headings - yaw))))
     for horizon in sorted({min(horizon, reach) for horizon in HORIZONS}, reverse=True):
         miss = np.abs(np.angle(knees + (horizon - knee) * onward))
         cost = miss + 0.2 * np.abs(headings) + 0.25 * turn + _TIGHT_COST * (wide < horizon)
         cost[(tight < horizon - 1e-6) | (miss > _WIDEST_MISS)] = np.inf
         if np.isfinite(cost.min()):
-            return Course(bearing + float(headings[cost.argmin() // len(_BENDS), 0]), horizon)
+            return Course(float(headings[cost.argmin() // len(_BENDS), 0]), horizon)
     return None

@@ -129,6 +129,16 @@ class _Layout:
         _, gaps = self._walls.query_nearest(probes, return_distance=True, all_matches=False)
         return float(np.median(gaps)) if len(gaps) else 100.0
 
+    def wall_bearing(self, shape: Shape) -> float:
+        centre = shapely.Point(shape.box.xy)
+        nearest = self._walls.geometries[self._walls.query_nearest(centre)]
+        x, y = (
+            shape.local(shapely.shortest_line(centre, nearest[0]).coords[1])
+            if len(nearest)
+            else (1, 0)
+        )
+        return math.atan2(y, x)
+
     def rank_sides(self, shape: Shape, contents: list[Block]) -> list[Side]:
         """Likeliest back first: against a wall, behind the cushions, away from the table."""
         seat = shape.kind in ("sofa", "chair")
@@ -139,6 +149,8 @@ class _Layout:
         if shape.kind != "chair":
             faces = faces * 0.5
 
+        modules = [other for other in near if other.kind == "sofa"]
+
         def score(side: Side) -> float:
             gap = self.wall_gap(shape, side)
             total = 2.0 * (gap < 0.35) + 0.5 / (1 + gap) - side.sign * faces[side.axis]
@@ -146,7 +158,11 @@ class _Layout:
                 offset = np.mean([thing.middle(side.axis) for thing in contents])
                 total += 6 * side.sign * offset / shape.whole.length(side.axis)
             oblong = shape.whole.length(1 - side.axis) > 1.4 * shape.whole.length(side.axis)
-            return total + 5 * (oblong and shape.kind not in ("chair", "bed", "stairs"))
+            if shape.kind == "chair":  # A long chair is one to lie back in.
+                return total - 5 * oblong
+            middle = shape.place(shape.whole.edge(side, 0.0)).xy
+            total -= 3 * any(other.box.distance_xy(middle) < 0.1 for other in modules)
+            return total + 5 * (oblong and shape.kind not in ("bed", "stairs"))
 
         return sorted(SIDES, key=score, reverse=True)
 
@@ -156,10 +172,11 @@ def _wall(shape: Shape, contents: list[Block]) -> list[Block]:
     if shape.width <= THICKEST_WALL or (shape.width < 2 and not contents):
         return [whole]
     sides = list(SIDES)
-    if shape.width < 2:  # An alcove, whose contents stand against its back.
+    if shape.width < 2:  # An alcove. What hangs in it shows its back; else it faces the start.
         across = 1 - shape.long_axis
-        offset = np.mean([thing.middle(across) for thing in contents])
-        sides.remove(Side(across, -1 if offset > 0 else 1))
+        hung = [c for c in contents if c.length(across) < 0.12 and c.length(1 - across) > 0.4]
+        back = sum(c.middle(across) for c in hung) or -shape.local((0.0, 0.0))[across]
+        sides.remove(Side(across, -1 if back > 0 else 1))
     return [whole.edge(side, PANEL) for side in sides]
 
 
@@ -182,7 +199,7 @@ def _fill(shape: Shape, layout: _Layout) -> list[Block]:
         shape.kind = "lamp"
     if contents or shape.kind in ("sofa", "chair", "bed", "shelf", "stairs", "cabinet"):
         sides = layout.rank_sides(shape, contents)
-        shape.back = sides[0]
+        shape.back, shape.wall_bearing = sides[0], layout.wall_bearing(shape)
         if shape.kind in ("sofa", "cabinet") and shape.width > 1.9:
             return _corner_unit(shape, sides, contents)
     builder = furniture.BUILDERS.get(shape.kind)
@@ -257,10 +274,12 @@ def _reveal(host: Shape, guest: Shape) -> None:
         host.carve(hole.between(hole.z[0], whole.z[1] + 1))
         return
     body = max(burying, key=lambda block: block.overlap(hole))
-    side, margin = host.back.opposite, 0.06
+    side, margin = host.back.opposite, 0.25 if hole.z[1] < whole.z[1] else 0.06
     flat = guest.width < 0.08 and max(guest.box.size[:2]) > 0.3
     if host.kind not in ("cabinet", "shelf") or (flat and hole.z[1] < whole.z[1]):
         side, margin = _nearest_face(body, hole), 0.0
+    elif host.kind == "shelf":
+        margin = 0.0
     if host.kind == "cabinet" and host.width > 1.9:
         middle = [hole.middle(0), hole.middle(1)]
         axis = int(abs(middle[1]) / whole.length(1) > abs(middle[0]) / whole.length(0))
@@ -272,7 +291,7 @@ def _reveal(host: Shape, guest: Shape) -> None:
     )
     low, high = hole.span(1 - side.axis)
     hole = hole.along(1 - side.axis, low - margin, high + margin)
-    host.carve(hole.between(hole.z[0], hole.z[1] + margin))
+    host.carve(hole.between(hole.z[0], hole.z[1] + min(margin, 0.06)))
 
 
 def _nearest_face(body: Block, hole: Block) -> Side:
