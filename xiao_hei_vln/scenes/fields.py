@@ -53,7 +53,7 @@ def collect(
 def is_blank(line: str) -> bool:
     """An empty line, a spreadsheet's empty row, or a comment."""
     line = line.strip(' \t\xa0,;"')
-    return not line or line[0] == "#"
+    return not line or line.startswith(("#", "```"))
 
 
 def is_missing(text: str) -> bool:

@@ -22,7 +22,7 @@ _LAYOUT = 'expected: id cx cy cz lx ly lz heading "label" ["colour"]'
 _CLEAN = re.compile(r'"([^"]+)"(?: "([^"]*)")?')
 _QUOTED = re.compile(r"""(?<![^\s;,])(?:"([^"]*)"|'([^']*)')""")
 _CURLY = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
-_SEPARATOR = re.compile(r"[^;,\s]*\s*([;,]?)")
+_SEPARATOR = re.compile(r"[^;,\s]*\s*([;,])")
 
 
 def load_scene(path: str | Path) -> Scene:
@@ -107,20 +107,19 @@ def _split_loosely(line: str) -> tuple[list[str], str, str]:
     """The numbers, label and colour of a line as a person or a spreadsheet wrote it."""
     line = line.translate(_CURLY)
     match = _SEPARATOR.match(line)
-    separator = match[1] if match else ""
-    if separator:
-        cells = [
-            cell.strip()
-            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
+    if match:
+        reader = csv.reader([line], delimiter=match[1], skipinitialspace=True)
+        cells = [cell.strip() for cell in next(reader)]
         names = [cell.strip("'") for cell in cells[8:] if cell]
+        ninth = "".join(cells[8:9])
     else:
         cells = line.split(None, 8)
         names = _names(cells[8]) if len(cells) == 9 else []
+        ninth = cells[8].split()[0].replace('"', "_") if names else ""
+    if fields.is_number(ninth):
+        raise BadRow(f"too many numbers; {_LAYOUT}")
     if not 1 <= len(names) <= 2:
         raise BadRow(_LAYOUT)
-    if fields.is_number(names[0].split()[0] if len(names) == 1 and names[0].strip() else names[0]):
-        raise BadRow(f"too many numbers; {_LAYOUT}")
     return cells, names[0], names[1] if len(names) == 2 else ""
 
 
@@ -130,6 +129,8 @@ def _names(text: str) -> list[str]:
     parts = [part.strip() for part in _QUOTED.split(text) if part and part.strip()]
     if len(parts) > 1 or text[0] in "\"'":
         return parts
+    if "\t" in text:
+        return [part for part in text.split("\t") if part.strip()]
     # With no quotes, a last word that names a colour is the colour: "coffee table brown".
     words = text.split()
     if len(words) > 1 and fields.color(words[-1]) in PAINT:

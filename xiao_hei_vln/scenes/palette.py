@@ -5,7 +5,7 @@ from __future__ import annotations
 Rgb = tuple[int, int, int]
 
 PAINT: dict[str, Rgb] = {
-    "aqua": (70, 150, 205),
+    "aqua": (70, 185, 200),
     "beige": (215, 195, 160),
     "black": (24, 24, 26),
     "blue": (40, 80, 190),

@@ -38,7 +38,9 @@ def parse_vla3d(lines: Sequence[str], header: int, where: str) -> tuple[SceneObj
 
 def _rows(lines: Sequence[str], header: int, where: str) -> Iterator[tuple[int, dict[str, str]]]:
     delimiter = max(",;\t|", key=lines[header].count)
-    reader = csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        (line + "\n" for line in lines[header:]), delimiter=delimiter, skipinitialspace=True
+    )
     try:
         names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in next(reader)]
         _check_columns(names)
@@ -62,12 +64,12 @@ def _parse_row(row: dict[str, str]) -> SceneObject:
     for name in _REQUIRED:
         if name not in row:
             raise BadRow(f"ends before {name}")
-    label = fields.label(row["raw_label"])
+    object_id, label = fields.identifier(row["object_id"]), fields.label(row["raw_label"])
     nyu = row.get("nyu_label", "")
     alias = label if fields.is_missing(nyu) else fields.label(nyu)
     rgb, name, shares = _colors(row)
     return SceneObject(
-        fields.identifier(row["object_id"]),
+        object_id,
         label,
         fields.box([row[column] for column in _BOX]),
         other_labels={} if alias == label or alias in _NO_ALIAS else {alias: ALIAS_PROBABILITY},
@@ -97,7 +99,13 @@ def _share(row: dict[str, str], rank: int) -> float:
     text = row.get(column, "").strip()
     if fields.is_missing(text):
         return 1 / rank**2
-    share = fields.number(text.rstrip("%"), column) / (100 if text.endswith("%") else 1)
+    share = fields.number(text.rstrip("%"), column)
+    if text.endswith("%"):
+        if 0 < share <= 1:
+            raise BadRow(
+                f"{column} is {share:g}%, which may be a fraction; write it with no % sign"
+            )
+        share /= 100
     if not 0 <= share <= 1.001:
         raise BadRow(f"{column} is {share:g}, which is not a share from 0 to 1")
     return share

@@ -48,12 +48,12 @@ class Describer:
 
     def describe(self, piece: Piece, *, nested: bool = True, ranked: bool = True) -> Phrase | None:
         """A phrase with a clause, which may have a clause of its own if `nested`."""
-        searches = [self._related(piece, nested, ranked), self._flanked(piece)]
+        searches = [self._related(piece, nested, ranked)]
         if ranked:
-            searches.append(self._ranked(piece))
+            searches.append(self._ranked(piece, ordinal=nested))
         if self.rng.random() < 0.4:
             searches.reverse()
-        for search in searches:
+        for search in (self._flanked(piece), *searches):
             for phrase in islice(search, 30):
                 if self.truth.singles_out(phrase, piece):
                     return phrase
@@ -104,12 +104,12 @@ class Describer:
                 names = [self.name(p) or Phrase(p.label, definite=False) for p in (first, second)]
                 yield Phrase(piece.label).where("between", *names)
 
-    def _ranked(self, piece: Piece) -> Iterator[Phrase]:
+    def _ranked(self, piece: Piece, ordinal: bool) -> Iterator[Phrase]:
         noun = Phrase(piece.label)
         if list(self.truth.matches(noun).values()).count(YES) < 2:
             return
         rankings = ["closest", "farthest"] if self.rng.random() < 0.7 else ["farthest", "closest"]
-        if self.rng.random() < 0.15:
+        if ordinal and self.rng.random() < 0.15:
             rankings.insert(0, "second closest")
         others = [p for p in shuffled(self.rng, self.rooms[piece.room]) if p is not piece.host]
         names = sorted(filter(None, map(self.name, others)), key=lambda name: bool(name.color))[:6]

@@ -181,7 +181,10 @@ class Instructor:
             for piece in self._describer.subjects
             if piece.mount == "floor" and (name := self._describer.name(piece))
         ]
-        for place in _nearest_first(options, self._route(steps))[:10]:
+        options = _nearest_first(options, self._route(steps))[:10]
+        if self._rng.random() < 0.6:
+            options.sort(key=lambda place: place.crossing is None)
+        for place in options:
             if any(gap(piece, other) < 1.0 for piece in place.pieces for other in stepped):
                 continue
             zone, reach = place.zone()

@@ -70,6 +70,9 @@ def references(describer: Describer, walkway: Walkway, thin: Sequence[bool]) -> 
         # Targets that share their name with another come first, so that the clause matters.
         if rng.random() < 0.85:
             targets.sort(key=lambda piece: not _has_namesake(describer, piece))
+        # Most thin things hang on walls, so those that lie or stand on furniture get a turn.
+        if wanted and rng.random() < 0.35:
+            targets.sort(key=lambda piece: piece.mount == "wall")
         for target in targets:
             phrase = describer.describe(target)
             if phrase and _in_view([target], walkway):

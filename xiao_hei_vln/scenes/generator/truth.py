@@ -160,8 +160,10 @@ def between(piece: Piece, first: Piece, second: Piece) -> int:
     aside = abs((x - ax) * (by - ay) - (y - ay) * (bx - ax)) / length
     if not -0.1 < along < 1.1 or aside > max(1.5, length / 2):
         return NO
-    together = all(p.room == piece.room and p.mount == piece.mount for p in (first, second))
-    return YES if together and 0.25 < along < 0.75 and aside < 0.3 and length < 4 else MAYBE
+    together = all(
+        (p.room, p.mount, p.host) == (piece.room, piece.mount, piece.host) for p in (first, second)
+    )
+    return YES if together and 0.25 < along < 0.75 and aside < 0.3 and length < 5 else MAYBE
 
 
 RELATIONS: dict[str, Callable[[Piece, Piece], int]] = {
