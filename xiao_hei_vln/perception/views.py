@@ -7,9 +7,10 @@ Pixel i covers [i, i + 1) in both pictures. Panorama coordinates are those of `D
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -168,7 +169,10 @@ class ViewBox:
         return self.box[0] < low, self.box[1] < low, self.box[2] > high, self.box[3] > high
 
 
-def group(found: Iterable[ViewBox], iou_threshold: float = 0.5) -> list[list[ViewBox]]:
+_Box = TypeVar("_Box", bound=ViewBox)
+
+
+def group(found: Iterable[_Box], iou_threshold: float = 0.5) -> list[list[_Box]]:
     """Sort boxes into objects, by place alone. Each group starts with its best whole box."""
     # A cut box is a poor start, unless it is much surer than any whole one.
     ranked = sorted(found, key=lambda item: -item.score * (0.5 if any(item.cut) else 1.0))
@@ -211,7 +215,7 @@ def _is_more_of(item: ViewBox, other: ViewBox, inside: float) -> bool:
     return bool((excused | (np.abs(outward) < 0.35 * extent)).all())
 
 
-def fuse(members: list[ViewBox]) -> Xyxy:
+def fuse(members: Sequence[ViewBox]) -> Xyxy:
     """One panorama box for a group. Each side is a mean over the views that saw that side."""
     boxes = beside([item.panorama_box for item in members], members[0].panorama_box)
     cut = np.array([item.cut for item in members])

@@ -1,0 +1,123 @@
+"""The detector that runs in this process."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from xiao_hei_vln.detection import Detection
+from xiao_hei_vln.errors import DetectorError, InputError
+from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.perception.detectors import loading
+from xiao_hei_vln.perception.detectors.box_model import BoxModel, Runtime
+from xiao_hei_vln.perception.detectors.inputs import check_labels
+from xiao_hei_vln.perception.detectors.panoramic import find_objects
+
+if TYPE_CHECKING:
+    from xiao_hei_vln.perception.detectors.sam import Sam
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 30.0
+
+
+class LocalDetector:
+    """An open-vocabulary model, and optionally SAM 2.1, chosen by name or folder.
+
+    Making one loads nothing. `start` loads in the background and `load` waits for the models, as
+    does the first `detect`. It is safe to share between threads.
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        mask_model: str | None = None,
+        *,
+        score_threshold: float | None = None,
+    ) -> None:
+        self._name, self._mask_name = model, mask_model
+        self._score_threshold = score_threshold
+        self._lock = threading.Lock()
+        self._runtime: Runtime | None = None
+        self._models: tuple[BoxModel, Sam | None] | None = None
+        self._failure: tuple[float, str] | None = None
+
+    @property
+    def name(self) -> str:
+        return " with ".join(filter(None, [self._name or "the default detector", self._mask_name]))
+
+    def start(self) -> None:
+        """Load in the background. A failure is logged, and raised by the next `detect`."""
+
+        def load() -> None:
+            try:
+                self.load()
+            except InputError as error:
+                log.info("%s", error)
+
+        threading.Thread(target=load, name="detector-load", daemon=True).start()
+
+    def load(self) -> None:
+        """Wait until the models are ready. Raises InputError that says what to set."""
+        with self._lock:
+            self._loaded()
+
+    def health(self) -> dict[str, Any]:
+        """The state, as /healthz gives it. It never waits."""
+        runtime, failure = self._runtime, self._failure
+        if self._models and runtime:
+            notes = f"{self.name} on {runtime.device}"
+        else:
+            notes = failure[1] if failure else f"loading {self.name}"
+        return {
+            "model_loaded": self._models is not None,
+            "gpu_available": runtime is not None and runtime.device != "cpu",
+            "notes": notes,
+        }
+
+    def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
+        return self.detect_with(image, labels, None, None)
+
+    def detect_with(
+        self,
+        image: ImageFrame,
+        labels: Sequence[str],
+        score_threshold: float | None,
+        iou_threshold: float | None,
+    ) -> list[Detection]:
+        """`detect` with this call's own thresholds. None keeps the usual one."""
+        if score_threshold is None:
+            score_threshold = self._score_threshold
+        try:
+            labels = check_labels(labels)
+            if not labels:
+                return []
+            panorama = image.rgb().copy()
+            with self._lock:
+                model, sam = self._loaded()
+                found = find_objects(model, panorama, labels, score_threshold, iou_threshold)
+                return sam.add_masks(panorama, found) if sam else found
+        except InputError as error:
+            raise DetectorError(str(error)) from error
+        except (RuntimeError, ValueError, MemoryError) as error:  # A full GPU, or a bad frame.
+            raise DetectorError(f"{self.name} could not look: {str(error)[:300]}") from error
+
+    def _loaded(self) -> tuple[BoxModel, Sam | None]:
+        if self._models:
+            return self._models
+        # A download may work later, but must not be tried again on every frame.
+        if self._failure and time.monotonic() - self._failure[0] < RETRY_SECONDS:
+            raise InputError(self._failure[1])
+        try:
+            self._runtime = runtime = Runtime.best()
+            self._name = self._name or loading.default_model(runtime)
+            model = loading.load_box_model(self._name, runtime)
+            sam = loading.load_mask_model(self._mask_name, runtime) if self._mask_name else None
+        except InputError as error:
+            self._failure = time.monotonic(), str(error)
+            raise
+        self._models = model, sam
+        return self._models

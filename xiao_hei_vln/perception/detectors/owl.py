@@ -1,0 +1,54 @@
+"""OWL-ViT and OWLv2. Their image tower never sees the text, so labels cost almost nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
+
+_TEMPLATES = ("{}", "a photo of a {}.")
+
+
+class Owl:
+    def __init__(self, model: Any, tokenizer: Any, runtime: Runtime) -> None:
+        self.size: int = model.config.vision_config.image_size
+        self.threshold = 0.15 if model.config.model_type == "owlvit" else 0.2
+        self._model = model.eval().to(runtime.device)
+        self._towers = getattr(model, model.config.model_type)
+        # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.
+        self._towers.vision_model.to(runtime.dtype)
+        self._tokenizer = tokenizer
+        self._runtime = runtime
+        self._queries = TextCache(self._embed)
+
+    @torch.inference_mode()
+    def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
+        queries = self._queries(phrases)
+        results: list[Proposals] = []
+        for start in range(0, len(pictures), self._runtime.batch):
+            pixels = self._runtime.pixels(pictures[start : start + self._runtime.batch], *CLIP)
+            vision = self._towers.vision_model
+            tokens = vision(pixel_values=pixels.to(self._runtime.dtype))[0]
+            tokens = vision.post_layernorm(tokens).float()
+            patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+            side = round(patches.shape[1] ** 0.5)
+            boxes = self._model.box_predictor(patches, patches.unflatten(1, (side, side)))
+            logits = self._model.class_predictor(patches, queries.expand(len(pixels), -1, -1))[0]
+            results += map(Proposals.from_centres, boxes, logits.sigmoid())
+        return results
+
+    def _embed(self, phrases: list[str]) -> Any:
+        tokens = self._tokenizer(
+            [template.format(phrase) for phrase in phrases for template in _TEMPLATES],
+            padding=True,
+            truncation=True,
+            max_length=self._model.config.text_config.max_position_embeddings,
+            return_tensors="pt",
+        ).to(self._runtime.device)
+        pooled = self._towers.text_model(tokens["input_ids"], tokens["attention_mask"])[1]
+        embeddings = torch.nn.functional.normalize(self._towers.text_projection(pooled), dim=-1)
+        return embeddings.unflatten(0, (len(phrases), -1)).mean(1)
