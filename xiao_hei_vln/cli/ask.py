@@ -1,0 +1,154 @@
+"""`xiao-hei ask`: one question in the simulator."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import TypeAdapter
+from rich.console import Console
+
+from xiao_hei_vln.cli.narration import Narrator, plain, print_result
+from xiao_hei_vln.episode import EpisodeResult, run_episode
+from xiao_hei_vln.errors import InputError, XiaoHeiError
+from xiao_hei_vln.graph.runs import (
+    EPISODE,
+    MAP,
+    SCENE_GRAPH,
+    SESSION,
+    RunFolder,
+    SavedRun,
+    clear_run,
+    dated_folder,
+    read_json,
+)
+from xiao_hei_vln.grounding.parse import check_question, parse_question
+from xiao_hei_vln.scenes.catalog import open_scene
+from xiao_hei_vln.settings import Settings, load_settings
+from xiao_hei_vln.sim.faults import Faults
+
+_AS_BEFORE = (
+    "responder",
+    "policy",
+    "strategy",
+    "time_limit",
+    "exploration_max_seconds",
+    "vlm_tick_hz",
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The simulator's side of a run, stored so that `--resume` needs no other flag."""
+
+    scene: str | None = None
+    faults: str = "none"
+    fault_scale: float = 1.0
+    seed: int = 0
+
+
+def command(
+    question: Annotated[str | None, typer.Argument(help="What to count, find or drive.")] = None,
+    scene: Annotated[
+        str | None,
+        typer.Option(help="An object list, a VLA-3D CSV, a folder with one, or generated:SEED."),
+    ] = None,
+    responder: Annotated[
+        str | None, typer.Option(help="perception, qwen, gemini, scene_gemini or dummy.")
+    ] = None,
+    faults: Annotated[str, typer.Option(help="none or field.")] = "none",
+    fault_scale: Annotated[float, typer.Option(help="Multiplies the field faults' rates.")] = 1.0,
+    strategy: Annotated[str | None, typer.Option(help="directed or sweep.")] = None,
+    seed: Annotated[int, typer.Option(help="Seeds the faults.")] = 0,
+    out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
+    resume: Annotated[Path | None, typer.Option(help="The folder of a run to take up.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Ask one question in the simulator. The default scene is a bundled flat."""
+    overrides: dict[str, Any] = {"responder": responder, "strategy": strategy}
+    saved = SavedRun.open(resume) if resume else None
+    if saved:
+        if question and check_question(question) != saved.question:
+            raise InputError(f"{resume} holds another question: {saved.question[:80]!r}")
+        question, setup = saved.question, _stored_setup(saved.path)
+        before = read_json(saved.path / SESSION).get("settings", {})
+        overrides = {name: overrides.get(name) or before.get(name) for name in _AS_BEFORE}
+    else:
+        if scene and Path(scene).exists():
+            scene = str(Path(scene).resolve())
+        setup = Setup(scene, faults.strip().lower(), fault_scale, seed)
+    console = Console(stderr=as_json)
+    result, folder = ask(question or "", setup, load_settings(**overrides), out, console, saved)
+    if as_json:
+        print(json.dumps(_as_json(result, folder)))
+
+
+def ask(
+    question: str,
+    setup: Setup,
+    settings: Settings,
+    out: Path | None,
+    console: Console,
+    saved: SavedRun | None = None,
+) -> tuple[EpisodeResult, Path]:
+    """Run, narrate and record an episode. Bad input is refused before anything is written."""
+    question = check_question(question)
+    if settings.provider == "rules":
+        parse_question(question)
+    scene = open_scene(setup.scene)
+    Faults(setup.faults, setup.fault_scale, setup.seed)
+    if out and not saved:
+        clear_run(out)
+    folder = RunFolder(saved.path if saved else out or dated_folder(settings.vlm_log_dir))
+    folder.write_json(EPISODE, asdict(setup))
+
+    with console.status("Starting") as status:
+        result = run_episode(
+            scene,
+            question,
+            settings,
+            faults=setup.faults,
+            fault_scale=setup.fault_scale,
+            seed=setup.seed,
+            run_dir=folder.path,
+            resume=saved,
+            listeners=[Narrator(console)],
+            on_tick=lambda seconds: status.update(f"{seconds:.0f} simulated seconds"),
+        )
+    if result.answer is None:
+        raise XiaoHeiError("no answer came before the time limit")
+    if result.task and not result.space.looks:
+        raise XiaoHeiError(result.answer.rationale)
+    print_result(console, result)
+    folder.write_json(SCENE_GRAPH, result.space.maps.objects.scene().to_dict())
+    if folder.write(MAP, result.map_png()):
+        console.print(plain(f"Map: {folder.path / MAP}", "dim"), soft_wrap=True)
+    return result, folder.path
+
+
+def _stored_setup(run: Path) -> Setup:
+    try:
+        return TypeAdapter(Setup).validate_python(read_json(run / EPISODE))
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{run / EPISODE} is damaged") from None
+
+
+def _as_json(result: EpisodeResult, folder: Path) -> dict[str, Any]:
+    return {
+        "type": result.type,
+        "answer": result.answer.model_dump(mode="json") if result.answer else None,
+        "trajectory": [[round(value, 3) for value in row] for row in result.trajectory],
+        "sim_seconds": result.sim_seconds,
+        "collisions": int(result.collisions),
+        "model_calls": result.model_calls,
+        "fallbacks": result.fallbacks,
+        "confidence": result.state.get("confidence"),
+        "unparsed": result.task.unparsed if result.task else [],
+        "decisions": result.decisions,
+        "run_dir": str(folder),
+    }

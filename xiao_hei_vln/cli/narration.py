@@ -1,0 +1,52 @@
+"""Showing an episode in the terminal as it runs."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.text import Text
+
+from xiao_hei_vln.episode import EpisodeResult
+from xiao_hei_vln.graph.events import Decision, Listener
+from xiao_hei_vln.messages import VLMOutput
+from xiao_hei_vln.tools.workspace import Workspace
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Questions and rationales are shown as text, never as markup or terminal codes."""
+    return Text("".join(char if char.isprintable() else " " for char in text), style)
+
+
+class Narrator(Listener):
+    """Prints a line for each decision."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def decided(self, decision: Decision, space: Workspace) -> None:
+        note = decision.note
+        line = Text(f"{note.seconds:6.1f} s  ", "dim") + Text(f"{note.by} {note.tool}  ", "cyan")
+        self._console.print(line + plain(note.result), soft_wrap=True)
+
+
+def describe(answer: VLMOutput) -> str:
+    if answer.kind == "numerical":
+        return str(answer.value)
+    if answer.kind == "waypoint_path":
+        return f"stopped at ({answer.waypoints[-1].x:.2f}, {answer.waypoints[-1].y:.2f})"
+    center = ", ".join(f"{value:.2f}" for value in answer.center.as_tuple())
+    size = " x ".join(f"{value:.2f}" for value in answer.size.as_tuple())
+    return f"{answer.label} {answer.object_id} at ({center}), {size} m"
+
+
+def print_result(console: Console, result: EpisodeResult) -> None:
+    assert result.answer is not None
+    console.print(plain(f"Answer: {describe(result.answer)}", "bold green"), soft_wrap=True)
+    console.print(plain(f"Why: {result.answer.rationale}"), soft_wrap=True)
+    if result.task and result.task.unparsed:
+        console.print(plain(f"Not understood: {'; '.join(result.task.unparsed)}", "yellow"))
+    figures = f"{result.sim_seconds:.1f} simulated seconds, {result.collisions} collisions"
+    if result.model_calls or result.fallbacks:
+        figures += (
+            f", {result.model_calls} model calls, {result.fallbacks} decisions left to the rules"
+        )
+    console.print(plain(figures, "dim"))

@@ -1,0 +1,223 @@
+"""One question in the simulator. This is the only place where the agent and the world meet."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.graph.context import Context
+from xiao_hei_vln.graph.events import Listener
+from xiao_hei_vln.graph.presets import DummyResponder
+from xiao_hei_vln.graph.responder import Responder
+from xiao_hei_vln.graph.runs import SAVES, RunFolder, SavedRun, read_json
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.grounding.parse import check_question, parse_question
+from xiao_hei_vln.grounding.solution import Solution
+from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.messages import QuestionType, VLMOutput, WaypointPathResponse
+from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.sim.world import World
+from xiao_hei_vln.tools.map_picture import map_png
+from xiao_hei_vln.tools.workspace import Maps, Workspace
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+# A detector or model call costs this much simulated time and no more, so a seed repeats exactly.
+CALL_SECONDS = 1.0
+WARM_UP_SECONDS = 300.0
+_SETTLING_SECONDS = 10.0
+_TYPES: dict[str, QuestionType] = {
+    "numerical": "numerical",
+    "object_reference": "object_reference",
+    "waypoint_path": "instruction_following",
+}
+
+
+@dataclass(frozen=True)
+class EpisodeResult:
+    """`trajectory` is rows of t, x, y until the robot is at rest."""
+
+    question: str
+    answer: VLMOutput | None
+    trajectory: list[list[float]]
+    sim_seconds: float
+    collisions: int
+    reported_ids: frozenset[int]
+    receipts: Sequence[Receipt]
+    state: State = field(repr=False)
+    space: Workspace = field(repr=False)
+
+    @property
+    def type(self) -> QuestionType | None:
+        return _TYPES[self.answer.kind] if self.answer else None
+
+    @property
+    def task(self) -> Task | None:
+        return self.space.task
+
+    @property
+    def solution(self) -> Solution:
+        return self.space.solution
+
+    @property
+    def objects(self) -> list[SceneObject]:
+        return list(self.space.known.values())
+
+    @property
+    def decisions(self) -> list[dict[str, Any]]:
+        return self.state.get("rationales", [])
+
+    @property
+    def model_calls(self) -> int:
+        """Calls for decisions and the classification, and for boxes if the model is the eyes."""
+        return self.state.get("model_calls", 0) + sum(r.purpose == "boxes" for r in self.receipts)
+
+    @property
+    def fallbacks(self) -> int:
+        return self.state.get("fallbacks", 0)
+
+    @property
+    def tokens(self) -> int:
+        return sum(receipt.tokens for receipt in self.receipts)
+
+    def map_png(self) -> bytes:
+        picked = [i for ids in self.state["route"]["picks"] for i in ids] if self.task else []
+        if self.answer and self.answer.kind == "object_reference":
+            picked = [self.answer.object_id]
+        return map_png(self.space, self.question[:200], picked or None)
+
+
+class _Bookkeeper(Listener):
+    """Saves the world whenever the agent saves its maps, and collects the receipts."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.folder: RunFolder | None = None
+        self.receipts: list[Receipt] = []
+
+    def called_model(self, receipt: Receipt) -> None:
+        self.receipts.append(receipt)
+
+    def saving(self, name: str) -> None:
+        if self.folder:
+            state = {"format_version": 1, "world": self.world.state()}
+            self.folder.write(f"{SAVES}/{name}.world.json", json.dumps(state).encode())
+
+
+class _SimulatedResponder(Responder):
+    """The same agent, on a clock that calls do not hold up."""
+
+    listeners: Sequence[Listener] = ()
+    bookkeeper: _Bookkeeper
+
+    def _new_context(self, folder: RunFolder | None) -> Context:
+        context = super()._new_context(folder)
+        context.call_seconds, context.simulated_pixels = CALL_SECONDS, True
+        context.listeners += [self.bookkeeper, *self.listeners]
+        self.bookkeeper.folder = folder
+        if context.model:
+            # Simulated time would race far ahead of a server that is still loading.
+            context.model.allow(WARM_UP_SECONDS)
+            context.model.wait_ready(WARM_UP_SECONDS)
+        return context
+
+    def findings(self) -> tuple[State, Workspace]:
+        assert self._thread is not None
+        return self._thread.state, self._thread.context.space
+
+
+def run_episode(
+    scene: Scene,
+    question: str,
+    settings: Settings,
+    *,
+    faults: str = "none",
+    fault_scale: float = 1.0,
+    seed: int = 0,
+    run_dir: Path | None = None,
+    chat_model: BaseChatModel | None = None,
+    resume: SavedRun | None = None,
+    listeners: Sequence[Listener] = (),
+    on_tick: Callable[[float], None] | None = None,
+) -> EpisodeResult:
+    """Drive one question to its answer. Nothing is written unless `run_dir` or `resume` is given.
+
+    Raises:
+        InputError: if the question is empty, too long, or names no object.
+    """
+    question = check_question(question)
+    if settings.provider == "rules" and chat_model is None:
+        parse_question(question)  # a model may understand what the grammar cannot
+    world = World(scene, faults=faults, fault_scale=fault_scale, seed=seed)
+    books = _Bookkeeper(world)
+    responder: _SimulatedResponder | DummyResponder = DummyResponder()
+    if settings.responder != "dummy":
+        responder = _SimulatedResponder(
+            settings,
+            detector=None if settings.detector else world.detector,
+            chat_model=chat_model,
+            run_dir=run_dir,
+            record=bool(run_dir or resume),
+        )
+        responder.bookkeeper, responder.listeners = books, listeners
+    try:
+        if resume:
+            world.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
+            responder.resume(resume)
+        responder.start_clock(0.0)
+        answer = _drive(world, responder, question, settings, on_tick)
+    finally:
+        responder.close()
+
+    seconds = world.time
+    if isinstance(responder, DummyResponder):
+        state, space = State(question=question), Workspace(Maps.empty(settings.camera_offset))
+    else:
+        state, space = responder.findings()
+        if "task" in state and state["task"] is None:
+            raise InputError(
+                f"neither the model nor the grammar finds an object in {question[:80]!r}"
+            )
+    if not isinstance(answer, WaypointPathResponse):
+        world.command(*world.pose[:2])
+    while not world.at_rest and world.time < seconds + _SETTLING_SECONDS:
+        world.step(0.5)
+    return EpisodeResult(
+        question=question,
+        answer=answer,
+        trajectory=world.trajectory,
+        sim_seconds=seconds,
+        collisions=world.collisions,
+        reported_ids=world.reported_ids,
+        receipts=books.receipts,
+        state=state,
+        space=space,
+    )
+
+
+def _drive(
+    world: World,
+    responder: Responder | DummyResponder,
+    question: str,
+    settings: Settings,
+    on_tick: Callable[[float], None] | None,
+) -> VLMOutput | None:
+    while world.time <= settings.time_limit:
+        tick_id = round(world.time * settings.vlm_tick_hz)
+        output = responder.respond(world.snapshot(tick_id, question))
+        if isinstance(output, WaypointPathResponse):
+            world.command(output.waypoints[0].x, output.waypoints[0].y)
+        if responder.is_done():
+            return output
+        if on_tick:
+            on_tick(world.time)
+        world.step(1 / settings.vlm_tick_hz)
+    return None

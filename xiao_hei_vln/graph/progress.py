@@ -1,0 +1,98 @@
+"""Between decisions: is the robot getting where it was sent, and is that still the right place?"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from xiao_hei_vln.graph.context import Context
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.navigation.planner import is_blocked
+from xiao_hei_vln.tools.goals import Goal, Update, halt, head_for_next_step, head_for_viewpoint
+from xiao_hei_vln.tools.route import NEAR_ENOUGH, settle_for_here
+from xiao_hei_vln.tools.workspace import Workspace
+
+STEP_MET = "a step has been met"
+# A stall counts 4 and a fresh obstacle 1. At this many, a goal is given up.
+_GIVE_UP = {"viewpoint": 8, "step": 24}
+
+
+def check_progress(state: State, context: Context) -> Update:
+    """Replan the current goal if need be, or set `due` to the reason for a decision."""
+    space, goal = context.space, state["goal"]
+    if goal is None or space.leg is None:
+        return {}
+    status = context.tick.status if context.tick.leg == space.leg.serial else "driving"
+
+    def due(reason: str, update: Update | None = None) -> Update:
+        return {
+            **(halt(space) if update is None else update),
+            "due": reason,
+            "due_at": context.now(),
+        }
+
+    route = state["route"]
+    if goal["kind"] == "step":
+        last = route["done"] == len(route["picks"])
+        if route["done"] > goal["step"] and (not last or status != "driving"):
+            return due(STEP_MET, None if last else {})
+        if basis(state, space) != state["basis"]:
+            return due("the route's objects have changed", {})
+    elif status == "arrived":
+        return due("the viewpoint is reached")
+    elif basis(state, space) != state["basis"]:
+        return due("new evidence", {})
+
+    ahead = _path_ahead(space)
+    if status == "stalled":
+        x, y = ahead[min(3, len(ahead) - 1)].tolist()
+        space.add_snag((x, y))
+    elif status == "driving" and not _is_outdated(goal, space, ahead):
+        return {}
+    setbacks = goal["setbacks"] + (1 if status == "driving" else 4)
+
+    if goal["kind"] == "viewpoint":
+        subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
+        fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject)
+        if fresh is None or setbacks >= _GIVE_UP["viewpoint"]:
+            return due("the viewpoint cannot be reached")
+        return {"goal": {**fresh, "setbacks": setbacks}}
+
+    update = head_for_next_step(space, route)
+    if update["goal"] is None:
+        return due(STEP_MET, update)
+    no_nearer = status == "arrived" and math.dist(update["goal"]["xy"], space.xy) < 0.5
+    if no_nearer or setbacks >= _GIVE_UP["step"]:
+        return due(STEP_MET, {**halt(space), "route": settle_for_here(update["route"], space)})
+    return {**update, "goal": {**update["goal"], "setbacks": setbacks}}
+
+
+def basis(state: State, space: Workspace) -> list[str]:
+    """What a decision rests on, coarse enough that only real news changes it."""
+    goal = state.get("goal")
+    if goal and goal["kind"] == "step":
+        return [f"step {ids}" for ids in state["route"]["picks"][: goal["step"] + 1]]
+    searching = any(part.missing for part in space.solution.parts)
+    return ["searching" if searching else "all nouns found"]
+
+
+def _path_ahead(space: Workspace) -> np.ndarray:
+    assert space.leg is not None
+    path = space.leg.path
+    return path[np.hypot(*(path - space.xy).T).argmin() :]
+
+
+def _is_outdated(goal: Goal, space: Workspace, ahead: np.ndarray) -> bool:
+    """Whether the maps have changed against the path since it was planned."""
+    if len(ahead) > 3 and is_blocked(space.maps.floor, ahead[3:]):
+        return True
+    for zone in space.keep_outs():
+        distance = zone.place.distance_xy(ahead)
+        if zone.certain and distance.min() < min(zone.radius, distance[0] - 0.2):
+            return goal["setbacks"] < 6  # beyond that, there is no other way
+    if goal["kind"] == "step" and len(goal["object_ids"]) == 1:
+        item = space.item(goal["object_ids"][0])
+        drifted = item is not None and item.box.distance_xy(goal["xy"]) > NEAR_ENOUGH
+        return drifted and goal["setbacks"] == 0 and len(ahead) < 12
+    return False

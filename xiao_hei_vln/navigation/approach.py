@@ -1,0 +1,68 @@
+"""Paths that meet one step of an instruction: up to an object, or through a gap."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
+from xiao_hei_vln.navigation.sight import Sight
+from xiao_hei_vln.navigation.zones import Gap
+from xiao_hei_vln.scene_graph import SceneObject
+
+_SEARCH = 3.5  # how far from an object to look for somewhere to stand
+
+
+def in_view_of(item: SceneObject, places: np.ndarray, sight: Sight) -> np.ndarray:
+    """Which places are on the object's side of every wall."""
+    box = item.box
+    half = np.array(box.size[:2]) / 2
+    local = (places - box.xy) @ box.axes.T
+    visible = sight.unwalled(places, local.clip(-half, half) @ box.axes + box.xy)
+    thin = int(half.argmin())
+    if half[thin] < 0.12 and half[1 - thin] > 1.5 * half[thin] and item.seen_from:
+        # A picture shares its cells with its wall, so only the sightings tell front from back.
+        sides = np.sign((np.array(item.seen_from) - box.xy) @ box.axes[thin])
+        if abs(sides.mean()) > 0.6:
+            visible &= local[:, thin] * sides.mean() > 0
+    return visible
+
+
+def path_near(planner: Planner, item: SceneObject, stand_off: float) -> np.ndarray | None:
+    """To `stand_off` metres from the object's footprint, or as near as the floor allows."""
+    corners = item.box.corners_xy
+    window = planner.grid.window(corners.min(0) - _SEARCH, corners.max(0) + _SEARCH)
+    reachable = np.isfinite(planner.cost[window])
+    if not reachable.any():
+        return None
+    places, cost = planner.grid.points(window)[reachable], planner.cost[window][reachable]
+    distance = item.box.distance_xy(places)
+    shortfall = 8 * np.maximum(distance - stand_off, 0) + 40 * np.maximum(distance - 1.1, 0)
+    price = cost + shortfall + 3 * ~planner.open[window][reachable]
+    price += 60 * ~in_view_of(item, places, Sight(planner))
+    return planner.path_to(places[price.argmin()])
+
+
+def path_through(planner: Planner, gap: Gap) -> np.ndarray | None:
+    """Across the gap and clear of it. A goal in the gap itself would park the robot before it."""
+    line = np.linspace(gap.a, gap.b, 60)[3:-3]
+    cells = planner.grid.index(line)
+    price = planner.cost[cells] + 12 * np.maximum(0.9 - planner.clearance[cells], 0)
+    price += 6 * np.abs(gap.along(line) - 0.5)
+    path = planner.path_to(line[price.argmin()]) if price.min() < FORBIDDEN else None
+    if path is None:
+        return None
+    sides = gap.side(path)
+    approach = sides[np.abs(sides) > 0.25]
+    window = planner.grid.window(path[-1] - 1.5, path[-1] + 1.5)
+    places = planner.grid.points(window).reshape(-1, 2)
+    # A robot that starts in the gap leaves it by either side, and crosses on its next leg.
+    depth = -np.sign(approach[-1]) * gap.side(places) if len(approach) else abs(gap.side(places))
+    lines = np.linspace(path[-1], places, 8)[1:]
+    room = planner.clearance[planner.grid.index(lines)].min(axis=0)
+    worth = (
+        2 * np.minimum(depth, 0.9) + np.minimum(room, 0.7) - 0.4 * np.hypot(*(places - path[-1]).T)
+    )
+    worth[(planner.cost[window].ravel() >= FORBIDDEN) | (room < 0.3)] = -np.inf
+    if not np.isfinite(worth.max()):
+        return None
+    return np.vstack([path, lines[:, worth.argmax()]])

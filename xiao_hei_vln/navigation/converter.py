@@ -1,0 +1,48 @@
+"""A model of the challenge's waypoint converter, which moves any goal that it finds illegal."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.messages import TerrainMap
+from xiao_hei_vln.navigation.grid import Grid
+
+OBSTACLE_HEIGHT = 0.05  # the robot's own threshold; a higher one plans where it will not drive
+GOAL_CLEARANCE = 0.75
+ADJUST_RANGE = 5.0  # a goal farther than this passes through unchanged
+VEHICLE_WEIGHT = 0.5
+_RESOLUTION = 0.1
+
+
+class Converter:
+    """What the converter would make of a goal, given one terrain frame."""
+
+    def __init__(self, terrain: TerrainMap, vehicle: Vec2) -> None:
+        self.vehicle = np.array(vehicle)
+        side = round(2 * (ADJUST_RANGE + GOAL_CLEARANCE) / _RESOLUTION)
+        x, y = np.floor(self.vehicle / _RESOLUTION).astype(int) - side // 2
+        self._grid = Grid(_RESOLUTION, (x, y), (side, side))
+        obstacle = terrain.points[:, 3] >= OBSTACLE_HEIGHT
+        xs, ys = self._grid.index(terrain.points)
+        clear, ground = np.ones((side, side), bool), np.zeros((side, side), bool)
+        clear[xs[obstacle], ys[obstacle]] = False
+        clear[0, 0] = False  # the distance transform needs one obstacle, and this is out of range
+        ground[xs[~obstacle], ys[~obstacle]] = True
+        self._clearance = ndimage.distance_transform_edt(clear) * _RESOLUTION
+        legal = self._grid.centers(np.argwhere(ground & (self._clearance >= GOAL_CLEARANCE + 0.05)))
+        self.legal: np.ndarray = legal[np.hypot(*(legal - self.vehicle).T) < ADJUST_RANGE]
+
+    def clearance(self, points: np.ndarray) -> np.ndarray:
+        """Metres from each point to the nearest obstacle that the robot knows of right now."""
+        return self._clearance[self._grid.index(points)]
+
+    def convert(self, goal: Vec2) -> Vec2:
+        """The goal that the local planner will be given."""
+        if np.hypot(*(goal - self.vehicle)) >= ADJUST_RANGE or not len(self.legal):
+            return goal
+        moved = np.hypot(*(self.legal - goal).T)
+        driven = np.hypot(*(self.legal - self.vehicle).T)
+        x, y = self.legal[np.argmin(moved + VEHICLE_WEIGHT * driven)].tolist()
+        return x, y

@@ -1,0 +1,142 @@
+"""The floor as seen so far. The robot's own terrain maps forget within seconds; this does not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from xiao_hei_vln.messages import LidarScan, OdomPose, TerrainMap
+from xiao_hei_vln.navigation.converter import OBSTACLE_HEIGHT
+from xiao_hei_vln.navigation.grid import Grid
+
+RESOLUTION = 0.1
+RANGE = 9.0  # farther off, a wall's returns are too sparse to close it
+OVERHEAD = 1.05  # the robot passes under anything higher
+_HEADROOM = 1.9  # door lintels and ceilings hide nothing from the camera
+_HIT, _MOST_EVIDENCE = 4, 24  # a miss takes off 1, so a person who walked by fades in seconds
+_BEARINGS = 180
+_LAYERS = ("evidence", "open", "height")
+
+_REACH = round(RANGE / RESOLUTION)
+_DX, _DY = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1] * RESOLUTION
+_CELL_RANGE = np.hypot(_DX, _DY).astype(np.float32)
+
+
+def _bearing_bin(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
+    return ((np.arctan2(dy, dx) / np.pi + 1) * (_BEARINGS / 2)).astype(np.intp) % _BEARINGS
+
+
+_CELL_BEARING = _bearing_bin(_DX, _DY)
+
+
+class FloorMap:
+    """Layers over a grid that grows with the building.
+
+    Attributes:
+        evidence: Above 0 where something blocks the robot.
+        open: Where a beam has passed, or floor was seen.
+        height: The tallest return above the floor, which says what a cell hides.
+        floor_z: The floor's height in the map frame. SLAM may start at any z.
+    """
+
+    def __init__(self) -> None:
+        self.grid = Grid(RESOLUTION, (0, 0), (0, 0))
+        self.evidence = np.zeros((0, 0), np.int8)
+        self.open = np.zeros((0, 0), bool)
+        self.height = np.zeros((0, 0), np.float32)
+        self.floor_z: float | None = None
+
+    @property
+    def occupied(self) -> np.ndarray:
+        return self.evidence > 0
+
+    def update(self, pose: OdomPose, scan: LidarScan | None, terrain: TerrainMap | None) -> None:
+        xy = np.array(pose.xy)
+        self._cover(xy)
+        self.open[self.grid.window(xy - 0.3, xy + 0.3)] = True
+        if terrain is not None:
+            self._add_terrain(_within_range(terrain.points, xy))
+        if scan is not None and self.floor_z is not None:
+            self._add_scan(_within_range(scan.points, xy), xy, self.floor_z)
+
+    def _add_terrain(self, points: np.ndarray) -> None:
+        ground = points[points[:, 3] < OBSTACLE_HEIGHT]
+        obstacles = points[(points[:, 3] >= OBSTACLE_HEIGHT) & (points[:, 3] < OVERHEAD + 0.1)]
+        if len(ground) >= 20:
+            # A low quantile, because a table top with no floor seen around it passes for ground.
+            level = float(np.quantile(ground[:: len(ground) // 400 + 1, 2], 0.25))
+            self.floor_z = level if self.floor_z is None else 0.9 * self.floor_z + 0.1 * level
+        if self.floor_z is not None:
+            ground = ground[ground[:, 2] < self.floor_z + 0.2]
+        clear, blocked = self.grid.index(ground), self.grid.index(obstacles)
+        hit = np.minimum(self.evidence[blocked] + _HIT, _MOST_EVIDENCE)
+        self.evidence[clear] = np.maximum(self.evidence[clear] - 1, 0)
+        self.evidence[blocked] = hit
+        self.open[clear] = True
+
+    def _add_scan(self, points: np.ndarray, xy: np.ndarray, floor_z: float) -> None:
+        above = points[:, 2] - floor_z
+        dx, dy = points[:, 0] - xy[0], points[:, 1] - xy[1]
+        distance, bearing = np.hypot(dx, dy), _bearing_bin(dx, dy)
+        # Drivers fill missing returns with zeros, in the sensor's frame or the map's.
+        real = (distance > 0.3) & points[:, :3].any(axis=1)
+        standing = real & (above > 0.2) & (above < _HEADROOM)
+        np.maximum.at(self.height, self.grid.index(points[standing]), above[standing])
+        blocked = self.grid.index(points[standing & (above < OVERHEAD)])
+        self.evidence[blocked] = np.maximum(self.evidence[blocked], _HIT)
+
+        # Each bearing is open up to its first obstacle, or as far as its floor was seen.
+        first, last = np.full(_BEARINGS, np.inf), np.zeros(_BEARINGS)
+        np.minimum.at(first, bearing[standing], distance[standing])
+        on_floor = real & (above <= 0.2)
+        np.maximum.at(last, bearing[on_floor], distance[on_floor])
+        reach = np.where(np.isfinite(first), first, last).astype(np.float32)
+        x, y = self.grid.cells(xy)
+        around = self.open[x - _REACH : x + _REACH + 1, y - _REACH : y + _REACH + 1]
+        around |= reach[_CELL_BEARING] > _CELL_RANGE
+
+    def _cover(self, xy: np.ndarray) -> None:
+        """Grow the layers, in whole blocks, until they hold everything in range of `xy`."""
+        block, margin = 40, _REACH + 4
+        cell = np.floor(xy / RESOLUTION).astype(int)
+        low, high = (cell - margin) // block * block, ((cell + margin) // block + 1) * block
+        corner = np.array(self.grid.corner) if self.open.size else low
+        before = np.maximum(corner - low, 0)
+        after = np.maximum(high - corner - self.grid.shape, 0)
+        if before.any() or after.any():
+            for name in _LAYERS:
+                padding = np.column_stack([before, after])
+                setattr(self, name, np.pad(getattr(self, name), padding))
+            x, y = (corner - before).tolist()
+            self.grid = Grid(RESOLUTION, (x, y), (self.open.shape[0], self.open.shape[1]))
+
+    def known_window(self, margin: float = 1.2) -> tuple[slice, slice]:
+        """The part of the grid that holds what has been seen, on even cells so that it pools."""
+        known, pad = self.open | self.occupied, round(margin / RESOLUTION)
+        spans = []
+        for axis in (0, 1):
+            seen = np.flatnonzero(known.any(axis=1 - axis))
+            start, stop = (int(seen[0]) - pad, int(seen[-1]) + pad) if len(seen) else (0, 0)
+            spans.append(slice(max(start, 0) // 2 * 2, min(stop, known.shape[axis]) // 2 * 2))
+        return spans[0], spans[1]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        floor_z = np.nan if self.floor_z is None else self.floor_z
+        layers = {name: getattr(self, name).copy() for name in _LAYERS}
+        return {**layers, "corner": np.array(self.grid.corner), "floor_z": np.array(floor_z)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> FloorMap:
+        floor = cls()
+        for name in _LAYERS:
+            setattr(floor, name, np.array(arrays[name]))
+        x, y = arrays["corner"].tolist()
+        floor.grid = Grid(RESOLUTION, (x, y), (floor.open.shape[0], floor.open.shape[1]))
+        floor.floor_z = None if np.isnan(arrays["floor_z"]) else float(arrays["floor_z"])
+        return floor
+
+
+def _within_range(points: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    x, y = xy.astype(np.float32)
+    return points[(points[:, 0] - x) ** 2 + (points[:, 1] - y) ** 2 < RANGE**2]

@@ -1,0 +1,123 @@
+"""Steering along a path, one waypoint a tick, through a converter that moves careless goals."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from xiao_hei_vln.geometry import Vec2, wrap_angle
+from xiao_hei_vln.messages import OdomPose, TerrainMap
+from xiao_hei_vln.navigation.converter import ADJUST_RANGE, Converter
+
+Status = Literal["idle", "driving", "arrived", "stalled"]
+
+_LOOK_AHEAD = 0.9
+_ARRIVED = 0.4  # the robot coasts 0.2 m, and covers 0.44 m between ticks
+_FACING = 0.7  # radians; the lidar sees low things well within this of the heading
+_PATIENCE = 3.0  # seconds without progress before another way of steering is tried
+_STALLED = 9.0
+
+
+@dataclass(frozen=True, eq=False)
+class Leg:
+    """A path to drive, or an empty one to halt. `serial` tells a new leg from an old one."""
+
+    serial: int
+    path: np.ndarray
+    heading: float | None = None
+
+
+class Follower:
+    """Pure pursuit. It reads only the latest pose and terrain, so it never waits for the maps."""
+
+    def __init__(self) -> None:
+        self.leg: Leg | None = None
+        self.status: Status = "idle"
+        self._along = np.zeros(1)
+        self._index = 0
+        self._best = math.inf
+        self._progress_at: float | None = None
+        self._at_end = False
+
+    def follow(self, leg: Leg | None) -> None:
+        if leg and self.leg and leg.serial == self.leg.serial:
+            return
+        self.leg, self.status = leg, "driving" if leg and len(leg.path) else "idle"
+        self._index, self._best, self._progress_at, self._at_end = 0, math.inf, None, False
+        if leg:
+            self._along = np.append(0, np.hypot(*np.diff(leg.path, axis=0).T).cumsum())
+
+    def steer(self, pose: OdomPose, terrain: TerrainMap, now: float) -> Vec2:
+        """The waypoint to publish. The robot's own position is the command to stop."""
+        if self.leg is None or self.status != "driving":
+            return pose.xy
+        path = self.leg.path
+        ahead = path[self._index : self._index + 12]
+        offsets = np.hypot(*(ahead - pose.xy).T)
+        self._index += int(offsets.argmin())
+        left = self._along[-1] - self._along[self._index]
+        if not self._at_end and left < 2 * _ARRIVED and math.dist(pose.xy, path[-1]) < _ARRIVED:
+            self._at_end, self._best = True, math.inf
+        if self._at_end:
+            return self._turn(pose, self.leg.heading, now)
+
+        carrot = path[
+            min(self._along.searchsorted(self._along[self._index] + _LOOK_AHEAD), len(path) - 1)
+        ]
+        bearing = math.atan2(carrot[1] - pose.xy[1], carrot[0] - pose.xy[0])
+        # Turning on the spot is progress too.
+        waited = self._waited(left + offsets.min() + 0.3 * abs(wrap_angle(bearing - pose.yaw)), now)
+        if waited > _STALLED or (waited > _PATIENCE and left < 0.7):
+            self.status = "stalled" if left >= 0.7 else "arrived"
+            return pose.xy
+        attempt = int(waited // _PATIENCE)
+        return _goal_towards(Converter(terrain, pose.xy), bearing, path[self._index :], attempt)
+
+    def _turn(self, pose: OdomPose, heading: float | None, now: float) -> Vec2:
+        """The converter ignores a waypoint's heading, so set off that way and stop once turned."""
+        error = 0.0 if heading is None else abs(wrap_angle(heading - pose.yaw))
+        if heading is None or error < _FACING or self._waited(error, now) > 1.0:
+            self.status = "arrived"
+            return pose.xy
+        return _far_goal(np.array(pose.xy), heading)
+
+    def _waited(self, remaining: float, now: float) -> float:
+        """Seconds since what remains last shrank."""
+        if self._progress_at is None or remaining < self._best - 0.1:
+            self._best, self._progress_at = remaining, now
+        return now - self._progress_at
+
+
+def _far_goal(origin: np.ndarray, bearing: float) -> Vec2:
+    """Too far off for the converter to move, so it gives a pure direction."""
+    x, y = origin + (ADJUST_RANGE + 1.5) * np.array([math.cos(bearing), math.sin(bearing)])
+    return float(x), float(y)
+
+
+def _goal_towards(converter: Converter, bearing: float, path: np.ndarray, attempt: int) -> Vec2:
+    """A goal that starts the robot along `bearing`.
+
+    A legal point close by is best, since the local planner ignores whatever lies beyond its goal.
+    With a far goal it swerves for a wall that the path turns away from in good time.
+    """
+    here, legal = converter.vehicle, converter.legal
+    distance = np.hypot(*(legal - here).T)
+    error = np.abs((np.arctan2(*(legal - here).T[::-1]) - bearing + np.pi) % (2 * np.pi) - np.pi)
+    useful = np.flatnonzero((distance > 0.6) & (error < 0.6))
+    if attempt == 1 or not len(useful):
+        if attempt == 2:
+            # Aim at the path beyond the trouble, and leave the way there to the local planner.
+            x, y = path[min(12, len(path) - 1)].tolist()
+            return converter.convert((x, y))
+        return _far_goal(here, bearing)
+    room = converter.clearance(np.linspace(here, legal[useful], 16)[2:]).min(axis=0)
+    price = error[useful] + 0.08 * np.abs(distance[useful] - 1.4) + 1.5 * np.maximum(0.4 - room, 0)
+    if attempt == 0 and price.min() > 0.35:
+        straight = np.linspace(here, _far_goal(here, bearing), 33)[2:18]
+        if converter.clearance(straight).min() >= 0.35 or price.min() > 0.7:
+            return _far_goal(here, bearing)
+    x, y = legal[useful[price.argmin()]].tolist()
+    return x, y

@@ -1,0 +1,111 @@
+"""Global planning. The robot's local planner sees 3.5 m and cannot find a door by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+from skimage.graph import MCP_Geometric
+
+from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.navigation.grid import pool
+from xiao_hei_vln.navigation.zones import KeepOut
+
+MIN_CLEARANCE = 0.38  # the local planner refuses to pass nearer than 0.30 to 0.39 m
+FORBIDDEN = 1000.0  # the least that it costs to break a keep-out; finite, so there is a way out
+_ROOMY = 0.8  # from here on the converter leaves goals alone, and driving is at its surest
+_KEEP_OUT_MARGIN = 0.5
+
+
+class Planner:
+    """The cost of driving from one place to every other, on a 0.2 m grid, at one moment.
+
+    Unseen floor may be planned across at a higher price; the path is checked as it is driven.
+    """
+
+    def __init__(
+        self,
+        floor: FloorMap,
+        start: Vec2,
+        keep_outs: Sequence[KeepOut] = (),
+        snags: Sequence[Vec2] = (),
+    ) -> None:
+        window = floor.known_window()
+        self._fine = floor.grid.part(window)
+        self.grid = self._fine.halved()
+        self.start = start
+        occupied = floor.evidence[window] > 0
+        self.occupied = pool(occupied)
+        self.open = pool(floor.open[window]) & ~self.occupied
+        self.height = pool(floor.height[window]) * self.occupied
+        if occupied.any():
+            self._fine_clearance = ndimage.distance_transform_edt(~occupied) * self._fine.resolution
+        else:
+            self._fine_clearance = np.full(occupied.shape, 10.0)
+        # A coarse cell is as good as its best quarter, or a doorway off the grid lines would shut.
+        self.clearance = pool(self._fine_clearance)
+        self._prices = self._price(keep_outs, snags)
+
+    def _price(self, keep_outs: Sequence[KeepOut], snags: Sequence[Vec2]) -> np.ndarray:
+        tightness = np.clip((_ROOMY - self.clearance) / (_ROOMY - MIN_CLEARANCE), 0, 1)
+        prices = 1 + 4 * tightness**2 + 1.5 * ~self.open
+        prices[self.clearance < MIN_CLEARANCE] = np.inf
+        # The robot may stand nearer to things than it would plan to, and must be able to leave.
+        here = self.grid.window(np.subtract(self.start, 0.4), np.add(self.start, 0.4))
+        prices[here] = np.where(self.occupied[here], np.inf, np.minimum(prices[here], 12))
+        prices[self.grid.index(self.start)] = 1
+        for snag in snags:
+            prices[self.grid.window(np.subtract(snag, 0.3), np.add(snag, 0.3))] += 40
+        for zone in keep_outs:
+            window = self.grid.window(*zone.bounds(_KEEP_OUT_MARGIN))
+            beyond = zone.place.distance_xy(self.grid.points(window)) - zone.radius
+            breach = FORBIDDEN / self.grid.resolution if zone.certain else 25
+            if zone.place.distance_xy(np.array(self.start)) < zone.radius + 0.15:
+                breach = 25  # too late to stay out, so leave by the shortest way
+            margin = 15 * np.clip(1 - beyond / _KEEP_OUT_MARGIN, 0, 1)
+            prices[window] += np.where(beyond < 0, breach, margin)
+        return prices
+
+    @cached_property
+    def _search(self) -> tuple[MCP_Geometric, np.ndarray]:
+        search = MCP_Geometric(self._prices)
+        costs, _ = search.find_costs([tuple(int(i) for i in self.grid.index(self.start))])
+        return search, costs * self.grid.resolution
+
+    @property
+    def cost(self) -> np.ndarray:
+        """Metres to each cell, with tight and unseen ground counting extra; inf if shut off."""
+        return self._search[1]
+
+    def path_to(self, goal: Sequence[float]) -> np.ndarray | None:
+        """N x 2 points about 0.2 m apart, from the start to the goal's cell."""
+        cell = tuple(int(i) for i in self.grid.index(goal))
+        if not np.isfinite(self.cost[cell]):
+            return None
+        cells = np.array(self._search[0].traceback(cell))
+        quarters = 2 * cells[:, None] + np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+        best = self._fine_clearance[quarters[..., 0], quarters[..., 1]].argmax(axis=1)
+        path = self._fine.centers(quarters[np.arange(len(cells)), best])
+        path[0] = self.start
+        path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
+        return path
+
+    def frontiers(self) -> np.ndarray:
+        """N x 2: reachable open floor that borders on the unknown."""
+        unknown = ~(self.open | self.occupied)
+        edge = self.open & ndimage.binary_dilation(unknown) & (self.cost < FORBIDDEN)
+        return self.grid.centers(np.argwhere(edge))
+
+
+def is_blocked(floor: FloorMap, path: np.ndarray) -> bool:
+    """Whether something has been seen on a path since it was planned."""
+    ring = np.array([[x, y] for x in (-0.2, 0.0, 0.2) for y in (-0.1, 0.0, 0.1)])
+    around = path[:, None] + np.vstack([ring, ring[:, ::-1]])
+    return bool((floor.evidence[floor.grid.index(around)] > 0).any())
+
+
+def path_length(path: np.ndarray) -> float:
+    return float(np.hypot(*np.diff(path, axis=0).T).sum())

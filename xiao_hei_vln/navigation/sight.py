@@ -1,0 +1,74 @@
+"""What the camera can see from where, judged from the heights on the floor map."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from xiao_hei_vln.navigation.planner import Planner
+
+CLOSE = 2.5  # detectors name things reliably up to here
+FAR = 7.0  # and find only furniture beyond here
+_RAYS, _STEP = 72, 0.2
+_LAG = 2  # steps into a surface that are still seen: a picture is in the same cell as its wall
+_ANGLES = np.arange(_RAYS) * (2 * np.pi / _RAYS)
+_RANGES = np.arange(1, round(FAR / _STEP) + 1) * _STEP
+_QUALITY = np.interp(_RANGES, [CLOSE, FAR], [1.0, 0.1]).astype(np.float32)
+_AREA = (_RANGES * _STEP * 2 * np.pi / _RAYS).astype(np.float32)
+
+
+class Sight:
+    """Rays over a planner's grid. Layers are padded by the rays' length, so none leaves them."""
+
+    def __init__(self, planner: Planner) -> None:
+        self.grid = planner.grid
+        self._pad = pad = len(_RANGES)
+        # Thickened, because a ray can slip between the corners of a diagonal wall's cells.
+        height = ndimage.maximum_filter(planner.height, size=2)
+        clear = np.interp(height, [0.4, 0.8, 1.2, 1.4], [1.0, 0.85, 0.6, 0.0])
+        # What is unknown probably holds something, so a view across it is worth less.
+        clear[~planner.open & ~planner.occupied] *= 0.93
+        self._clear = np.pad(clear.astype(np.float32), pad)
+        self._walls = planner.height > 1.4
+        steps = _RANGES / self.grid.resolution
+        dx = np.rint(np.cos(_ANGLES)[:, None] * steps).astype(np.intp)
+        dy = np.rint(np.sin(_ANGLES)[:, None] * steps).astype(np.intp)
+        self._offsets = dx * self._clear.shape[1] + dy
+        x, y = np.mgrid[-pad : pad + 1, -pad : pad + 1]
+        self._ray_of = np.rint(np.arctan2(y, x) * _RAYS / (2 * np.pi)).astype(np.intp) % _RAYS
+        self._step_of = (np.rint(np.hypot(x, y)).astype(np.intp) - 1).clip(0, pad)
+
+    def _cast(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each place, ray and step: the padded cell, and how well it is seen."""
+        x, y = self.grid.index(places)
+        origins = (x + self._pad) * self._clear.shape[1] + y + self._pad
+        cells = origins[:, None, None] + self._offsets
+        through = np.ones(cells.shape, np.float32)
+        np.cumprod(self._clear.take(cells[..., :-_LAG]), axis=-1, out=through[..., _LAG:])
+        return cells, through * _QUALITY
+
+    def coverage(self, places: np.ndarray) -> np.ndarray:
+        """From 0 to 1 for each cell: the best view that any of the places had of it."""
+        pad = self._pad
+        seen = np.zeros(self._clear.shape, np.float32)
+        quality = np.pad(self._cast(places)[1], ((0, 0), (0, 0), (0, 1)))
+        lookup = self._ray_of * quality.shape[2] + self._step_of
+        for x, y, view in zip(*self.grid.index(places), quality, strict=True):
+            around = seen[x : x + 2 * pad + 1, y : y + 2 * pad + 1]
+            np.maximum(around, view.take(lookup), out=around)
+        return seen[pad:-pad, pad:-pad]
+
+    def gain(self, places: np.ndarray, seen: np.ndarray, interest: np.ndarray) -> np.ndarray:
+        """Square metres of interest that each place would see clearly better than before."""
+        cells, quality = self._cast(places)
+        # The slack absorbs the difference between sampling by rays and by cells.
+        better = np.maximum(quality - np.pad(seen + 0.15, self._pad).take(cells), 0)
+        return (better * np.pad(interest, self._pad).take(cells)).sum(axis=1) @ _AREA
+
+    def unwalled(self, places: np.ndarray, targets: np.ndarray, spare: float = 0.35) -> np.ndarray:
+        """Whether no wall stands between each place and its target, bar the last `spare` m."""
+        span = targets - places
+        length = np.maximum(np.linalg.norm(span, axis=-1, keepdims=True), 1e-6)
+        shares = np.linspace(0, 1, 24) * np.maximum(1 - spare / length, 0)
+        samples = places[:, None] + shares[..., None] * span[:, None]
+        return ~self._walls[self.grid.index(samples)].any(axis=1)

@@ -1,0 +1,171 @@
+"""Where to look next: the places that could best change the answer, for the driving they cost."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.navigation.approach import in_view_of
+from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
+from xiao_hei_vln.navigation.sight import CLOSE, Sight
+from xiao_hei_vln.scene_graph import SceneObject
+
+_SPACING = 3  # cells between the places that are tried
+_MOST_PLACES = 64
+_HALF_VALUE_COST = 8.0  # a view is worth half as much when it costs this many metres
+_DISTINCT_SIDES = math.radians(50)
+_REVISIT = 0.7
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An object that deserves close views from `sides` directions, each worth `worth`."""
+
+    item: SceneObject
+    worth: float
+    sides: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Interest:
+    """What another look could be good for. Weights are per square metre of unseen surface.
+
+    Attributes:
+        anywhere: The weight of all that is unseen.
+        areas: Rows of x, y, radius and weight.
+    """
+
+    anywhere: float = 0.0
+    areas: Sequence[tuple[float, float, float, float]] = ()
+    subjects: Sequence[Subject] = ()
+
+
+@dataclass(frozen=True)
+class View:
+    """A place to look from. It repays the drive if `value` is 1 or more."""
+
+    xy: Vec2
+    value: float
+    purpose: str
+    subject: SceneObject | None = None
+
+
+def best_views(
+    planner: Planner, interest: Interest, looks: np.ndarray, tried: np.ndarray, count: int = 3
+) -> list[View]:
+    """The best few places, well apart.
+
+    Args:
+        looks: N x 2, where the detector has already looked from.
+        tried: N x 2, earlier goals, which are not offered again whether or not they were reached.
+    """
+    places, discount = _standing_places(planner, np.vstack([looks, tried]))
+    if not len(places):
+        return []
+    sight = Sight(planner)
+    closer = np.array([_close_view(s, places, looks, sight) for s in interest.subjects])
+    closer = closer.reshape(-1, len(places))
+    seen, weights = sight.coverage(looks), _weights(planner, interest)
+
+    # Casting rays is dear, so a blur of what is unseen picks the places to cast from.
+    nearby = ndimage.uniform_filter(weights * np.maximum(0.8 - seen, 0), 17)
+    promise = (nearby[planner.grid.index(places)] * 6 + closer.sum(0)) * discount
+    cast = _spread(places, promise, _MOST_PLACES)
+    unseen = np.zeros(len(places))
+    unseen[cast] = sight.gain(places[cast], seen, weights)
+
+    value = (unseen + closer.sum(0)) * discount
+    views: list[View] = []
+    while len(views) < count and value.max() >= 0:
+        best = int(value.argmax())
+        x, y = places[best].tolist()
+        if closer[:, best].sum() > 0.5 * unseen[best]:
+            subject = interest.subjects[int(closer[:, best].argmax())]
+            views.append(View((x, y), float(value[best]), subject.reason, subject.item))
+        else:
+            views.append(View((x, y), float(value[best]), _unseen_purpose(interest, (x, y))))
+        value[np.hypot(*(places - (x, y)).T) < 1.5] = -1
+    return views
+
+
+def _standing_places(planner: Planner, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Reachable places not yet used, and how much their distance discounts them."""
+    fit = planner.open & (planner.clearance >= 0.5) & (planner.cost < FORBIDDEN)
+    # The roomiest cell of each block, so that a narrow aisle keeps its places.
+    room = np.where(fit, np.minimum(planner.clearance, 1.0), 0)
+    nx, ny = (size // _SPACING for size in room.shape)
+    blocks = room[: nx * _SPACING, : ny * _SPACING].reshape(nx, _SPACING, ny, _SPACING)
+    blocks = blocks.transpose(0, 2, 1, 3).reshape(nx, ny, _SPACING**2)
+    usable = blocks.max(axis=-1) > 0
+    within = np.column_stack(np.divmod(blocks[usable].argmax(axis=-1), _SPACING))
+    places = planner.grid.centers(np.argwhere(usable) * _SPACING + within)
+    places = places[cKDTree(np.vstack([used, planner.start])).query(places)[0] >= _REVISIT]
+    cells = planner.grid.index(places)
+    comfort = np.interp(planner.clearance[cells], [0.5, 0.8], [0.8, 1.0])
+    return places, comfort / (1 + planner.cost[cells] / _HALF_VALUE_COST)
+
+
+def _spread(places: np.ndarray, promise: np.ndarray, count: int) -> np.ndarray:
+    """Half for the best places outright, and half for the best of each 2 m square."""
+    order = np.argsort(-promise, kind="stable")
+    squares = np.floor(places[order] / 2.0) @ (1, 10_000)
+    leaders = order[np.sort(np.unique(squares, return_index=True)[1])]
+    return np.union1d(order[: count // 2], leaders[: count // 2])
+
+
+def _weights(planner: Planner, interest: Interest) -> np.ndarray:
+    """Objects stand on furniture, hang on walls or wait in unseen rooms; few lie on open floor."""
+    # Far from every wall, the unknown is outdoors.
+    unknown = np.where(planner.clearance < 3.0, 0.5, 0.0)
+    likely = np.where(planner.occupied, 1.0, np.where(planner.open, 0.03, unknown))
+    weights = np.full(likely.shape, interest.anywhere)
+    for x, y, radius, weight in interest.areas:
+        window = planner.grid.window((x - radius, y - radius), (x + radius, y + radius))
+        inside = np.linalg.norm(planner.grid.points(window) - (x, y), axis=-1) <= radius
+        weights[window] = np.maximum(weights[window], weight * inside)
+    return (likely * weights).astype(np.float32)
+
+
+def _close_view(
+    subject: Subject, places: np.ndarray, looks: np.ndarray, sight: Sight
+) -> np.ndarray:
+    """What each place would add to the close views that the subject has had."""
+    item, worth = subject.item, np.zeros(len(places))
+    close = looks[item.box.distance_xy(looks) <= CLOSE - 0.2]
+    sides: list[float] = []
+    for bearing in _bearings(item, close[in_view_of(item, close, sight)]):
+        if _separation(np.array([bearing]), sides)[0] >= _DISTINCT_SIDES:
+            sides.append(bearing)
+    if len(sides) >= subject.sides:
+        return worth
+    distance = item.box.distance_xy(places)
+    near = np.flatnonzero(distance <= CLOSE + 1.0)
+    fit = np.interp(distance[near], [0.5, 1.1, 1.8, CLOSE - 0.3, CLOSE + 1], [0.5, 1, 1, 0.7, 0])
+    # Where no close place exists, one look from the nearest that does must be enough.
+    nearest_look = item.box.distance_xy(looks).min(initial=np.inf)
+    fit *= (distance[near] < CLOSE - 0.3) | (distance[near] < nearest_look - 0.7)
+    separation = _separation(_bearings(item, places[near]), sides)
+    novelty = np.interp(separation, [_DISTINCT_SIDES, 1.1 * _DISTINCT_SIDES, 1.5], [0, 0.8, 1])
+    worth[near] = subject.worth * fit * novelty * in_view_of(item, places[near], sight)
+    return worth
+
+
+def _bearings(item: SceneObject, places: np.ndarray) -> np.ndarray:
+    return np.arctan2(places[:, 1] - item.box.center[1], places[:, 0] - item.box.center[0])
+
+
+def _separation(bearings: np.ndarray, others: Sequence[float]) -> np.ndarray:
+    turns = np.abs((bearings[:, None] - np.array(others) + np.pi) % (2 * np.pi) - np.pi)
+    return turns.min(axis=1, initial=np.pi)
+
+
+def _unseen_purpose(interest: Interest, xy: Vec2) -> str:
+    near = any(math.dist(xy, (x, y)) < radius + CLOSE for x, y, radius, _ in interest.areas)
+    return "unseen places where a match could be" if near else "unexplored space"

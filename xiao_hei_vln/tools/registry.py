@@ -1,0 +1,33 @@
+"""Every tool by name, and which of them each kind of question may use."""
+
+from langchain_core.tools import BaseTool
+
+from xiao_hei_vln.messages import QuestionType
+from xiao_hei_vln.tools.answers import commit_count, commit_object, finish_route, set_task
+from xiao_hei_vln.tools.navigation import approach_object, follow_route, go_to_viewpoint
+from xiao_hei_vln.tools.perception import (
+    add_labels,
+    correct_object,
+    inspect_object,
+    search_objects,
+)
+
+# Offered for every kind of question, until the budget is exhausted.
+LOOKING: list[BaseTool] = [
+    go_to_viewpoint,
+    approach_object,
+    search_objects,
+    add_labels,
+    inspect_object,
+    correct_object,
+]
+ANSWERING: dict[QuestionType, list[BaseTool]] = {
+    "numerical": [commit_count],
+    "object_reference": [commit_object],
+    "instruction_following": [follow_route, finish_route],
+}
+
+
+def tool_named(name: str) -> BaseTool:
+    answering = [each for tools in ANSWERING.values() for each in tools]
+    return next(each for each in [set_task, *LOOKING, *answering] if each.name == name)

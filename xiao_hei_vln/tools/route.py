@@ -1,0 +1,119 @@
+"""An instruction's route: which object each step means, and how far the robot has come."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from xiao_hei_vln.grounding.solution import Grounding
+from xiao_hei_vln.navigation.approach import path_near, path_through
+from xiao_hei_vln.navigation.zones import Gap
+from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.tools.workspace import Workspace, places
+
+# A step counts within 1.5 m of the true footprint. The rest is room for error in the box.
+NEAR_ENOUGH = 1.1
+_STAND_OFF = 0.6
+_TIE = 0.85
+
+
+class Route(TypedDict):
+    """Each list has one entry for each step.
+
+    Attributes:
+        picks: The object that the step means, two for a passage, or none yet.
+        pinned: The policy's own choice, which outranks the solver's.
+        closest: x, y and the ids picked, where the robot came as near as the floor let it.
+        done: How many steps the track has met, in order.
+    """
+
+    picks: list[list[int]]
+    pinned: list[list[int]]
+    closest: list[list[float]]
+    done: int
+
+
+def new_route(steps: int) -> Route:
+    picks, pinned, closest = ([[] for _ in range(steps)] for _ in range(3))  # type: ignore[var-annotated]
+    return Route(picks=picks, pinned=pinned, closest=closest, done=0)
+
+
+def refresh(route: Route, space: Workspace) -> Route:
+    """Choose the objects again, and judge the whole track by them.
+
+    Nothing is ticked off for good: if a step turns out to mean another object, it is undone.
+    """
+    picks: list[list[int]] = []
+    previous = space.track[0] if space.track else space.xy
+    for part, pinned, before in zip(
+        space.solution.steps, route["pinned"], route["picks"], strict=True
+    ):
+        ids = _alive(pinned, space) or _pick(part, _alive(before, space), previous, space)
+        picks.append(ids)
+        previous = space.known[ids[0]].box.xy if ids else previous
+    fresh: Route = {**route, "picks": picks}
+    return {**fresh, "done": _steps_done(fresh, space)}
+
+
+def _alive(ids: Sequence[float], space: Workspace) -> list[int]:
+    items = [space.item(int(object_id)) for object_id in ids]
+    alive = list(dict.fromkeys(item.object_id for item in items if item))
+    return alive if len(alive) == len(ids) else []
+
+
+def _pick(
+    part: Grounding, before: list[int], previous: Sequence[float], space: Workspace
+) -> list[int]:
+    """Among equally good readings, keep the earlier pick, or take the one on the way."""
+    if not part.candidates:
+        return []
+    best = part.candidates[0].score
+    tied = [list(c.object_ids) for c in part.candidates if c.score >= _TIE * best]
+    if before in tied:
+        return before
+    if len(tied) > 1 and part.candidates[1].score < 0.95 * best:
+        return tied[0]
+    return min(tied, key=lambda ids: math.dist(previous, space.known[ids[0]].box.xy))
+
+
+def _steps_done(route: Route, space: Workspace) -> int:
+    assert space.task is not None
+    track, start = places([*space.track, space.xy]), 0
+    for index, (step, ids) in enumerate(zip(space.task.steps, route["picks"], strict=True)):
+        if step.kind == "stop" and index == len(route["picks"]) - 1:
+            start = len(track) - 1
+        met = _first_meeting([space.known[i] for i in ids], track[start:])
+        closest = route["closest"][index]
+        if met is None and closest and _alive(closest[2:], space) == ids:
+            met = _first(np.hypot(*(track[start:] - closest[:2]).T) < 0.5)
+        if met is None:
+            return index
+        start += met
+    return len(route["picks"])
+
+
+def _first_meeting(items: list[SceneObject], track: np.ndarray) -> int | None:
+    if len(items) == 2:
+        return Gap(items[0].box.xy, items[1].box.xy).first_crossing(track)
+    return _first(items[0].box.distance_xy(track) <= NEAR_ENOUGH) if items else None
+
+
+def _first(hits: np.ndarray) -> int | None:
+    return int(hits.argmax()) if hits.any() else None
+
+
+def settle_for_here(route: Route, space: Workspace) -> Route:
+    """Count the next step as met where the robot stands, since it can do no better."""
+    step, closest = route["done"], list(route["closest"])
+    closest[step] = [round(space.xy[0], 2), round(space.xy[1], 2), *route["picks"][step]]
+    return refresh({**route, "closest": closest}, space)
+
+
+def path_to_next_step(route: Route, space: Workspace) -> np.ndarray | None:
+    items = [space.known[object_id] for object_id in route["picks"][route["done"]]]
+    if len(items) == 2:
+        return path_through(space.planner(), Gap(items[0].box.xy, items[1].box.xy))
+    return path_near(space.planner(), items[0], _STAND_OFF) if items else None
