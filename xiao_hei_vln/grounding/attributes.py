@@ -8,6 +8,7 @@ import numpy as np
 
 from xiao_hei_vln.colors import color_name
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
+from xiao_hei_vln.grounding.lexicon import SAME, noun_match
 from xiao_hei_vln.scene_graph import SceneObject
 
 UNKNOWN = 0.6
@@ -33,6 +34,19 @@ _ALSO = {
     "pale": {"white": 1.0, "pink": 0.6, "yellow": 0.6, "gray": 0.4},
 }
 _NEUTRALS = ("black", "gray", "white")
+# The usual range of the longer side, then of the height of the top, in metres.
+_TYPICAL = {
+    "dining table": ((1.0, 4.0), (0.65, 1.1)),
+    "conference table": ((1.6, 8.0), (0.65, 1.0)),
+    "kitchen table": ((0.8, 3.0), (0.65, 1.1)),
+    "coffee table": ((0.5, 1.8), (0.2, 0.6)),
+    "side table": ((0.25, 1.0), (0.3, 0.8)),
+    "nightstand": ((0.25, 0.9), (0.3, 0.8)),
+    "desk": ((0.8, 3.0), (0.65, 1.0)),
+    "tv cabinet": ((1.0, 5.0), (0.3, 0.9)),
+    "floor lamp": ((0.15, 1.5), (1.1, 2.3)),
+    "ceiling lamp": ((0.05, 2.5), (2.0, 8.0)),
+}
 # The gains that undo a brightness of 0.6 to 1.2, and how likely each is.
 _GAINS = ((0.85, 0.2), (1.0, 0.4), (1.25, 0.25), (1.55, 0.15))
 
@@ -61,7 +75,7 @@ def _affinity(color: str, name: str) -> float:
 
 
 def _fit(item: SceneObject, color: str) -> float:
-    by_name = _affinity(color, item.color_name or "")
+    by_name, trace = _affinity(color, item.color_name or ""), 0.0
     if item.color_shares:
         # A pillow that is 18% red is not a red pillow; one that is a third red is.
         covered = max(
@@ -70,10 +84,12 @@ def _fit(item: SceneObject, color: str) -> float:
         )
         summed = sum(s for name, s in item.color_shares.items() if _affinity(color, name) > 0.8)
         by_name = max(covered, min(1.0, (summed - 0.15) / 0.25))
+        trace = min(0.3, 2 * summed)
     if item.color_rgb is None:
-        return by_name
+        return max(by_name, trace)
     by_rgb = _rgb_fit(tuple(item.color_rgb), color)
-    return max(by_rgb, by_name if by_name >= 0.5 else 0.0) * (0.9 + 0.1 * min(by_rgb, by_name))
+    fit = max(by_rgb, by_name if by_name >= 0.5 else trace)
+    return fit * (0.95 + 0.05 * min(by_rgb, by_name))
 
 
 @lru_cache(maxsize=16384)
@@ -117,9 +133,7 @@ def _by_contrast(
         return fit
     extreme = level <= steps[jumps.argmax()] + jumps.max() / 2
     # What is plainly black or white stays so, whatever else is there.
-    rest = np.where(fit > 0.95, fit, np.minimum(fit, 0.35))
-    if steps[0] > np.log(50) and color in ("black", "dark"):
-        rest = np.where(level > np.log(82), np.minimum(fit, 0.35), rest)
+    rest = np.where(fit > 0.88, fit, np.minimum(fit, 0.35))
     return np.where(greys, np.where(extreme, np.maximum(fit, 0.75), rest), fit)
 
 
@@ -138,6 +152,17 @@ def _colourless(scene: Layout, judged: list[SceneObject], color: str) -> bool:
         or not judged
         or all(is_grey(item) for item in scene.objects if item.confidence >= 0.5)
     )
+
+
+def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
+    """1 for the usual size of what the noun names, or if it has none, falling to 0."""
+    fit = np.ones(len(rows))
+    for name, ranges in _TYPICAL.items():
+        if noun_match(noun, name) == SAME:
+            sizes = 2 * scene.half_long[rows], scene.top[rows]
+            for size, (least, most) in zip(sizes, ranges, strict=True):
+                fit *= ramp(size, 0.65 * least, least) * ramp(size, 1.4 * most, most)
+    return fit
 
 
 def size_measure(scene: Layout, rows: Rows, size: str) -> np.ndarray:

@@ -12,6 +12,11 @@ from xiao_hei_vln.grounding.vocabulary import ROOM_WORDS, UNITS
 
 PHRASE_STARTS = ("DET", "WORD", "OPEN", "PART", *ADJECTIVES)
 CLAUSE_STARTS = ("REL", "BETWEEN", "EXTREME", "HAS", "HOLDS", "WHERE", "NOT")
+_PLACINGS = {
+    "top": ("SUPER", "high"),
+    "bottom": ("SUPER", "low"),
+    **dict.fromkeys(("right", "middle", "far"), ("VAGUE", "")),
+}
 _BREAKS = (*VERBS, "PERIOD", "THEN", "BEFORE", "AFTER", "EARLIER", "VIA", "CUT", "MEANWHILE")
 
 
@@ -93,8 +98,8 @@ def _name_words(tokens: list[Token]) -> list[Token]:
         elif token.tag == "THAT" and before.tag in ("EDGE", "FIND", "COMMA", "PERIOD"):
             if after.tag in ("PART", "DET"):
                 token = token.retag("FIND")
-        elif token.tag == "WORD" and token.value == "right":
-            token = token.retag("VAGUE")
+        elif token.tag == "WORD" and token.value in _PLACINGS and before.tag == "DET":
+            token = token.retag(*_PLACINGS[token.value]) if after.tag == "WORD" else token
         result.append(token)
     return result
 

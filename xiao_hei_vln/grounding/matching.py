@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from xiao_hei_vln.grounding import relations
-from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure
+from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure, typical_size
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
-from xiao_hei_vln.grounding.layout import Layout, Rows
+from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, noun_match
 from xiao_hei_vln.grounding.ranking import rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
@@ -38,7 +38,7 @@ class Matcher:
         self._with_rivals = [row for row, item in enumerate(scene.objects) if item.other_labels]
 
     def fit(self, phrase: Phrase) -> Fit:
-        key = phrase.describe()
+        key = f"{phrase.describe()} {self.scene.robot_xy}"
         if key not in self._fits:
             self._fits[key] = self._match(phrase)
         return self._fits[key]
@@ -94,9 +94,11 @@ class Matcher:
             strong = np.maximum(
                 strong, (loose * spare >= 0.8 * best) * (0.9 if best >= 0.5 else 0.45)
             )
-        named = np.maximum(strong, loose / 2) * scene.trust
+        named = np.maximum(strong, 0.4 * loose**2) * scene.trust
         rows = np.flatnonzero(named > 0)
-        return rows, named[rows], support
+        # Size tells a dining table from the other tables where the labels do not.
+        typical = typical_size(scene, rows, noun)
+        return rows, named[rows] * (1 - (0.1 if support == 1 else 0.6) * (1 - typical)), support
 
     def _link(self, fit: Fit, clause: Clause) -> Link:
         link = Link(clause, np.ones(len(fit.rows)))
@@ -178,7 +180,7 @@ class Matcher:
             rival = (score * (bases.named[places] >= HOLDS)).max(axis=1, keepdims=True)
             score = score * np.minimum(score / np.maximum(rival, 1e-9), 1.0) ** 2
         # Where the relation fails, the nearer object is still the better guess.
-        score = np.maximum(score, 0.12 / (1 + scene.distance(item, base)) * (item != base))
+        score = np.maximum(score, (0.04 + 0.1 / (1 + scene.distance(item, base))) * (item != base))
         if backwards:
             score = score * weight[:, None]
             order = np.argsort(score, axis=None, kind="stable")
@@ -226,10 +228,10 @@ class Matcher:
             sure = (weight >= HOLDS) & (weight >= 0.8 * weight.max() * singled_out)
             marks = anchor.rows[sure]
             mark = marks[scene.nearby(rows, marks, limit=4)]
-            # The challenge ranks by centres. People also mind the gap, which matters for long things.
-            apart = 0.85 * scene.distance(rows[:, None], mark) + 0.15 * scene.gap(
-                rows[:, None], mark
-            )
+            # The challenge ranks by centres, but the centre of a long window means little.
+            long = 0.5 * ramp(scene.half_long[mark], 1.5, 3.0)
+            apart = (1 - long) * scene.distance(rows[:, None], mark)
+            apart += long * scene.gap(rows[:, None], mark)
             apart = np.where(mark == rows[:, None], np.inf, apart)
             pick = np.arange(len(rows)), apart.argmin(axis=1)
             itself = np.isinf(apart[pick])

@@ -15,7 +15,7 @@ def _table(text: str) -> dict[str, list[str]]:
 
 # Other spellings and slang, which a detector is less likely to know.
 SPELLINGS = _table("""
-    tv: telly, t v, tv set; fireplace: fire place; nightstand: night stand; trash can: trashcan;
+    table: table top, tabletop; tv: telly, t v, tv set; fireplace: fire place; nightstand: night stand; trash can: trashcan;
     bookcase: book case; bookshelf: book shelf; whiteboard: white board; blackboard: black board;
     door frame: doorframe; ashtray: ash tray; bathtub: bath tub; tablecloth: table cloth;
     armchair: arm chair, fotel; toilet: loo; picture: pic; refrigerator: refridgerator;

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.grounding.context import CLAUSE_STARTS, PHRASE_STARTS, settle
 from xiao_hei_vln.grounding.grammar import qualify, read
+from xiao_hei_vln.grounding.inflect import plural
 from xiao_hei_vln.grounding.lexicon import is_known
 from xiao_hei_vln.grounding.nouns import ABSTRACT
 from xiao_hei_vln.grounding.route import MAX_STEPS, RouteReader
@@ -53,6 +54,7 @@ def parse_question(text: str) -> Task:
         task.steps, task.avoid, unread = route.steps, route.avoid, route.unread
     else:
         task.target, unread = _read_target(tokens)
+        _pluralise_count(task)
     if not (task.target or task.steps or task.avoid):
         raise InputError(
             f"The question names no object to count, find or go to: {_quote(text)}. "
@@ -87,7 +89,9 @@ def task_from_clauses(
             raise InputError(f"A {kind} question has a target only: leave steps and avoid empty.")
         if not target.strip():
             raise InputError(f"A {kind} question needs a target. {_PHRASE_HELP}")
-        return Task(kind=kind, target=parse_phrase(target))
+        task = Task(kind=kind, target=parse_phrase(target))
+        _pluralise_count(task)
+        return task
     if not steps:
         raise InputError(f"An instruction needs at least one step. {_STEP_HELP}")
     if len(steps) + len(avoid) > MAX_STEPS:
@@ -102,6 +106,14 @@ def task_from_clauses(
         if step.kind != "between":
             step.kind = "stop" if step is task.steps[-1] else "near"
     return task
+
+
+def _pluralise_count(task: Task) -> None:
+    """A count takes all that fit, even if it is worded "how many of the two chairs"."""
+    if task.kind == "numerical" and task.target:
+        task.target.plural = plural(task.target.noun) != task.target.noun
+        task.target.definite |= not task.target.plural
+        task.target.number = None
 
 
 def _parse_places(text: str, avoiding: bool) -> tuple[list[Step], list[Step]]:
@@ -187,6 +199,11 @@ def _read_more(phrase: Phrase, tokens: list[Token]) -> tuple[Phrase, list[Token]
     index = 0
     while index < len(tokens):
         token, parts, end = tokens[index], None, index
+        # ", the one near the window" goes on about the same thing.
+        restated = (token.tag, at(tokens, index + 1).value) == ("DET", "one")
+        if restated and at(tokens, index - 1).tag == "COMMA":
+            index += 2
+            continue
         if token.tag in _GLUE:
             index += 1
             continue

@@ -69,6 +69,9 @@ def _pairs(scene: Layout, first: Fit, second: Fit) -> list[tuple[float, float, i
     gap = scene.gap_xy(left, right)
     score = first.value[ones] * second.value[others] * np.interp(gap, _GAPS, _GAP_FIT)
     score = score * np.interp(scene.gap_z(left, right), [1.5, 2.5], [1, 0.2])
+    # Two things that face each other make a clearer passage than two that are corner to corner.
+    askew = np.minimum.reduce([*scene.separation(left, right), *scene.separation(right, left)])
+    score = score * np.interp(askew, [-0.2, 1.0], [1, 0.8])
     # Each pair once, in whichever order fits better.
     order = np.argsort(-score, kind="stable")
     order = order[left[order] != right[order]]
@@ -91,6 +94,10 @@ def _clear(scene: Layout, left: Rows, right: Rows) -> np.ndarray:
     y = scene.y[one] + part * (scene.y[other] - scene.y[one])
     blocker = blockers[np.hstack([scene.nearby(side, blockers) for side in (left, right)])]
     open_floor = (scene.outside(one, x, y) > 0) & (scene.outside(other, x, y) > 0)
-    hit = (scene.outside(blocker, x, y) == 0).any(axis=2, keepdims=True) & open_floor
+    # The chairs at a table belong to that side, but another part of the same sofa does not.
+    labels = np.array([item.label for item in scene.objects])
+    apart = np.minimum(scene.gap_xy(blocker, one), scene.gap_xy(blocker, other)) > 0.15
+    apart |= (labels[blocker] == labels[one]) | (labels[blocker] == labels[other])
+    hit = ((scene.outside(blocker, x, y) == 0) & apart).any(axis=2, keepdims=True) & open_floor
     blocked = hit.sum(axis=(0, 2)) / np.maximum(open_floor.sum(axis=(0, 2)), 1)
     return 1 - 0.6 * blocked

@@ -37,9 +37,10 @@ class RouteReader:
         self._hold = False  # The next step is in a "Before ..." that opens its sentence.
         self._held: list[Step] = []
         self._sentence = 0  # How many steps earlier sentences gave.
-        self._latest: Step | None = None
+        self._latest: Step | None = None  # The last step that was not slotted in before another.
         self._stopped = False  # The latest step was told as the place to stop.
         self._stopping = False
+        self._added: Step | None = None  # The last place read, be it a step or a keep-out.
 
     def read(self) -> Route:
         index = 0
@@ -141,7 +142,7 @@ class RouteReader:
 
     def _bring_forward(self, *, to_start: bool) -> None:
         steps = self._route.steps
-        if len(steps) > 1 and steps[-1] is self._latest:
+        if len(steps) > 1 and steps[-1] is self._added:
             steps.insert(0 if to_start else len(steps) - 2, steps.pop())
 
     def _release(self) -> None:
@@ -175,7 +176,7 @@ class RouteReader:
         return end
 
     def _add(self, step: Step) -> None:
-        self._fresh_ban = False
+        self._fresh_ban, self._added = False, step
         if self._avoiding:
             self._route.avoid.append(step)
             return

@@ -41,7 +41,13 @@ def solve(
     if task.target:
         return Solution(target=select(matcher, task.target, "all" if counting else "one"))
     places = {item.object_id: item.box.xy for item in objects}
-    steps = _shortest_route([_place(matcher, step) for step in task.steps], places, robot_xy)
+    steps = []
+    for step in task.steps:
+        steps.append(_place(matcher, step))
+        if steps[-1].chosen:
+            # "... then the nearest chair" means the nearest from there.
+            scene.robot_xy = _middle(steps[-1].chosen[0], places)
+    steps, scene.robot_xy = _shortest_route(steps, places, robot_xy), robot_xy
     track = [robot_xy, *(_middle(step.chosen[0], places) for step in steps if step.chosen)]
     avoid = []
     for step in task.avoid:

@@ -36,11 +36,11 @@ class Clause(BaseModel):
     inverse: bool = False
     negated: bool = False
 
-    def describe(self, *, followed: bool = False) -> str:
+    def describe(self, *, followed: bool = False, pronoun: str = "it") -> str:
         """`followed`: more text comes next, which must not be read as part of the last anchor."""
         anchors = _join(self.anchors, followed or self.inverse) or "you"
         if self.inverse or self.relation == "with":
-            tail = f" {self.relation} it" if self.inverse else ""
+            tail = f" {self.relation} {pronoun}" if self.inverse else ""
             return f"{'without' if self.negated else 'with'} {anchors}{tail}"
         words = _ranked(self.rank, _WORDING.get(self.relation, self.relation))
         return f"{'not ' if self.negated else ''}{words} {anchors}"
@@ -89,7 +89,10 @@ class Phrase(BaseModel):
             words.insert(0, "an" if words[0][0] in "aeiou" else "a")
         for index, clause in enumerate(self.clauses):
             words += ["and also"] if index else []
-            words.append(clause.describe(followed=index + 1 < len(self.clauses)))
+            followed = index + 1 < len(self.clauses)
+            words.append(
+                clause.describe(followed=followed, pronoun="them" if self.plural else "it")
+            )
         return " ".join(words)
 
 

@@ -17,6 +17,8 @@ ADJECTIVES = ("COLOR", "SIZE", "SUPER", "NUM", "ORD")
 VERBS = ("GO", "GOING", "STOP", "AVOID", "FIND", "COUNT")
 _WORD = re.compile(r"\d+\.\d+|[^\W_]+(?:['\u2019][^\W_]+)*|[,.;:?!()&]|(?<=\s)[-\u2013\u2014]+")
 _LONGEST = max(map(len, WORDINGS))
+_ALSO_NOUNS = ("stand", "roll", "head", "swing", "cross", "step", "drive")
+_MOVES = ("stop", "go")
 _SHORTHAND = {"&": "and", "u": "you", "ur": "your", "r": "are", "n": "and", "nxt": "next"}
 
 
@@ -61,6 +63,9 @@ def _words(text: str) -> list[Token]:
             word = word[:-2]
         word = "-" if word[0] in "-\u2013\u2014" else word.replace("'", "")
         word = _speller().mend(_SHORTHAND.get(word, word))
+        if word in ("at", "to", "near", "by") and [w.value for w in words[-3:-1]] == ["and", "the"]:
+            # "... and the stop at" has lost a letter.
+            words[-2] = words[-2].retag("WORD", "then") if words[-1].value in _MOVES else words[-2]
         words.append(Token("WORD", word, *match.span()))
     return words
 
@@ -111,7 +116,11 @@ def _is_noun_here(tag: str, word: str, before: Token, following: tuple[str, ...]
     if before.tag in ("SUPER", "EXTREME", "NUM"):
         return word in KNOWN_NOUNS or noun_follows
     # "The umbrella stand" is a thing, but "the lamp stands on it" and "cups stand on it" are not.
-    return word == "stand" and before.tag == "WORD" and singular(before.value) == before.value
+    if before.tag != "WORD" or singular(before.value) != before.value:
+        return False
+    if word == "stands":
+        return following in (("are",), ("can",), ("do",), ("?",))
+    return word in _ALSO_NOUNS and WORDINGS.get(following, ("",))[0] not in ("TO", "PAST", "DET")
 
 
 def is_path(token: Token) -> bool:

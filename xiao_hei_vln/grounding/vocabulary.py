@@ -144,7 +144,8 @@ _add(
     make|find your|a way, take|bring|lead|guide me|us, start|begin, check out,
     carry on, keep going, hurry, wander, enter, traverse, arrive, thread, weave, steer, been,
     gone, went, visited, passed, reached, walked, driven, moved, approached, taken, arrived,
-    dont stop until, do not stop until, drop by, step, make for, head for, leave""",
+    dont stop until, do not stop until, drop by, step, make for, head for, leave,
+    your|the goal|destination|target is""",
 )
 _add(
     "GOING",
@@ -171,7 +172,7 @@ _add("AVOID", "not", "dont, do not, never, must|should not, mustnt, shouldnt, no
 _add("AVOID", "", "dont|never hit|touch|bump, do not hit|touch|bump")
 _add("PAST", "", "past, across")
 _add("PAST", "through", "through, thru")
-_add("VIA", "", "via, by way of")
+_add("VIA", "", "via, by way of, keeping|sticking|staying to|near|close")
 _add("MEANWHILE", "", "on|along the|your way _|there, en route, meanwhile")
 _add("BEFORE", "", "before, prior to, on the|your way to, en route to")
 _add("AFTER", "", "after, once, when, only after, as soon as")
@@ -196,7 +197,7 @@ _add(
     "VAGUE",
     "",
     """left, leftmost, rightmost, on|to|at the|your|my left|right _|side, turn left|right|around,
-    upstairs, downstairs, north, south, east, west, twice, other, clockwise, anticlockwise,
+    more, fewer, pick up, upstairs, downstairs, north, south, east, west, twice, other, clockwise, anticlockwise,
     counterclockwise, behind you|me, in front of you|me, in|at the middle|center|centre of the room,
     in|at a|the corner of the room""",
 )
@@ -215,7 +216,8 @@ _add(
     do not forget to, you should|must|can|will|may, you need|have|ought to, youve, you have, youre,
     you are, can|do|could you|i|we see|spot, you can see, you see, can be seen|found, do you,
     do we|i have, have we got, can|could|do i, good morning|afternoon|evening, excuse me, sorry,
-    go ahead and, your task|job|goal is to, somewhere, anywhere, different, separate, individual,
+    in that|this order, in order, in turn, go ahead and, your task|job|goal is to,
+    somewhere, anywhere, different, separate, individual,
     at all, at all times|costs, whatever you do, when you can, as you go, be careful, up, out, off,
     down, i, we, too, like, about, for, only""",
 )
