@@ -120,6 +120,10 @@ class ModelClient:
         failure = self._obstacle()
         return self._explain(failure) if failure else None
 
+    def advice(self, cause: Cause) -> str:
+        """What the user can do about a failure of this kind, with this provider."""
+        return self._backend.scrub.text(self._backend.advice(cause))
+
     def wait_ready(self, seconds: float) -> bool:
         """Block during warm-up. Where nothing listens, the state is "down" within two seconds."""
         self._warm_up.wait(min(seconds, self._left()))
@@ -172,6 +176,8 @@ class ModelClient:
                 previous, feedback = feedback, _feedback(attempt.error)
                 if feedback == previous:
                     return  # the same prompt would get the same reply
+                if reply.cut_off and request.purpose == "boxes":
+                    return  # a briefer list would leave objects out, so the caller asks for less
             else:
                 attempt.repairs += found.repairs
                 attempt.status = "repaired" if attempt.repairs else "accepted"
@@ -217,6 +223,7 @@ class ModelClient:
         if self._backend.sets_reply_cap and reply.output_tokens >= prompt.max_tokens:
             reply.cut_off = True
         attempt.status, attempt.raw = "needs_revision", reply.raw[:MAX_RAW_CHARACTERS]
+        attempt.cut_off = reply.cut_off
         attempt.input_tokens, attempt.output_tokens = reply.input_tokens, reply.output_tokens
         return reply
 
@@ -293,9 +300,9 @@ class ModelClient:
                 self._backend.send(self._prompt(request), self._backend.timeout)
 
     def _explain(self, failure: NoReply) -> str:
-        scrub = self._backend.scrub
-        what = f"{self.name} {_HEADLINES[failure.cause]} ({scrub.message(failure.detail)})."
-        return one_line(scrub.text(f"{what} {self._backend.advice(failure.cause)}"), 1000)
+        detail = self._backend.scrub.message(failure.detail).removesuffix(".")
+        what = f"{self.name} {_HEADLINES[failure.cause]} ({detail})."
+        return one_line(f"{what} {self.advice(failure.cause)}", 1000)
 
     def _report(self, failure: NoReply) -> None:
         """Warn once for each outage, not for each call."""

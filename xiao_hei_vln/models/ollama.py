@@ -36,8 +36,11 @@ class OllamaBackend(HttpBackend):
             keep_alive=KEEP_ALIVE,
             disable_streaming=True,
             cache=False,
-            client_kwargs={"timeout": self.timeout, "headers": dict(self.endpoint.headers)},
-            sync_client_kwargs=self.endpoint.client_options(),
+            client_kwargs={
+                "timeout": self.timeout,  # ChatOllama ignores a `timeout` of its own
+                "headers": dict(self.endpoint.headers),
+                **self.endpoint.client_options(),
+            },
         )
 
     def warm_up(self) -> None:

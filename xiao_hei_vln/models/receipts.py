@@ -63,6 +63,7 @@ class Attempt(BaseModel):
     feedback: str = ""
     images_sent: int = 0
     raw: str = ""
+    cut_off: bool = False
     repairs: list[str] = []
     error: str | None = None
     input_tokens: int = 0

@@ -47,6 +47,8 @@ class VllmBackend(HttpBackend):
             use_responses_api=False,
             cache=False,
             http_client=self._http,
+            # Never used, but one made by default would be cached for the life of the process.
+            http_async_client=openai.DefaultAsyncHttpxClient(**self.endpoint.client_options()),
         )
 
     def warm_up(self) -> None:

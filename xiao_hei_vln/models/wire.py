@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -153,4 +154,7 @@ class Endpoint:
         }
         if urlsplit(self.root).hostname in ("localhost", "127.0.0.1", "::1"):
             options["trust_env"] = False  # a proxy cannot reach this machine's loopback
+        if self.root.startswith("http://"):
+            # Trusts nobody, and saves each client from loading certificates that it never uses.
+            options["verify"] = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return options

@@ -1,0 +1,64 @@
+"""A loopback model that answers VlmDetector with true boxes, in its provider's convention.
+
+    ModelServer(wire, lambda seen: true_boxes(seen, detections) if asks_for_boxes(seen) else ...)
+
+It reads the layout from the request, and shares no projection code with the agent.
+"""
+
+import json
+import re
+
+import numpy as np
+
+from xiao_hei_vln.models.request import ToolCall
+
+YAWS = {"ahead": 0, "left": 90, "behind": 180, "right": 270}
+HALF_WIDTH = np.tan(np.radians(102 / 2))
+
+
+def asks_for_boxes(seen):
+    return "report_boxes" in seen.tools
+
+
+def asked_labels(seen):
+    return json.loads(re.search(r"^Labels: (.*)$", seen.user, re.MULTILINE)[1])
+
+
+def as_call(seen, boxes):
+    """`boxes` are (label, x1, y1, x2, y2), from 0 to 1 across the picture."""
+    rows = []
+    for label, *corners in boxes:
+        x1, y1, x2, y2 = (round(1000 * float(value)) for value in corners)
+        gemini = seen.wire == "gemini"
+        box = {"box_2d": [y1, x1, y2, x2]} if gemini else {"bbox_2d": [x1, y1, x2, y2]}
+        rows.append({**box, "label": label})
+    return ToolCall("report_boxes", {"boxes": rows})
+
+
+def _pixels(detection):
+    """Panorama points on an object: its mask, or else the ellipse in its box."""
+    if detection.mask is not None and detection.mask.any():
+        v, u = np.nonzero(detection.mask)
+        return u + detection.window[0] + 0.5, v + detection.window[1] + 0.5
+    x1, y1, x2, y2 = detection.bbox_xyxy
+    turn = np.linspace(0, 2 * np.pi, 200)
+    return (x1 + x2 + (x2 - x1) * np.cos(turn)) / 2, (y1 + y2 + (y2 - y1) * np.sin(turn)) / 2
+
+
+def true_boxes(seen, detections):
+    """The call of a model that sees exactly these panorama detections."""
+    views = re.search(r"^Views: (.*)$", seen.user, re.MULTILINE)[1].split(", ")
+    columns, rows = min(len(views), 2), (len(views) + 1) // 2
+    labels, boxes = asked_labels(seen), []
+    for detection in (item for item in detections if item.label in labels):
+        u, v = _pixels(detection)
+        for index, view in enumerate(views):
+            right = np.radians((u - 960) * 360 / 1920 + YAWS[view])
+            up = np.radians((320 - v) * 120 / 640)
+            x, y = np.tan(right) / HALF_WIDTH, -np.tan(up) / np.cos(right) / HALF_WIDTH
+            shown = (np.cos(right) > 0) & (abs(x) <= 1) & (abs(y) <= 1)
+            if shown.sum() > 2:
+                x = (index % 2 + (x[shown] + 1) / 2) / columns
+                y = (index // 2 + (y[shown] + 1) / 2) / rows
+                boxes.append((detection.label, x.min(), y.min(), x.max(), y.max()))
+    return as_call(seen, boxes)
