@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -36,6 +37,11 @@ class Problems(list[str]):
 def printable(text: str) -> str:
     """Text from a file as one line that cannot steer a terminal."""
     return "".join(char if char.isprintable() else " " for char in text)
+
+
+def say(line: str) -> None:
+    """Progress goes to standard error, which leaves standard output to the result."""
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def read_rows(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, Row]]:
@@ -135,7 +141,8 @@ def _document(path: Path) -> list[tuple[int, Any]] | None:
     text = read_text(path, MAX_DOCUMENT_BYTES).strip(" \t")
     is_array = text.lstrip().startswith("[") and text.rstrip().endswith("]")
     at, end = (text.index("[") + 1, text.rindex("]")) if is_array else (0, len(text))
-    decoder, rows, line, counted = json.JSONDecoder(), [], 1, 0
+    decoder, line, counted = json.JSONDecoder(), 1, 0
+    rows: list[tuple[int, Any]] = []
     while True:
         while at < end and text[at] in ", \t\n":
             at += 1
