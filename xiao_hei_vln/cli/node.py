@@ -1,0 +1,44 @@
+"""`xiao-hei node`: the agent on ROS 2."""
+
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from xiao_hei_vln.cli.ros_args import takes_ros_args
+from xiao_hei_vln.ros import require_ros
+
+Responder = Annotated[
+    str | None, typer.Option(help="perception, qwen, gemini, scene_gemini or dummy.")
+]
+Model = Annotated[str | None, typer.Option(help="The name of the Qwen or Gemini model.")]
+Detector = Annotated[str | None, typer.Option(help="local, sidecar or vlm.")]
+
+
+@takes_ros_args
+def command(
+    ros_args: list[str],
+    responder: Responder = None,
+    model: Model = None,
+    detector: Detector = None,
+    strategy: Annotated[str | None, typer.Option(help="directed or sweep.")] = None,
+    competition: Annotated[
+        bool | None, typer.Option(help="Count the time limit from launch, not from the question.")
+    ] = None,
+) -> None:
+    """Run the agent as a ROS 2 node, until Ctrl-C."""
+    launched = time.monotonic()  # before the imports, which take seconds
+    with suppress(KeyboardInterrupt):
+        require_ros()
+        from xiao_hei_vln.ros.node import run_node
+
+        run_node(
+            ros_args,
+            launched=launched,
+            responder=responder,
+            model=model,
+            detector=detector,
+            strategy=strategy,
+            competition=competition,
+        )

@@ -1,0 +1,37 @@
+"""`xiao-hei sim`: the simulator on ROS 2, in place of the challenge system."""
+
+from typing import Annotated
+
+from typer import Option
+
+from xiao_hei_vln.cli.ros_args import takes_ros_args
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.ros import require_ros
+
+
+@takes_ros_args
+def command(
+    ros_args: list[str],
+    scene: Annotated[str, Option(help="flat, generated:SEED, or a scene's path.")] = "flat",
+    question: Annotated[str | None, Option(help="Play the evaluator: repeat this at 1 Hz.")] = None,
+    faults: Annotated[str, Option(help="none or field.")] = "none",
+    fault_scale: Annotated[float, Option(help="Multiplies the detector's fault rates.")] = 1.0,
+    seed: Annotated[int, Option(help="Picks the faults.")] = 0,
+    host: Annotated[str, Option(help="Where the simulated detector listens.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535, help="The simulated detector's port.")] = 8001,
+) -> None:
+    """Play the challenge system on its ROS 2 topics, and serve a simulated detector."""
+    require_ros()
+    from xiao_hei_vln.ros.sim_node import run_sim
+    from xiao_hei_vln.scenes.catalog import open_scene
+    from xiao_hei_vln.sim.world import World
+
+    if question is not None and not (question.strip() and _is_text(question)):
+        raise InputError("--question is empty, or is not UTF-8 text")
+    world = World(open_scene(scene), faults=faults.lower(), fault_scale=fault_scale, seed=seed)
+    run_sim(world, ros_args, question=question, host=host, port=port)
+
+
+def _is_text(word: str) -> bool:
+    """Bytes that the shell could not decode arrive as surrogates, which no message can carry."""
+    return word.encode(errors="ignore").decode() == word

@@ -1,0 +1,122 @@
+"""The agent as a ROS 2 node: wires rclpy to the loop and the responder."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from xiao_hei_vln.errors import DetectorError
+from xiao_hei_vln.ros.config import RosSettings, resolve
+from xiao_hei_vln.ros.logs import Throttle, start_logging, writable_folder
+from xiao_hei_vln.ros.loop import Agent, NodeLoop
+from xiao_hei_vln.ros.session import (
+    given_parameters,
+    interrupt_on_signal,
+    ros_node,
+    spinning,
+    stop_on_signal,
+)
+from xiao_hei_vln.ros.topics import RosPublishers, subscribe
+from xiao_hei_vln.ros.workers import Workers
+from xiao_hei_vln.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def run_node(ros_args: Sequence[str], *, launched: float, **flags: Any) -> None:
+    """Run until SIGINT or SIGTERM. `launched` is time.monotonic() at the process's start."""
+    interrupt_on_signal()
+    with ros_node("xiao_hei", ros_args) as node:
+        settings, config = resolve(given_parameters(node), **flags)
+        folder = writable_folder(settings.vlm_log_dir)
+        settings = settings.model_copy(update={"vlm_log_dir": folder})
+        start_logging(folder, settings.secrets())
+        _show_as_parameters(node, settings, config)
+
+        publishers = RosPublishers(node, config)
+        loop = NodeLoop(
+            settings, config, publishers, launched=launched, latest_save=lambda: _latest(settings)
+        )
+        # Listening starts before the slow loading, so a question that is sent once is not missed.
+        subscribe(node, config, loop)
+        with spinning(node):
+            log.info("Loading the %s responder", settings.responder)
+            agent, detector = _build(settings)
+            workers = Workers(stop_on_signal())
+            workers.start(lambda: _await_detector(detector))
+            _announce(settings, config)
+            loop.run(agent, workers.stopped)
+    workers.raise_failure()
+    log.info("Stopped after %d ticks", loop.tick_id)
+
+
+def _build(settings: Settings) -> tuple[Agent, Any]:
+    """The responder, and its detector unless it needs none or makes its own from the model."""
+    from xiao_hei_vln.graph.presets import build_responder
+    from xiao_hei_vln.models.eyes import build_detector, detector_kind
+
+    separate = settings.responder != "dummy" and detector_kind(settings) != "vlm"
+    detector = build_detector(settings) if separate else None
+    return build_responder(settings, detector=detector, live=True), detector
+
+
+def _await_detector(detector: Any) -> None:
+    """Weights that cannot be loaded end the node. A sidecar may still be on its way."""
+    if detector is None:
+        return
+    if hasattr(detector, "load"):
+        detector.load()
+    reminders = Throttle(10.0)
+    while problem := _not_ready(detector):
+        if reminders.due("waiting", time.monotonic()):
+            log.warning("Waiting for the detector: %s", problem)
+        time.sleep(1.0)
+    log.info("The detector is ready: %s", detector.name)
+
+
+def _not_ready(detector: Any) -> str | None:
+    try:
+        health = detector.health()
+    except DetectorError as error:
+        return str(error)
+    return None if health.get("model_loaded") else repr(health.get("notes"))[:300]
+
+
+def _latest(settings: Settings) -> Any:
+    from xiao_hei_vln.graph.runs import SavedRun
+
+    return SavedRun.latest(settings.vlm_log_dir)
+
+
+def _show_as_parameters(node: Any, settings: Settings, config: RosSettings) -> None:
+    """Let `ros2 param dump` show what is in force. Nothing is read again, so all is read-only."""
+    shared = settings.model_dump(include={"responder", "camera", "time_limit"})
+    for name, value in {**shared, **config.model_dump()}.items():
+        if node.has_parameter(name):
+            node.undeclare_parameter(name)
+        node.declare_parameter(
+            name, value, ParameterDescriptor(read_only=True), ignore_override=True
+        )
+
+
+def _announce(settings: Settings, config: RosSettings) -> None:
+    start = f"{config.launch_margin:g} s before launch" if config.competition else "the question"
+    log.info(
+        "The %s responder is ready. It has %g s from %s, and the camera is at %s",
+        settings.responder,
+        settings.time_limit,
+        start,
+        settings.camera_offset,
+    )
+    log.info(
+        "Using %s on domain %s, and recording in %s",
+        get_rmw_implementation_identifier(),
+        os.environ.get("ROS_DOMAIN_ID") or 0,
+        settings.vlm_log_dir,
+    )

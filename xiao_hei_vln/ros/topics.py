@@ -1,0 +1,84 @@
+"""The node's subscriptions and publishers. It reads the permitted topics and no other."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import Pose2D
+from nav_msgs.msg import Odometry, Path
+from rclpy.event_handler import PublisherEventCallbacks
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header, Int32, String
+from visualization_msgs.msg import Marker, MarkerArray
+
+from xiao_hei_vln.messages import NumericalResponse, Waypoint
+from xiao_hei_vln.ros import markers
+from xiao_hei_vln.ros.config import RosSettings
+from xiao_hei_vln.ros.loop import NodeLoop
+from xiao_hei_vln.ros.outputs import Answer
+from xiao_hei_vln.ros.sensors import SENSORS
+
+SENSOR_TYPES = dict.fromkeys(SENSORS, PointCloud2) | {"image": Image, "odometry": Odometry}
+
+# Reliable and latched, which suits a subscriber of any QoS.
+_ANSWER_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def subscribe(node: Any, config: RosSettings, loop: NodeLoop) -> None:
+    reliability = ReliabilityPolicy[config.sensor_qos.upper()]
+    for sensor, kind in SENSOR_TYPES.items():
+        # Short queues: when the machine is busy, a dropped message is better than an old one.
+        qos = QoSProfile(depth=5 if sensor == "odometry" else 1, reliability=reliability)
+        node.create_subscription(kind, config.topic(sensor), partial(loop.sense, sensor), qos)
+    node.create_subscription(String, config.question_topic, lambda text: loop.hear(text.data), 5)
+
+
+class RosPublishers:
+    def __init__(self, node: Any, config: RosSettings) -> None:
+        self._node, self._config = node, config
+        self._waypoints = self._create(Pose2D, config.waypoint_topic, 5)
+        self._objects = self._create(MarkerArray, "/xiao_hei/objects", 1)
+        self._plan = self._create(Path, "/xiao_hei/plan", 1)
+        self._frontiers = self._create(Marker, "/xiao_hei/frontiers", 1)
+        self._open_answer_topics()
+
+    def waypoint(self, waypoint: Waypoint) -> None:
+        x, y, theta = float(waypoint.x), float(waypoint.y), float(waypoint.heading)
+        self._waypoints.publish(Pose2D(x=x, y=y, theta=theta))
+
+    def answer(self, answer: Answer) -> None:
+        if isinstance(answer, NumericalResponse):
+            self._count.publish(Int32(data=int(answer.value)))
+        else:
+            self._marker.publish(markers.answer_marker(answer, self._header()))
+
+    def withdraw_answer(self) -> None:
+        # A latched message lives as long as its publisher.
+        old = self._count, self._marker
+        self._open_answer_topics()
+        for publisher in old:
+            self._node.destroy_publisher(publisher)
+
+    def watched(self) -> bool:
+        views = (self._objects, self._plan, self._frontiers)
+        return any(publisher.get_subscription_count() for publisher in views)
+
+    def view(self, view: Any) -> None:
+        header = self._header()
+        self._objects.publish(markers.object_markers(view.objects, header))
+        self._plan.publish(markers.plan_path(view.plan, header))
+        self._frontiers.publish(markers.frontier_marker(view.frontiers, header))
+
+    def _open_answer_topics(self) -> None:
+        self._count = self._create(Int32, self._config.count_topic, _ANSWER_QOS)
+        self._marker = self._create(Marker, self._config.marker_topic, _ANSWER_QOS)
+
+    def _create(self, kind: type, topic: str, qos: Any) -> Any:
+        # Without event handlers, the executor's thread never touches a publisher.
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return self._node.create_publisher(kind, topic, qos, event_callbacks=quiet)
+
+    def _header(self) -> Header:
+        return Header(stamp=self._node.get_clock().now().to_msg(), frame_id="map")
