@@ -1,7 +1,13 @@
 """A small room, and rows about it."""
 
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
+from xiao_hei_vln.evals.predictors import Rules
+from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.messages import Waypoint, WaypointPathResponse
 from xiao_hei_vln.scenes.load import parse_object_list
 from xiao_hei_vln.scenes.scene import Scene
 
@@ -37,3 +43,24 @@ def write_jsonl(path, rows):
 
 def read_jsonl(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def perfect_result(case, question=None, objects=ROOM.objects, **changes):
+    """What an episode returns when the agent's map is `objects`. It has its own ids for them."""
+    case = replace(case, question=question or case.question)
+    mapped = Scene("map", tuple(replace(o, object_id=o.object_id + 100) for o in objects))
+    task = parse_question(case.question)
+    route = WaypointPathResponse(waypoints=[Waypoint(x=0, y=0)])
+    result = {
+        "answer": Rules().predict(case, mapped).prediction or route,
+        "task": task,
+        "solution": solve(task, mapped.objects),
+        "objects": mapped.objects,
+        "reported_ids": {item.object_id for item in ROOM.objects},
+        "trajectory": [(0, 0, 0), (9, 6, 1.6)],
+        "sim_seconds": 30.0,
+        "decisions": [{"seconds": 30.0, "by": "rules", "tool": "commit"}],
+        "map_png": lambda: b"a map",
+        **dict.fromkeys(["collisions", "model_calls", "fallbacks", "tokens"], 0),
+    }
+    return SimpleNamespace(**{**result, **changes})
