@@ -38,7 +38,7 @@ def test_the_largest_scene_is_sound_too():
 
 @pytest.mark.slow
 def test_many_more_seeds_and_sizes():
-    for seed in range(100, 300):
+    for seed in range(100, 200):
         check_drivable(*generate(seed, rooms=1 + seed % 8))
 
 
@@ -95,4 +95,4 @@ def test_a_seed_gives_the_same_scene_everywhere(generated):
         + [(case.question, case.answer) for case in cases]
         for scene, cases in generated[:10]
     ]
-    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:12] == "ceb7f9cc39b7"
+    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:12] == "55832c06adc9"

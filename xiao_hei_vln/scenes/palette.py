@@ -6,7 +6,7 @@ Rgb = tuple[int, int, int]
 
 PAINT: dict[str, Rgb] = {
     "aqua": (70, 185, 200),
-    "beige": (215, 195, 160),
+    "beige": (222, 210, 188),
     "black": (24, 24, 26),
     "blue": (40, 80, 190),
     "brown": (120, 76, 42),

@@ -105,9 +105,9 @@ def shell(plan: Plan) -> Iterator[Piece]:
         light = Box((x, y, HEIGHT - 0.05), (0.4, 0.4, 0.1))
         yield Piece("ceiling light", light, "white", "shell", room=index)
     for wall in _walls(plan):
-        yield Piece("wall", wall.box(WALL, 0, HEIGHT), "white", "shell")
+        yield Piece("wall", wall.box(WALL, 0, HEIGHT), "beige", "shell")
     for doorway in plan.doorways:
-        yield Piece("wall", doorway.box(WALL, DOOR_HEIGHT, HEIGHT), "white", "shell")
+        yield Piece("wall", doorway.box(WALL, DOOR_HEIGHT, HEIGHT), "beige", "shell")
         yield Piece("door frame", doorway.box(WALL + 0.04, 0, DOOR_HEIGHT), "brown", "shell")
 
 

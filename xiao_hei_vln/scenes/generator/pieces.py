@@ -67,5 +67,6 @@ def bounds(box: Box) -> Rect:
 
 def rounded(box: Box) -> Box:
     """To the millimetre, so that a platform's last digit of a sine changes nothing."""
-    x, y, z, length, depth, height = (round(value, 3) for value in (*box.center, *box.size))
-    return Box((x, y, z), (length, depth, height), round(box.heading, 4))
+    # Adding zero turns -0.0 into 0.0.
+    x, y, z, length, depth, height = (round(value, 3) + 0.0 for value in (*box.center, *box.size))
+    return Box((x, y, z), (length, depth, height), round(box.heading, 4) + 0.0)
