@@ -63,7 +63,7 @@ def test_a_decision_goes_on_without_its_picture(real_model):
 
 def test_a_prompt_past_the_context_is_refused_and_not_cut(real_model):
     long = ModelRequest("Count.", "There is 1 cup, and 2 more. " * 900, TOOLS)
-    with closing(connect(real_model(qwen_max_output_tokens=16))) as client:
+    with closing(connect(real_model(qwen_max_output_tokens=16, qwen_max_model_len=1024))) as client:
         assert client.call(long).cause == "context"
         assert client.state() == "ready"
 

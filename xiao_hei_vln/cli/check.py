@@ -23,6 +23,7 @@ from xiao_hei_vln.models.eyes import build_detector, detector_kind
 from xiao_hei_vln.models.scrub import Scrubber, one_line
 from xiao_hei_vln.models.vlm_detector import VlmDetector
 from xiao_hei_vln.models.warm_up import WARM_UP_SECONDS
+from xiao_hei_vln.perception.sidecar.client import SidecarDetector
 from xiao_hei_vln.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def _model(settings: Settings, client: "ModelClient", think: bool) -> Iterator[F
         print(f"Waiting up to {WARM_UP_SECONDS:.0f} s for {client.name} to load.", file=sys.stderr)
         client.wait_ready(WARM_UP_SECONDS)
     receipt = trial_call(client)
-    needs_vision = settings.show_images is not False or settings.detector == "vlm"
+    needs_vision = settings.show_images is not False or detector_kind(settings) == "vlm"
     yield from diagnose(client, receipt, needs_vision=needs_vision)
     if think and receipt.attempts:
         yield Finding("note", "reply", receipt.attempts[-1].raw)
@@ -102,8 +103,8 @@ def _detector(settings: Settings, client: "ModelClient | None") -> Finding:
             return Finding("note", "detector", f"A robot would use {name}, which needs vision.")
         try:
             # The simulator's sidecar knows only its own frames, so a sidecar is not sent one.
-            if health := getattr(detector, "health", None):
-                if not health().get("model_loaded"):
+            if isinstance(detector, SidecarDetector):
+                if not detector.health().get("model_loaded"):
                     return Finding("FAIL", "detector", f"{name} has no model loaded; see its log.")
             else:
                 grey = np.full((PANORAMA_HEIGHT, PANORAMA_WIDTH, 3), 127, np.uint8)

@@ -33,7 +33,7 @@ class InjectedBackend(Backend):
         )
         if getattr(chat_model, "streaming", False):
             # Streaming closes a cut-off call's JSON, which then passes for a whole one.
-            chat_model = chat_model.model_copy(update={"disable_streaming": True})
+            chat_model = chat_model.model_copy(update={"streaming": False})
         self._chat = chat_model
         self.name = str(_first(chat_model, "model_name", "model") or type(chat_model).__name__)
         self._cap = _first(chat_model, "max_tokens", "max_output_tokens", "num_predict")

@@ -9,7 +9,7 @@ from langchain_ollama import ChatOllama
 
 from xiao_hei_vln.models.backend import HttpBackend, Prompt, qwen_key, qwen_sampling
 from xiao_hei_vln.models.receipts import Cause
-from xiao_hei_vln.models.replies import Reply, read_error
+from xiao_hei_vln.models.replies import NoReply, Reply, read_error
 from xiao_hei_vln.models.wire import Endpoint
 from xiao_hei_vln.settings import Settings
 
@@ -69,6 +69,11 @@ class OllamaBackend(HttpBackend):
         last = chunks[-1]
         if last.get("error"):
             return read_error(500, self.scrub.error(json.dumps(last)))
+        if int(last.get("prompt_eval_count") or 0) >= self.context_tokens:
+            # Ollama cuts an oversized prompt and answers what is left, without a word.
+            raise NoReply(
+                "context", f"the prompt was cut to {self.context_tokens} tokens", raw=body
+            )
         messages = [chunk["message"] for chunk in chunks]
         functions = [call["function"] for part in messages for call in part.get("tool_calls") or []]
         return Reply(

@@ -34,7 +34,7 @@ class RateLimit:
 
     def __init__(self, per_minute: float | None, clock: Callable[[], float] = time.monotonic):
         burst = max(1, math.floor(min(per_minute or 1, 1e6)))
-        self._window = MINUTE * burst / per_minute if per_minute else 0.0
+        self._window = MINUTE / min(1.0, per_minute) if per_minute else 0.0
         self._sent: deque[float] = deque(maxlen=burst)
         self._held_until = -math.inf
         self._clock = clock

@@ -1,0 +1,147 @@
+import json
+
+import pytest
+
+from tests.models.faults import as_xml
+from tests.models.servers import KEY, WIRES, Answer, ModelServer, closed_url
+from tests.models.wires import error
+from xiao_hei_vln.cli import check
+from xiao_hei_vln.models import eyes, warm_up
+from xiao_hei_vln.models.request import ToolCall
+
+REAL_PROBE = check._ASK_ROS
+
+
+@pytest.fixture(autouse=True)
+def _bare_machine(monkeypatch):
+    """No ROS and no torch, whatever this machine has."""
+    monkeypatch.setattr(check, "_ASK_ROS", "raise SystemExit('rclpy cannot be imported')")
+    for module in (check, eyes):
+        monkeypatch.setattr(module, "find_spec", lambda name: None)
+    for name in ("RMW_IMPLEMENTATION", "FASTDDS_BUILTIN_TRANSPORTS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(warm_up, "PATIENCE_SECONDS", 0.05)
+
+
+def sighted(seen):
+    row = seen.images[0][100] if seen.images else [(0, 0, 9)] * 400
+    left, right = (("red", "green", "blue")[list(p).index(max(p))] for p in (row[50], row[350]))
+    return ToolCall("report_colours", {"left": left, "right": right})
+
+
+@pytest.fixture
+def run(cli, monkeypatch):
+    def against(wire, answer=sighted, *flags, environment=(), **options):
+        with ModelServer(wire, answer, **options) as server:
+            for name, value in {**server.environment(), **dict(environment)}.items():
+                monkeypatch.setenv(name, value)
+            status, out, err = cli("check", *flags)
+        assert KEY not in out + err
+        return status, out, server
+
+    return against
+
+
+def test_absent_optional_parts_do_not_fail_the_default_responder(cli):
+    status, out, _ = cli("check", "--json")
+    report = json.loads(out)
+    assert (status, report["ok"]) == (0, True)
+    notes = {row["part"]: row["text"] for row in report["findings"] if row["level"] == "note"}
+    assert "pip install" in notes["detector"]
+    assert "xiao-hei node" in notes["ros"]
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_working_model_passes_in_one_call(run, wire):
+    status, out, server = run(wire)
+    assert (status, len(server.seen)) == (0, 1)
+    assert "valid tool call" in out
+    assert "named both colours" in out
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_bad_key_is_named(run, wire):
+    status, out, _ = run(wire, key="another")
+    assert status == 1
+    assert "rejected the API key" in out
+
+
+@pytest.mark.parametrize(
+    ("wire", "advice"),
+    [("vllm", "it serves: other"), ("ollama", "ollama pull mine"), ("gemini", "GEMINI_MODEL")],
+)
+def test_a_wrong_model_name_is_named(run, wire, advice):
+    status, out, _ = run(wire, models=["other"], environment={"XIAO_HEI_QWEN_MODEL": "mine"})
+    assert status == 1
+    assert advice in out
+
+
+@pytest.mark.parametrize(
+    ("answer", "wanted"),
+    [
+        (lambda seen: error("vllm", 400, "tool choice requires --tool-call-parser to be set"), 1),
+        (lambda seen: "Green and red.", 1),
+        (lambda seen: as_xml(sighted(seen)), 0),
+    ],
+)
+def test_a_tool_parser_that_is_off_is_named(run, answer, wanted):
+    status, out, _ = run("vllm", answer)
+    assert status == wanted
+    assert "--tool-call-parser qwen3_coder" in out
+    assert "XIAO_HEI_QWEN_CALL_MODE=json" in out
+
+
+def test_a_model_without_vision_fails_when_it_is_also_the_eyes(run):
+    def blind(seen):
+        return error("vllm", 400, "not a multimodal model") if seen.images else sighted(seen)
+
+    status, out, _ = run("vllm", blind, environment={"XIAO_HEI_SHOW_IMAGES": "false"})
+    assert status == 1
+    assert "has no vision" in out
+
+
+def test_a_model_that_ignores_the_picture_is_doubted(run):
+    _, out, _ = run("ollama", lambda s: ToolCall("report_colours", {"left": "a", "right": "b"}))
+    assert "may have no vision" in out
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_think_turns_thinking_on_and_shows_it(run, wire):
+    def answer(seen):
+        return Answer([sighted(seen)], reasoning="Left looks grassy.\x1b[2J")
+
+    status, out, server = run(wire, answer, "--think", think=True)
+    assert (status, server.seen[0].max_tokens) == (0, 2048)
+    assert "Left looks grassy." in out
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize("name", ["QWEN_VLLM_BASE_URL", "PERCEPTION_BASE_URL"])
+def test_a_configured_server_that_is_absent_fails(cli, monkeypatch, name):
+    url = closed_url()
+    monkeypatch.setenv(f"XIAO_HEI_{name}", url)
+    status, out, _ = cli("check", "--responder", "qwen" if "QWEN" in name else "perception")
+    assert status == 1
+    assert url in out
+
+
+def test_a_missing_key_is_bad_input(cli):
+    status, _, err = cli("check", "--responder", "gemini")
+    assert status == 2
+    assert "GEMINI_API_KEY" in err
+
+
+def test_the_rmw_is_reported_and_one_that_does_not_load_fails(cli, monkeypatch):
+    monkeypatch.setattr(check, "_ASK_ROS", "print('rmw_fastrtps_cpp')")
+    assert "FASTDDS_BUILTIN_TRANSPORTS=UDPv4" in cli("check")[1]
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_absent")
+    monkeypatch.setattr(check, "_ASK_ROS", "raise SystemExit('cannot load librmw_absent.so')")
+    status, out, _ = cli("check")
+    assert status == 1
+    assert "rmw_absent, which does not load" in out
+
+
+@pytest.mark.ros
+def test_real_rclpy_is_found(cli, monkeypatch):
+    monkeypatch.setattr(check, "_ASK_ROS", REAL_PROBE)
+    assert "rclpy imports, with rmw_" in cli("check")[1]

@@ -1,0 +1,137 @@
+"""Waiting for a server, finding its model, and starting one."""
+
+import json
+import os
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.models.examples import COUNT, TOOLS, connected, request
+from tests.models.servers import KEY, ModelServer, closed_url, settings_for
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.models import warm_up
+from xiao_hei_vln.models.connect import connect
+from xiao_hei_vln.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def _quick_polls(monkeypatch):
+    monkeypatch.setattr(warm_up, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(warm_up, "SLOW_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(warm_up, "PATIENCE_SECONDS", 0.05)
+
+
+def eventually(condition):
+    give_up = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("wire", ["vllm", "ollama"])
+def test_a_loading_server_is_waited_for_but_not_past_the_deadline(wire):
+    with ModelServer(wire, lambda seen: COUNT) as server:
+        server.loading = True
+        with closing(connect(server.settings(), warm_tools=TOOLS)) as client:
+            eventually(lambda: server.paths)
+            client.allow(0.2)
+            assert not client.wait_ready(300)
+            assert (client.state(), client.call(request()).cause) == ("warming", "warming")
+            server.loading = False
+            client.allow(60)
+            assert client.wait_ready(60)
+    assert [list(seen.tools) for seen in server.seen] == [["commit_count", "follow"]]
+
+
+def test_warm_up_gives_up_in_time_and_a_late_server_is_still_used(monkeypatch):
+    monkeypatch.setattr(warm_up, "WARM_UP_SECONDS", 0.1)
+    url = closed_url()
+    with closing(connect(settings_for("vllm", url))) as client:
+        eventually(lambda: client.state() == "down")
+        with ModelServer("vllm", lambda seen: COUNT, port=int(url.rpartition(":")[2])):
+            eventually(lambda: client.state() == "ready")
+            assert client.call(request()).call == COUNT
+
+
+def test_a_refused_connection_may_be_a_slow_start_unless_someone_stands_waiting():
+    with closing(connect(settings_for("vllm", closed_url()))) as client:
+        assert client.call(request()).cause == "unreachable"
+        assert client.state() == "warming"
+        assert not client.wait_ready(300)
+        assert client.state() == "down"
+
+
+def test_gemini_needs_no_warm_up():
+    with ModelServer("gemini") as server, closing(connect(server.settings())) as client:
+        assert (client.state(), server.paths) == ("ready", [])
+
+
+def test_the_one_listed_model_and_its_shorter_context_are_taken():
+    with connected("vllm", server={"models": ["mine"], "context": 2048}) as (_, client):
+        assert (client.name, client.context_tokens) == ("mine", 2048)
+        assert client.call(request()).served_model == "mine"
+
+
+def test_among_several_models_the_user_must_choose():
+    with connected("vllm", server={"models": ["one", "two"]}) as (_, client):
+        assert client.state() == "down"
+        assert "XIAO_HEI_QWEN_MODEL to one that it serves: one, two" in client.problem()
+
+
+def test_ollama_loads_the_model_during_warm_up():
+    with connected("ollama") as (server, _):
+        assert server.paths == ["/api/tags", "/api/generate"]
+
+
+@pytest.fixture
+def install_vllm(tmp_path, monkeypatch):
+    """Makes an empty folder the only place to find programs, and puts a stand-in `vllm` there."""
+    python = sys.executable
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+
+    def install(code):
+        (tmp_path / "vllm").write_text(f"#!{python}\nimport json, os, sys\n{code}\n")
+        (tmp_path / "vllm").chmod(0o755)
+
+    return install
+
+
+def test_with_no_server_and_no_vllm_it_says_what_to_set(install_vllm):
+    with pytest.raises(InputError, match="XIAO_HEI_QWEN_VLLM_BASE_URL"):
+        connect(Settings(responder="qwen"))
+
+
+def test_vllm_is_started_from_the_settings_and_stopped_at_close(install_vllm, monkeypatch):
+    monkeypatch.setenv("XIAO_HEI_QWEN_API_KEY", KEY)
+    install_vllm(
+        "open('part', 'w').write(json.dumps([os.getpid(), sys.argv[1:], dict(os.environ)]))\n"
+        "os.rename('part', 'started'); import time; time.sleep(120)"
+    )
+    settings = Settings(responder="qwen", qwen_dtype="float16", qwen_gpu_mem_util=0.5)
+    with closing(connect(settings)) as client:
+        eventually(Path("started").exists)
+        pid, arguments, environment = json.loads(Path("started").read_text())
+        assert not client.wait_ready(0.2)
+        assert client.state() == "warming"  # our own child is waited for, though it refuses
+        port = int(arguments[arguments.index("--port") + 1])
+        with ModelServer("vllm", lambda seen: COUNT, port=port):
+            assert client.call(request()).call == COUNT
+    line = " ".join(arguments)
+    assert line.startswith("serve Qwen/Qwen3.5-4B --host 127.0.0.1")
+    assert "--dtype float16 --max-model-len 4096 --gpu-memory-utilization 0.5" in line
+    assert "--enable-auto-tool-choice --tool-call-parser qwen3_coder --reasoning-parser" in line
+    assert KEY not in environment.values()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+def test_a_vllm_that_exits_is_reported_with_its_last_words(install_vllm):
+    install_vllm("sys.exit('CUDA out of memory')")
+    with closing(connect(Settings(responder="qwen"))) as client:
+        assert not client.wait_ready(300)
+        assert "CUDA out of memory" in client.problem()
+        assert "vllm.log" in client.problem()
