@@ -145,7 +145,7 @@ class View:
 
     def masks(self, owners: list[int], smallest: int) -> dict[int, Mask]:
         """The masks of those owners that show at least `smallest` pixels."""
-        block_owner = self._stage.owner[:-1]
+        block_owner = self._stage.owner[:-1].astype(np.intp)
         wanted = np.zeros(self._stage.sky + 1, bool)
         wanted[owners] = True
         wanted &= np.bincount(block_owner, self._area, len(wanted)) >= 0.8 * smallest

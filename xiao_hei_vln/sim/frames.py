@@ -26,7 +26,7 @@ _NAMED = {"brown": (125, 80, 40), "black": (15, 15, 15), "white": (240, 240, 240
 
 def surface_colors(stage: Stage, faults: Faults) -> np.ndarray:
     """RGB for each owner."""
-    colors = []
+    colors: list[Any] = []
     for index, (thing, kind) in enumerate(zip(stage.objects, stage.kinds, strict=True)):
         name = (thing.color_name or "").lower()
         color: Any = thing.color_rgb or _NAMED.get(name)

@@ -38,7 +38,7 @@ _HEADS = {
     "stairs": "stair",
 }
 _KINDS = {head: kind for kind, heads in _HEADS.items() for head in heads.split()}
-_PHRASES = {
+_PHRASES: dict[tuple[str, ...], str] = {
     ("bed", "frame"): "bed",
     ("window", "frame"): "frame",
     ("round", "table"): "round table",
@@ -112,7 +112,7 @@ class _Layout:
             other
             for other in self.near(host, 0)
             if other.kind not in STRUCTURE
-            and other.box.volume < box.volume
+            and (other.box.volume < box.volume or (host.kind, other.kind) == ("frame", "door"))
             and other.box.bottom < box.top - 0.002
             and other.box.top > box.bottom
             and box.distance_xy(other.box.xy) < 0.01
