@@ -12,7 +12,7 @@ from xiao_hei_vln.tools.workspace import Workspace, places
 
 # The worth of one square metre of unseen surface, where 1 repays a short drive.
 _LOST = 3.0  # nothing found so far fits
-_FOCUS = 3.0  # a match there would change the answer
+_FOCUS = 5.0  # a match there would change the answer
 _OPEN_ENDED = 0.9  # a match anywhere would
 _DOUBT = 0.9  # times the chance that the answer is wrong
 _POOR_FIT = 0.3
@@ -82,7 +82,11 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
                 sides = 2 if item.box_quality > 0.8 else 3
                 yield Subject(item, 4.0, sides, f"another side of {name}, for its box")
             elif used and kind == "numerical":
-                yield Subject(item, 2.5 if is_anchor else 1.2, 2, f"another side of {name}")
+                # A sofa's back hides its pillows, and a table the chairs beyond it.
+                sides, apart = (3, 1.3) if is_anchor else (2, 0.9)
+                yield Subject(
+                    item, 3.5 if is_anchor else 1.5, sides, f"another side of {name}", apart
+                )
             elif belief < _SURE:
                 sides = 2 if used and belief < 0.6 else 1
                 yield Subject(item, 3.0 if used else 1.8, sides, f"a closer look at {name}")

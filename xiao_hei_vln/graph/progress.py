@@ -94,5 +94,5 @@ def _is_outdated(goal: Goal, space: Workspace, ahead: np.ndarray) -> bool:
     if goal["kind"] == "step" and len(goal["object_ids"]) == 1:
         item = space.item(goal["object_ids"][0])
         drifted = item is not None and item.box.distance_xy(goal["xy"]) > NEAR_ENOUGH
-        return drifted and goal["setbacks"] == 0 and len(ahead) < 12
+        return bool(drifted) and goal["setbacks"] == 0 and len(ahead) < 12
     return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from langchain_core.runnables import RunnableConfig
@@ -36,6 +36,8 @@ def restore_workspace(maps: Path, state: State, settings: Settings) -> Workspace
     space = Workspace.from_arrays(unpack(maps), settings.camera_offset)
     space.task = Task.model_validate(state["task"]) if state.get("task") else None
     space.solve()
+    if space.leg:
+        space.leg = replace(space.leg, keep_outs=[z for z in space.keep_outs() if z.certain])
     return space
 
 
@@ -94,7 +96,8 @@ class QuestionThread:
                 listener.saving(self.state["save"])
             self.folder.save_maps(self.state["save"], context.space.to_arrays())
         output = self.state.get("output")
-        return Outcome(context.space.leg, output and _OUTPUT.validate_python(output), context.now())
+        answer = _OUTPUT.validate_python(output) if output else None
+        return Outcome(context.space.leg, answer, context.now())
 
     def finish(self, answer: VLMOutput, seconds: float) -> None:
         self.cancel()

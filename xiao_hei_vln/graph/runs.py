@@ -168,7 +168,7 @@ class SavedRun:
         history = _checkpoints(path / CHECKPOINTS)
         states = [item.checkpoint["channel_values"] for item in history]
         # Oldest first, so that each save is paired with the tick that made it.
-        usable = {}
+        usable: dict[str, CheckpointTuple] = {}
         for item, state in zip(history[::-1], states[::-1], strict=True):
             if (path / SAVES / f"{state.get('save')}.npz").is_file():
                 usable.setdefault(state["save"], item)

@@ -5,25 +5,34 @@ from __future__ import annotations
 import numpy as np
 
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
-from xiao_hei_vln.navigation.sight import Sight
+from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
+from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.zones import Gap
 from xiao_hei_vln.scene_graph import SceneObject
 
 _SEARCH = 3.5  # how far from an object to look for somewhere to stand
 
 
-def in_view_of(item: SceneObject, places: np.ndarray, sight: Sight) -> np.ndarray:
-    """Which places are on the object's side of every wall."""
-    box = item.box
-    half = np.array(box.size[:2]) / 2
-    local = (places - box.xy) @ box.axes.T
-    visible = sight.unwalled(places, local.clip(-half, half) @ box.axes + box.xy)
-    thin = int(half.argmin())
-    if half[thin] < 0.12 and half[1 - thin] > 1.5 * half[thin] and item.seen_from:
-        # A picture shares its cells with its wall, so only the sightings tell front from back.
-        sides = np.sign((np.array(item.seen_from) - box.xy) @ box.axes[thin])
-        if abs(sides.mean()) > 0.6:
-            visible &= local[:, thin] * sides.mean() > 0
+def in_view_of(item: SceneObject, places: np.ndarray, floor: FloorMap) -> np.ndarray:
+    """Which places are on the object's side of every wall.
+
+    A picture shares its cells with its wall, so only the sightings tell its front from its back.
+    """
+    box, half = item.box, np.array(item.box.size[:2]) / 2
+
+    def beside(points: np.ndarray, distance: float) -> np.ndarray:
+        """`distance` from the footprint, on the way to each point."""
+        nearest = ((points - box.xy) @ box.axes.T).clip(-half, half) @ box.axes + box.xy
+        away = points - nearest
+        return nearest + away * distance / np.maximum(np.hypot(*away.T), distance)[:, None]
+
+    if not item.seen_from:
+        return ~floor.walled_off(places, beside(places, 0.3))
+    sightings = np.array(item.seen_from)
+    fronts = beside(sightings[np.argsort(box.distance_xy(sightings))[:3]], 0.4)
+    visible = ~floor.walled_off(places, beside(places, 1e-6))
+    for front in fronts:
+        visible[~visible] = ~floor.walled_off(places[~visible], front)
     return visible
 
 
@@ -38,8 +47,14 @@ def path_near(planner: Planner, item: SceneObject, stand_off: float) -> np.ndarr
     distance = item.box.distance_xy(places)
     shortfall = 8 * np.maximum(distance - stand_off, 0) + 40 * np.maximum(distance - 1.1, 0)
     price = cost + shortfall + 3 * ~planner.open[window][reachable]
-    price += 60 * ~in_view_of(item, places, Sight(planner))
-    return planner.path_to(places[price.argmin()])
+    price += 60 * ~in_view_of(item, places, planner.floor)
+    roomy = planner.clearance[window][reachable] >= GOAL_CLEARANCE + 0.05
+    price += 2 * ~roomy
+    order = np.argsort(price, kind="stable")
+    shortlist = [*order[:16], *order[roomy[order]][:1]]
+    sure = next((index for index in shortlist if planner.can_stop_at(places[index])), order[0])
+    # A nook is worth a try when it is the only place that would do.
+    return planner.path_to(places[sure if price[sure] < price[order[0]] + 20 else order[0]])
 
 
 def path_through(planner: Planner, gap: Gap) -> np.ndarray | None:

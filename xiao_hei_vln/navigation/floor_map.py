@@ -14,6 +14,8 @@ RESOLUTION = 0.1
 RANGE = 9.0  # farther off, a wall's returns are too sparse to close it
 OVERHEAD = 1.05  # the robot passes under anything higher
 _HEADROOM = 1.9  # door lintels and ceilings hide nothing from the camera
+_TERRAIN = 4.5  # the local terrain map's sure reach
+_WALL = 1.25
 _HIT, _MOST_EVIDENCE = 4, 24  # a miss takes off 1, so a person who walked by fades in seconds
 _BEARINGS = 180
 _LAYERS = ("evidence", "open", "height")
@@ -83,7 +85,8 @@ class FloorMap:
         real = (distance > 0.3) & points[:, :3].any(axis=1)
         standing = real & (above > 0.2) & (above < _HEADROOM)
         np.maximum.at(self.height, self.grid.index(points[standing]), above[standing])
-        blocked = self.grid.index(points[standing & (above < OVERHEAD)])
+        # Close by, only the terrain map says what blocks the way: the robot brushes past leaves.
+        blocked = self.grid.index(points[standing & (above < OVERHEAD) & (distance > _TERRAIN)])
         self.evidence[blocked] = np.maximum(self.evidence[blocked], _HIT)
 
         # Each bearing is open up to its first obstacle, or as far as its floor was seen.
@@ -110,6 +113,11 @@ class FloorMap:
                 setattr(self, name, np.pad(getattr(self, name), padding))
             x, y = (corner - before).tolist()
             self.grid = Grid(RESOLUTION, (x, y), (self.open.shape[0], self.open.shape[1]))
+
+    def walled_off(self, places: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Whether something as tall as a wall stands between each place and its target."""
+        line = self.grid.index(np.linspace(places, targets, 48))
+        return ((self.height[line] > _WALL) & (self.evidence[line] > 0)).any(axis=0)
 
     def known_window(self, margin: float = 1.2) -> tuple[slice, slice]:
         """The part of the grid that holds what has been seen, on even cells so that it pools."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +12,7 @@ import numpy as np
 from xiao_hei_vln.geometry import Vec2, wrap_angle
 from xiao_hei_vln.messages import OdomPose, TerrainMap
 from xiao_hei_vln.navigation.converter import ADJUST_RANGE, Converter
+from xiao_hei_vln.navigation.zones import KeepOut
 
 Status = Literal["idle", "driving", "arrived", "stalled"]
 
@@ -18,16 +20,24 @@ _LOOK_AHEAD = 0.9
 _ARRIVED = 0.4  # the robot coasts 0.2 m, and covers 0.44 m between ticks
 _FACING = 0.7  # radians; the lidar sees low things well within this of the heading
 _PATIENCE = 3.0  # seconds without progress before another way of steering is tried
-_STALLED = 9.0
+_STALLED = 8.0
+_ASTRAY = 0.65  # metres off the path: the local planner has chosen another way
 
 
 @dataclass(frozen=True, eq=False)
 class Leg:
-    """A path to drive, or an empty one to halt. `serial` tells a new leg from an old one."""
+    """A path to drive, or an empty one to halt.
+
+    Attributes:
+        serial: Tells a new leg from an old one.
+        slack: How far the converter may move the end before the robot goes round it.
+    """
 
     serial: int
     path: np.ndarray
     heading: float | None = None
+    keep_outs: Sequence[KeepOut] = ()
+    slack: float = 0.25
 
 
 class Follower:
@@ -41,12 +51,15 @@ class Follower:
         self._best = math.inf
         self._progress_at: float | None = None
         self._at_end = False
+        self._to_end = math.inf
+        self._last_xy: Vec2 | None = None
 
     def follow(self, leg: Leg | None) -> None:
         if leg and self.leg and leg.serial == self.leg.serial:
             return
         self.leg, self.status = leg, "driving" if leg and len(leg.path) else "idle"
         self._index, self._best, self._progress_at, self._at_end = 0, math.inf, None, False
+        self._to_end, self._last_xy = math.inf, None
         if leg:
             self._along = np.append(0, np.hypot(*np.diff(leg.path, axis=0).T).cumsum())
 
@@ -58,23 +71,53 @@ class Follower:
         ahead = path[self._index : self._index + 12]
         offsets = np.hypot(*(ahead - pose.xy).T)
         self._index += int(offsets.argmin())
-        left = self._along[-1] - self._along[self._index]
-        if not self._at_end and left < 2 * _ARRIVED and math.dist(pose.xy, path[-1]) < _ARRIVED:
+        left, off_path = self._along[-1] - self._along[self._index], float(offsets.min())
+        to_end = math.dist(pose.xy, path[-1])
+        passed = left == 0 and to_end < _ASTRAY and to_end > self._to_end
+        self._to_end = to_end
+        if not self._at_end and left < 2 * _ARRIVED and (to_end < _ARRIVED or passed):
             self._at_end, self._best = True, math.inf
         if self._at_end:
             return self._turn(pose, self.leg.heading, now)
 
-        carrot = path[
-            min(self._along.searchsorted(self._along[self._index] + _LOOK_AHEAD), len(path) - 1)
-        ]
-        bearing = math.atan2(carrot[1] - pose.xy[1], carrot[0] - pose.xy[0])
+        x, y = self._carrot(path) - pose.xy
+        bearing = math.atan2(y, x)
         # Turning on the spot is progress too.
-        waited = self._waited(left + offsets.min() + 0.3 * abs(wrap_angle(bearing - pose.yaw)), now)
-        if waited > _STALLED or (waited > _PATIENCE and left < 0.7):
-            self.status = "stalled" if left >= 0.7 else "arrived"
+        waited = self._waited(left + off_path + 0.3 * abs(wrap_angle(bearing - pose.yaw)), now)
+        astray = off_path > _ASTRAY or self._is_trespassing(pose, bearing, ahead)
+        if astray or waited > (_STALLED if left > 1 else _PATIENCE):
+            self.status = "stalled" if to_end > 1 else "arrived"
             return pose.xy
-        attempt = int(waited // _PATIENCE)
-        return _goal_towards(Converter(terrain, pose.xy), bearing, path[self._index :], attempt)
+        converter = Converter(terrain, pose.xy)
+        end = converter.convert((path[-1, 0], path[-1, 1]))
+        if left < 1.5 and math.dist(end, path[-1]) < self.leg.slack:
+            if math.dist(end, pose.xy) > 0.35:
+                return end
+            self._at_end, self._best = True, math.inf
+            return self._turn(pose, self.leg.heading, now)
+        return _goal_towards(converter, bearing, path[self._index :], int(waited // _PATIENCE))
+
+    def _carrot(self, path: np.ndarray) -> np.ndarray:
+        """The point to steer for. Near the end it lies beyond, so that the bearing holds steady."""
+        wanted = self._along[self._index] + _LOOK_AHEAD
+        if wanted < self._along[-1]:
+            return path[self._along.searchsorted(wanted)]
+        step = path[-1] - path[max(len(path) - 5, 0)]
+        return path[-1] + (wanted - self._along[-1]) * step / max(np.hypot(*step), 1e-6)
+
+    def _is_trespassing(self, pose: OdomPose, bearing: float, ahead: np.ndarray) -> bool:
+        """Whether the robot is swerving into a keep-out that its path stays clear of."""
+        assert self.leg is not None
+        moving = self._last_xy is not None and math.dist(self._last_xy, pose.xy) > 0.1
+        self._last_xy = pose.xy
+        if not moving or abs(wrap_angle(bearing - pose.yaw)) < 0.3:
+            return False
+        soon = pose.xy + 0.55 * np.array([math.cos(pose.yaw), math.sin(pose.yaw)])
+        return any(
+            zone.place.distance_xy(soon) < zone.radius - 0.05
+            and zone.place.distance_xy(ahead).min() >= zone.radius
+            for zone in self.leg.keep_outs
+        )
 
     def _turn(self, pose: OdomPose, heading: float | None, now: float) -> Vec2:
         """The converter ignores a waypoint's heading, so set off that way and stop once turned."""

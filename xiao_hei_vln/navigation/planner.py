@@ -14,7 +14,8 @@ from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.grid import pool
 from xiao_hei_vln.navigation.zones import KeepOut
 
-MIN_CLEARANCE = 0.38  # the local planner refuses to pass nearer than 0.30 to 0.39 m
+MIN_CLEARANCE = 0.38  # what the local planner wants on each side
+_SQUEEZE = 0.3  # and what it accepts when there is no other way
 FORBIDDEN = 1000.0  # the least that it costs to break a keep-out; finite, so there is a way out
 _ROOMY = 0.8  # from here on the converter leaves goals alone, and driving is at its surest
 _KEEP_OUT_MARGIN = 0.5
@@ -36,7 +37,7 @@ class Planner:
         window = floor.known_window()
         self._fine = floor.grid.part(window)
         self.grid = self._fine.halved()
-        self.start = start
+        self.floor, self.start = floor, start
         occupied = floor.evidence[window] > 0
         self.occupied = pool(occupied)
         self.open = pool(floor.open[window]) & ~self.occupied
@@ -51,8 +52,8 @@ class Planner:
 
     def _price(self, keep_outs: Sequence[KeepOut], snags: Sequence[Vec2]) -> np.ndarray:
         tightness = np.clip((_ROOMY - self.clearance) / (_ROOMY - MIN_CLEARANCE), 0, 1)
-        prices = 1 + 4 * tightness**2 + 1.5 * ~self.open
-        prices[self.clearance < MIN_CLEARANCE] = np.inf
+        prices = 1 + 3 * tightness**2 + 1.5 * ~self.open + 40 * (self.clearance < MIN_CLEARANCE)
+        prices[self.clearance < _SQUEEZE] = np.inf
         # The robot may stand nearer to things than it would plan to, and must be able to leave.
         here = self.grid.window(np.subtract(self.start, 0.4), np.add(self.start, 0.4))
         prices[here] = np.where(self.occupied[here], np.inf, np.minimum(prices[here], 12))
@@ -92,6 +93,23 @@ class Planner:
         path[0] = self.start
         path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
         return path
+
+    def can_stop_at(self, goal: Sequence[float]) -> bool:
+        """Whether the robot can be brought there, which being reachable does not ensure.
+
+        The converter allows no goal near an obstacle. Such a place is reached only in passing, on
+        the way to a goal beyond it, so the way ahead has to be open.
+        """
+        if self.clearance[self.grid.index(goal)] >= _ROOMY:
+            return True
+        path = self.path_to(goal)
+        if path is None or len(path) < 3:
+            return path is not None
+        step = path[-1] - path[max(len(path) - 5, 0)]
+        onward = path[-1] + np.arange(1, 14)[:, None] * 0.2 * step / max(np.hypot(*step), 1e-6)
+        room = self.clearance[self.grid.index(onward)]
+        free = np.logical_and.accumulate(room >= MIN_CLEARANCE)
+        return bool(free.all() or (room[free] >= _ROOMY).any())
 
     def frontiers(self) -> np.ndarray:
         """N x 2: reachable open floor that borders on the unknown."""

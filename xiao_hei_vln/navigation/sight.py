@@ -25,11 +25,10 @@ class Sight:
         self._pad = pad = len(_RANGES)
         # Thickened, because a ray can slip between the corners of a diagonal wall's cells.
         height = ndimage.maximum_filter(planner.height, size=2)
-        clear = np.interp(height, [0.4, 0.8, 1.2, 1.4], [1.0, 0.85, 0.6, 0.0])
+        clear = np.interp(height, [0.4, 0.7, 0.9, 1.4], [1.0, 0.9, 0.6, 0.0])
         # What is unknown probably holds something, so a view across it is worth less.
         clear[~planner.open & ~planner.occupied] *= 0.93
         self._clear = np.pad(clear.astype(np.float32), pad)
-        self._walls = planner.height > 1.4
         steps = _RANGES / self.grid.resolution
         dx = np.rint(np.cos(_ANGLES)[:, None] * steps).astype(np.intp)
         dy = np.rint(np.sin(_ANGLES)[:, None] * steps).astype(np.intp)
@@ -64,11 +63,3 @@ class Sight:
         # The slack absorbs the difference between sampling by rays and by cells.
         better = np.maximum(quality - np.pad(seen + 0.15, self._pad).take(cells), 0)
         return (better * np.pad(interest, self._pad).take(cells)).sum(axis=1) @ _AREA
-
-    def unwalled(self, places: np.ndarray, targets: np.ndarray, spare: float = 0.35) -> np.ndarray:
-        """Whether no wall stands between each place and its target, bar the last `spare` m."""
-        span = targets - places
-        length = np.maximum(np.linalg.norm(span, axis=-1, keepdims=True), 1e-6)
-        shares = np.linspace(0, 1, 24) * np.maximum(1 - spare / length, 0)
-        samples = places[:, None] + shares[..., None] * span[:, None]
-        return ~self._walls[self.grid.index(samples)].any(axis=1)

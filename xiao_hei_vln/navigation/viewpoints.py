@@ -12,25 +12,27 @@ from scipy.spatial import cKDTree
 
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.navigation.approach import in_view_of
+from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
 from xiao_hei_vln.navigation.sight import CLOSE, Sight
 from xiao_hei_vln.scene_graph import SceneObject
 
 _SPACING = 3  # cells between the places that are tried
 _MOST_PLACES = 64
-_HALF_VALUE_COST = 8.0  # a view is worth half as much when it costs this many metres
-_DISTINCT_SIDES = math.radians(50)
+_HALF_VALUE_COST = 25.0  # a view is worth half as much when it costs this many metres
+_STOP_COST = 4.0  # what turning and looking cost, in metres
 _REVISIT = 0.7
 
 
 @dataclass(frozen=True)
 class Subject:
-    """An object that deserves close views from `sides` directions, each worth `worth`."""
+    """An object that deserves close views from `sides` directions, `apart` radians or more."""
 
     item: SceneObject
     worth: float
     sides: int
     reason: str
+    apart: float = math.radians(50)
 
 
 @dataclass(frozen=True)
@@ -66,50 +68,57 @@ def best_views(
         looks: N x 2, where the detector has already looked from.
         tried: N x 2, earlier goals, which are not offered again whether or not they were reached.
     """
-    places, discount = _standing_places(planner, np.vstack([looks, tried]))
+    places = _standing_places(planner, np.vstack([looks, tried]))
     if not len(places):
         return []
     sight = Sight(planner)
-    closer = np.array([_close_view(s, places, looks, sight) for s in interest.subjects])
+    closer = np.array([_close_view(s, places, looks, planner.floor) for s in interest.subjects])
     closer = closer.reshape(-1, len(places))
     seen, weights = sight.coverage(looks), _weights(planner, interest)
 
+    # The camera sees over a sofa, but not the floor behind it that the lidar has missed too.
+    seen[~planner.open & (planner.clearance > 0.6)] *= 0.3
+    cells = planner.grid.index(places)
+    cost, comfort = planner.cost[cells], np.interp(planner.clearance[cells], [0.5, 0.8], [0.7, 1])
     # Casting rays is dear, so a blur of what is unseen picks the places to cast from.
     nearby = ndimage.uniform_filter(weights * np.maximum(0.8 - seen, 0), 17)
-    promise = (nearby[planner.grid.index(places)] * 6 + closer.sum(0)) * discount
+    promise = (6 * nearby[cells] + closer.sum(0)) / np.sqrt(_STOP_COST + cost)
     cast = _spread(places, promise, _MOST_PLACES)
     unseen = np.zeros(len(places))
     unseen[cast] = sight.gain(places[cast], seen, weights)
 
-    value = (unseen + closer.sum(0)) * discount
+    gain = (unseen + closer.sum(0)) * comfort
+    value = gain / (1 + cost / _HALF_VALUE_COST)
+    # Of the views that repay their drive, those that gain most for each metre come first.
+    rank = np.where(value >= 1, 1 + gain / (_STOP_COST + cost), value)
     views: list[View] = []
-    while len(views) < count and value.max() >= 0:
-        best = int(value.argmax())
+    while len(views) < count and rank.max() >= 0:
+        best = int(rank.argmax())
         x, y = places[best].tolist()
+        if not planner.can_stop_at((x, y)):
+            rank[best] = -1
+            continue
         if closer[:, best].sum() > 0.5 * unseen[best]:
             subject = interest.subjects[int(closer[:, best].argmax())]
             views.append(View((x, y), float(value[best]), subject.reason, subject.item))
         else:
             views.append(View((x, y), float(value[best]), _unseen_purpose(interest, (x, y))))
-        value[np.hypot(*(places - (x, y)).T) < 1.5] = -1
+        rank[np.hypot(*(places - (x, y)).T) < 1.5] = -1
     return views
 
 
-def _standing_places(planner: Planner, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Reachable places not yet used, and how much their distance discounts them."""
-    fit = planner.open & (planner.clearance >= 0.5) & (planner.cost < FORBIDDEN)
+def _standing_places(planner: Planner, used: np.ndarray) -> np.ndarray:
+    """Reachable places not yet used."""
+    fit = planner.open & (planner.clearance >= 0.45) & (planner.cost < FORBIDDEN)
     # The roomiest cell of each block, so that a narrow aisle keeps its places.
     room = np.where(fit, np.minimum(planner.clearance, 1.0), 0)
     nx, ny = (size // _SPACING for size in room.shape)
-    blocks = room[: nx * _SPACING, : ny * _SPACING].reshape(nx, _SPACING, ny, _SPACING)
-    blocks = blocks.transpose(0, 2, 1, 3).reshape(nx, ny, _SPACING**2)
+    tiles = room[: nx * _SPACING, : ny * _SPACING].reshape(nx, _SPACING, ny, _SPACING)
+    blocks = tiles.transpose(0, 2, 1, 3).reshape(nx, ny, _SPACING**2)
     usable = blocks.max(axis=-1) > 0
     within = np.column_stack(np.divmod(blocks[usable].argmax(axis=-1), _SPACING))
     places = planner.grid.centers(np.argwhere(usable) * _SPACING + within)
-    places = places[cKDTree(np.vstack([used, planner.start])).query(places)[0] >= _REVISIT]
-    cells = planner.grid.index(places)
-    comfort = np.interp(planner.clearance[cells], [0.5, 0.8], [0.8, 1.0])
-    return places, comfort / (1 + planner.cost[cells] / _HALF_VALUE_COST)
+    return places[cKDTree(np.vstack([used, planner.start])).query(places)[0] >= _REVISIT]
 
 
 def _spread(places: np.ndarray, promise: np.ndarray, count: int) -> np.ndarray:
@@ -134,14 +143,14 @@ def _weights(planner: Planner, interest: Interest) -> np.ndarray:
 
 
 def _close_view(
-    subject: Subject, places: np.ndarray, looks: np.ndarray, sight: Sight
+    subject: Subject, places: np.ndarray, looks: np.ndarray, floor: FloorMap
 ) -> np.ndarray:
     """What each place would add to the close views that the subject has had."""
     item, worth = subject.item, np.zeros(len(places))
     close = looks[item.box.distance_xy(looks) <= CLOSE - 0.2]
     sides: list[float] = []
-    for bearing in _bearings(item, close[in_view_of(item, close, sight)]):
-        if _separation(np.array([bearing]), sides)[0] >= _DISTINCT_SIDES:
+    for bearing in _bearings(item, close[in_view_of(item, close, floor)]):
+        if _separation(np.array([bearing]), sides)[0] >= subject.apart:
             sides.append(bearing)
     if len(sides) >= subject.sides:
         return worth
@@ -152,8 +161,8 @@ def _close_view(
     nearest_look = item.box.distance_xy(looks).min(initial=np.inf)
     fit *= (distance[near] < CLOSE - 0.3) | (distance[near] < nearest_look - 0.7)
     separation = _separation(_bearings(item, places[near]), sides)
-    novelty = np.interp(separation, [_DISTINCT_SIDES, 1.1 * _DISTINCT_SIDES, 1.5], [0, 0.8, 1])
-    worth[near] = subject.worth * fit * novelty * in_view_of(item, places[near], sight)
+    novelty = np.interp(separation, subject.apart + np.array([0.0, 0.1, 0.6]), [0, 0.8, 1])
+    worth[near] = subject.worth * fit * novelty * in_view_of(item, places[near], floor)
     return worth
 
 

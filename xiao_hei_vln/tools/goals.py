@@ -35,7 +35,7 @@ def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) 
     path = planner.path_to(xy)
     if path is None or planner.cost[planner.grid.index(xy)] >= FORBIDDEN:
         return None
-    _set_leg(space, path, _heading_for(subject, xy, space.floor_z) if subject else None)
+    _set_leg(space, path, _heading_for(subject, xy, space.floor_z) if subject else None, 0.6)
     ids = [subject.object_id] if subject else []
     return Goal(kind="viewpoint", xy=_end(path), object_ids=ids, step=0, setbacks=0)
 
@@ -48,7 +48,7 @@ def head_for_next_step(space: Workspace, route: Route) -> Update:
             break
         path = path_to_next_step(route, space)
         if path is not None:
-            _set_leg(space, path, None)
+            _set_leg(space, path)
             ids = route["picks"][step]
             goal = Goal(kind="step", xy=_end(path), object_ids=ids, step=step, setbacks=0)
             return {"goal": goal, "route": route}
@@ -57,12 +57,15 @@ def head_for_next_step(space: Workspace, route: Route) -> Update:
 
 
 def halt(space: Workspace) -> Update:
-    _set_leg(space, np.empty((0, 2)), None)
+    _set_leg(space, np.empty((0, 2)))
     return {"goal": None}
 
 
-def _set_leg(space: Workspace, path: np.ndarray, heading: float | None) -> None:
-    space.leg = Leg(space.leg.serial + 1 if space.leg else 1, path, heading)
+def _set_leg(
+    space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.25
+) -> None:
+    keep_outs = [zone for zone in space.keep_outs() if zone.certain]
+    space.leg = Leg(space.leg.serial + 1 if space.leg else 1, path, heading, keep_outs, slack)
 
 
 def _end(path: np.ndarray) -> list[float]:

@@ -64,7 +64,8 @@ def _pins(bench: Bench, arguments: FollowRoute) -> list[list[int]]:
 @tool(FollowRoute, _pins)
 def follow_route(bench: Bench, arguments: FollowRoute) -> Result:
     """Drive the remaining steps in order, clear of the keep-outs."""
-    route = refresh({**bench.state["route"], "pinned": _pins(bench, arguments)}, bench.space)
+    before: Route = bench.state["route"]
+    route = refresh({**before, "pinned": _pins(bench, arguments)}, bench.space)
     update = head_for_next_step(bench.space, route)
     if update["goal"] is None:
         return "No step is left that can be driven.", update

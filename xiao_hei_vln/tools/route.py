@@ -9,7 +9,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from xiao_hei_vln.grounding.solution import Grounding
-from xiao_hei_vln.navigation.approach import path_near, path_through
+from xiao_hei_vln.navigation.approach import in_view_of, path_near, path_through
 from xiao_hei_vln.navigation.zones import Gap
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.tools.workspace import Workspace, places
@@ -17,7 +17,7 @@ from xiao_hei_vln.tools.workspace import Workspace, places
 # A step counts within 1.5 m of the true footprint. The rest is room for error in the box.
 NEAR_ENOUGH = 1.1
 _STAND_OFF = 0.6
-_TIE = 0.85
+_TIE = 0.93
 
 
 class Route(TypedDict):
@@ -37,8 +37,7 @@ class Route(TypedDict):
 
 
 def new_route(steps: int) -> Route:
-    picks, pinned, closest = ([[] for _ in range(steps)] for _ in range(3))  # type: ignore[var-annotated]
-    return Route(picks=picks, pinned=pinned, closest=closest, done=0)
+    return Route(picks=[[]] * steps, pinned=[[]] * steps, closest=[[]] * steps, done=0)
 
 
 def refresh(route: Route, space: Workspace) -> Route:
@@ -46,14 +45,11 @@ def refresh(route: Route, space: Workspace) -> Route:
 
     Nothing is ticked off for good: if a step turns out to mean another object, it is undone.
     """
-    picks: list[list[int]] = []
-    previous = space.track[0] if space.track else space.xy
-    for part, pinned, before in zip(
-        space.solution.steps, route["pinned"], route["picks"], strict=True
-    ):
-        ids = _alive(pinned, space) or _pick(part, _alive(before, space), previous, space)
-        picks.append(ids)
-        previous = space.known[ids[0]].box.xy if ids else previous
+    choices = zip(space.solution.steps, route["pinned"], route["picks"], strict=True)
+    picks = [
+        _alive(pinned, space) or _pick(part, _alive(before, space))
+        for part, pinned, before in choices
+    ]
     fresh: Route = {**route, "picks": picks}
     return {**fresh, "done": _steps_done(fresh, space)}
 
@@ -64,19 +60,13 @@ def _alive(ids: Sequence[float], space: Workspace) -> list[int]:
     return alive if len(alive) == len(ids) else []
 
 
-def _pick(
-    part: Grounding, before: list[int], previous: Sequence[float], space: Workspace
-) -> list[int]:
-    """Among equally good readings, keep the earlier pick, or take the one on the way."""
+def _pick(part: Grounding, before: list[int]) -> list[int]:
+    """The best reading, unless the earlier pick is about as good: the route must not flicker."""
     if not part.candidates:
         return []
-    best = part.candidates[0].score
-    tied = [list(c.object_ids) for c in part.candidates if c.score >= _TIE * best]
-    if before in tied:
-        return before
-    if len(tied) > 1 and part.candidates[1].score < 0.95 * best:
-        return tied[0]
-    return min(tied, key=lambda ids: math.dist(previous, space.known[ids[0]].box.xy))
+    best = part.candidates[0]
+    tied = [list(each.object_ids) for each in part.candidates if each.score >= _TIE * best.score]
+    return before if before in tied else list(best.object_ids)
 
 
 def _steps_done(route: Route, space: Workspace) -> int:
@@ -85,7 +75,7 @@ def _steps_done(route: Route, space: Workspace) -> int:
     for index, (step, ids) in enumerate(zip(space.task.steps, route["picks"], strict=True)):
         if step.kind == "stop" and index == len(route["picks"]) - 1:
             start = len(track) - 1
-        met = _first_meeting([space.known[i] for i in ids], track[start:])
+        met = _first_meeting([space.known[i] for i in ids], track[start:], space)
         closest = route["closest"][index]
         if met is None and closest and _alive(closest[2:], space) == ids:
             met = _first(np.hypot(*(track[start:] - closest[:2]).T) < 0.5)
@@ -95,10 +85,14 @@ def _steps_done(route: Route, space: Workspace) -> int:
     return len(route["picks"])
 
 
-def _first_meeting(items: list[SceneObject], track: np.ndarray) -> int | None:
+def _first_meeting(items: list[SceneObject], track: np.ndarray, space: Workspace) -> int | None:
     if len(items) == 2:
         return Gap(items[0].box.xy, items[1].box.xy).first_crossing(track)
-    return _first(items[0].box.distance_xy(track) <= NEAR_ENOUGH) if items else None
+    if not items:
+        return None
+    near = items[0].box.distance_xy(track) <= NEAR_ENOUGH
+    near[near] = in_view_of(items[0], track[near], space.maps.floor)  # not from the next room
+    return _first(near)
 
 
 def _first(hits: np.ndarray) -> int | None:

@@ -81,6 +81,11 @@ class Workspace:
         return self.pose.xy if self.pose else (0.0, 0.0)
 
     @property
+    def origin(self) -> Vec2:
+        """Where the robot stood when it was asked."""
+        return self.track[0] if self.track else self.xy
+
+    @property
     def floor_z(self) -> float:
         return self.maps.floor.floor_z or 0.0
 
@@ -97,8 +102,9 @@ class Workspace:
         """Solve the task afresh against the object map."""
         objects = self.maps.objects.objects()
         self.known = {item.object_id: item for item in objects}
-        self.solution = solve(self.task, objects, floor_z=self.floor_z) if self.task else Solution()
-        self._planner = None
+        self.solution, self._planner = Solution(), None
+        if self.task:
+            self.solution = solve(self.task, objects, floor_z=self.floor_z, robot_xy=self.origin)
 
     def item(self, object_id: int) -> SceneObject | None:
         """The object, even if it has since been merged into another."""
@@ -134,7 +140,10 @@ class Workspace:
             arrays["pose"] = np.array([*self.pose.position.as_tuple(), self.pose.yaw])
         if self.leg:
             heading = np.nan if self.leg.heading is None else self.leg.heading
-            arrays |= {"path": self.leg.path, "leg": np.array([self.leg.serial, heading])}
+            arrays |= {
+                "path": self.leg.path,
+                "leg": np.array([self.leg.serial, heading, self.leg.slack]),
+            }
         arrays |= {f"floor.{k}": v for k, v in self.maps.floor.to_arrays().items()}
         return arrays | {f"objects.{k}": v.copy() for k, v in self.maps.objects.to_arrays().items()}
 
@@ -152,8 +161,9 @@ class Workspace:
             x, y, z, yaw = arrays["pose"].tolist()
             space.pose = OdomPose.planar(x, y, yaw, z=z)
         if "leg" in arrays:
-            serial, heading = arrays["leg"].tolist()
-            space.leg = Leg(int(serial), arrays["path"], None if math.isnan(heading) else heading)
+            serial, heading, slack = arrays["leg"].tolist()
+            heading = None if math.isnan(heading) else heading
+            space.leg = Leg(int(serial), arrays["path"], heading, slack=slack)
         return space
 
 
