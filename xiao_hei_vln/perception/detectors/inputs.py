@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -28,6 +29,15 @@ def check_labels(labels: Iterable[str]) -> list[str]:
         if not "".join(label.split()).isprintable():
             raise InputError(f"the label {label!r} holds a control character")
     return kept
+
+
+def read_panorama(path: Path) -> np.ndarray:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_IMAGE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    return decode_panorama(data, str(path))
 
 
 def decode_panorama(data: bytes, name: str) -> np.ndarray:

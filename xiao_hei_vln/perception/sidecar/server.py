@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -153,8 +153,18 @@ class _LimitUploads:
         await self.app(scope, counted, send)
 
 
-def serve(detector: Detector, host: str = "127.0.0.1", port: int = 8001) -> None:
-    """Serve until interrupted. It may run on any thread."""
+def serve(
+    detector: Detector,
+    host: str = "127.0.0.1",
+    port: int = 8001,
+    *,
+    prepare: Callable[[], None] = lambda: None,
+) -> None:
+    """Serve until interrupted. It may run on any thread.
+
+    `prepare` runs once the port is open, so /healthz answers while a model loads. If it raises,
+    the server stops and the error is raised here.
+    """
     uvicorn = require("uvicorn", "sidecar")
     app = create_app(detector)
     try:
@@ -163,5 +173,18 @@ def serve(detector: Detector, host: str = "127.0.0.1", port: int = 8001) -> None
     except OSError as error:
         reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
         raise InputError(f"cannot listen on {host}:{port}: {reason}") from None
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    failures: list[Exception] = []
+
+    def prepare_or_stop() -> None:
+        try:
+            prepare()
+        except Exception as error:
+            failures.append(error)
+            server.should_exit = True
+
     with listener:
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        threading.Thread(target=prepare_or_stop, daemon=True).start()
+        server.run([listener])
+    if failures:
+        raise failures[0]

@@ -1,0 +1,87 @@
+"""`xiao-hei detect`: the configured detector on one panorama."""
+
+from __future__ import annotations
+
+import csv
+import json
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from xiao_hei_vln.errors import InputError
+
+if TYPE_CHECKING:
+    from xiao_hei_vln.detection import Detector
+
+Model = Annotated[str | None, Option(help="A detector's name or folder, or YOLO-World weights.")]
+MaskModel = Annotated[str | None, Option(help="A SAM 2.1 model's name or folder, for masks.")]
+Threshold = Annotated[float | None, Option(min=0, max=1, help="The least score to report.")]
+
+
+def ready_detector(model: str | None, mask_model: str | None, threshold: float | None) -> Detector:
+    """The detector of the settings and these flags, loaded. Naming a model makes it a local one."""
+    from xiao_hei_vln.models.eyes import build_detector
+    from xiao_hei_vln.settings import load_settings
+
+    detector = build_detector(
+        load_settings(
+            detector="local" if model or mask_model else None,
+            perception_model=model,
+            perception_mask_model=mask_model,
+            perception_score_threshold=threshold,
+        )
+    )
+    getattr(detector, "load", lambda: None)()
+    return detector
+
+
+def command(
+    image: Annotated[Path, Argument(help="A 360 degree panorama, as PNG or JPEG.")],
+    labels: Annotated[
+        list[str], Option(help='What to find: chair,coffee table,"a name, with a comma".')
+    ],
+    out: Annotated[
+        Path | None,
+        Option(help="The annotated picture. By default NAME.detections.png here, unless --json."),
+    ] = None,
+    model: Model = None,
+    mask_model: MaskModel = None,
+    threshold: Threshold = None,
+    as_json: Annotated[bool, Option("--json", help="Print the sidecar's /detect reply.")] = False,
+) -> None:
+    """Find the named objects in one panorama, and draw them on it."""
+    from xiao_hei_vln.messages import ImageFrame
+    from xiao_hei_vln.perception.detectors.inputs import check_labels, read_panorama
+    from xiao_hei_vln.perception.detectors.overlay import annotate
+    from xiao_hei_vln.perception.sidecar.protocol import to_reply
+
+    rows = csv.reader((" ".join(text.split()) for text in labels), skipinitialspace=True)
+    names = check_labels(name for row in rows for name in row)
+    if not names:
+        raise InputError("--labels names nothing; try --labels chair,table")
+    panorama = read_panorama(image)
+    out = out or (None if as_json else Path(f"{image.stem}.detections.png"))
+    if out and (out.suffix.lower() not in (".png", ".jpg", ".jpeg") or out.is_dir()):
+        raise InputError(f"--out {out}: should be a .png or .jpg file")
+    if out and out.exists() and out.samefile(image):
+        raise InputError(f"--out {out}: would overwrite the panorama")
+
+    detector = ready_detector(model, mask_model, threshold)
+    started = time.perf_counter()
+    found = detector.detect(ImageFrame.from_rgb(panorama), names)
+    milliseconds = 1000 * (time.perf_counter() - started)
+
+    if as_json:
+        typer.echo(json.dumps(to_reply(found, milliseconds)))
+    else:
+        for item in found:
+            box = " ".join(f"{value:4.0f}" for value in item.bbox_xyxy)
+            typer.echo(f"{item.score:.2f}  {box}  {item.label}")
+        typer.echo(f"{len(found)} found in {milliseconds / 1000:.1f} s.")
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        annotate(panorama, found).save(out)
+        typer.echo(f"Picture: {out}", err=as_json)

@@ -1,0 +1,114 @@
+"""`xiao-hei eval perception`: the detector and the object map on posed panoramas."""
+
+from __future__ import annotations
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from xiao_hei_vln.cli.detect import MaskModel, Model, Threshold, ready_detector
+from xiao_hei_vln.errors import InputError
+
+_ROWS = (
+    ("views", "Views", "d"),
+    ("detections_per_view", "Detections a view", ".0f"),
+    ("visible", "True objects plain in two or more views", "d"),
+    ("recall_2d", "  detected at least once", ".0%"),
+    ("recall_any_confidence", "  in the map", ".0%"),
+    ("recall", "  in the map and confirmed", ".0%"),
+    ("confirmed", "Confirmed objects", "d"),
+    ("precision", "  real and not duplicates", ".0%"),
+    ("mean_iou", "  mean IoU of those", ".2f"),
+)
+
+
+class Views(StrEnum):
+    odd = "odd"
+    even = "even"
+    all = "all"
+
+
+def command(
+    scene: Annotated[Path, Argument(help="A scene's folder that holds views/views.json.")],
+    cases: Annotated[
+        list[Path] | None, Option(help="JSONL whose counts and references on this scene to answer.")
+    ] = None,
+    views: Annotated[
+        list[Views] | None, Option(case_sensitive=False, help="By default, each of the three.")
+    ] = None,
+    detections: Annotated[
+        Path | None, Option(help="Keep detections in this folder, and reuse any that it holds.")
+    ] = None,
+    model: Model = None,
+    mask_model: MaskModel = None,
+    threshold: Threshold = None,
+    details: Annotated[bool, Option("--details", help="List each object and case too.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+) -> None:
+    """Build an object map from posed panoramas, and say where each true object was lost."""
+    from xiao_hei_vln.evals.cases import iter_cases
+    from xiao_hei_vln.evals.jsonl import printable
+    from xiao_hei_vln.evals.perception import run_benchmark
+    from xiao_hei_vln.evals.perception_views import CachedDetector, PosedScene
+
+    posed = PosedScene.load(scene)
+    asked = [
+        case
+        for path in cases or ()
+        for case, _ in iter_cases(path)
+        if case.scene == posed.scene.name and case.type != "instruction_following"
+    ]
+    if cases and not asked:
+        raise InputError(f"--cases: no count or reference is about the scene {posed.scene.name}")
+    if detections and detections.is_file():
+        raise InputError(f"--detections {detections}: is a file, not a folder")
+    detector = CachedDetector(lambda: ready_detector(model, mask_model, threshold), detections)
+    results = run_benchmark(posed, detector, asked, [name.value for name in views or Views])
+    sources = sorted(detector.sources)
+    if as_json:
+        typer.echo(json.dumps({"version": 1, "detectors": sources, "subsets": results}, indent=2))
+        return
+    lines = [f"Real pixels through {' and '.join(sources)}; lidar cast from the true boxes.", ""]
+    lines += _table(results)
+    for name, result in results.items() if details else ():
+        lines += ["", f"{name.capitalize()} views", *_details(result)]
+    typer.echo("\n".join(map(printable, lines)))
+
+
+def _table(results: dict[str, dict[str, Any]]) -> list[str]:
+    columns = list(results.values())
+    rows = [("", list(results))]
+    rows += [(title, [format(item[key], form) for item in columns]) for key, title, form in _ROWS]
+    if any(item["cases"] for item in columns):
+        title = f"Points on {len(columns[0]['cases'])} cases, by the rules"
+        rows.append((title, [f"{item['points']:g}/{item['max_points']}" for item in columns]))
+    rows.append(("What became of the true objects", []))
+    for stage in columns[0]["stages"] if columns else ():
+        rows.append((f"  {stage}", [item["stages"][stage] for item in columns]))
+    return [f"{title:40}{''.join(f'{cell:>8}' for cell in row)}".rstrip() for title, row in rows]
+
+
+def _details(result: dict[str, Any]) -> list[str]:
+    lines = [
+        f"  {row['stage']:13}{row['label']} {row['object_id']}: plain in {row['views_visible']} "
+        f"views, detected in {row['views_detected']}{_iou(row)}"
+        for row in sorted(result["objects"], key=lambda row: (row["stage"], row["label"]))
+    ]
+    lines += [
+        f"  {'duplicate' if row['duplicate'] else 'false':13}{row['label']} at {row['center']}, "
+        f"size {row['size']}, confidence {row['confidence']}, really {row['really'] or 'nothing'}"
+        for row in sorted(result["false_objects"], key=lambda row: row["label"])
+    ]
+    for row in result["cases"]:
+        outcome = "" if row["count"] is None else f", counted {row['count']} of {row['expected']}"
+        points = f"{row['points']:g} of {row['max_points']}"
+        lines.append(f"  {points:13}{row['id']}{outcome}{_iou(row)}: {row['rationale']}")
+    return lines
+
+
+def _iou(row: dict[str, Any]) -> str:
+    return "" if row["iou"] is None else f", IoU {row['iou']:.2f}"

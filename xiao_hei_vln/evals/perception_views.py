@@ -1,0 +1,132 @@
+"""Real panoramas with known poses, as the snapshots that a robot would have had there."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from xiao_hei_vln.detection import Detection, Detector
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.evals.jsonl import write_whole
+from xiao_hei_vln.messages import ImageFrame, OdomPose, Stamp, VLMInput
+from xiao_hei_vln.perception.detectors.inputs import read_panorama
+from xiao_hei_vln.perception.sidecar.protocol import from_reply, to_reply
+from xiao_hei_vln.scenes.load import load_scene
+from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.scenes.text import read_text
+from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT
+from xiao_hei_vln.sim.sensing import scan_at
+
+SECONDS_APART = 5.0
+_MAX_BYTES = 16 * 2**20
+_CACHE_VERSION = 1
+_NOT_OBJECTS = ("unknown", "wall", "floor", "ceiling")
+
+
+class PosedView(BaseModel):
+    """A row of views.json. `visible_ids` are the true objects that are plain to see in it."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    image: str
+    x: float = Field(gt=-1e4, lt=1e4)
+    y: float = Field(gt=-1e4, lt=1e4)
+    yaw: float
+    camera_height: float = Field(0.85, gt=0, lt=5)
+    visible_ids: tuple[int, ...] = ()
+
+    def pose(self, seconds: float = 0.0) -> OdomPose:
+        return OdomPose.planar(self.x, self.y, self.yaw, z=SENSOR_HEIGHT, seconds=seconds)
+
+
+@dataclass(frozen=True)
+class PosedScene:
+    """A true scene and its views. `folder` holds the pictures."""
+
+    scene: Scene
+    folder: Path
+    views: tuple[PosedView, ...]
+
+    @classmethod
+    def load(cls, folder: Path) -> PosedScene:
+        """From a scene's folder that has views/views.json."""
+        index = folder / "views" / "views.json"
+        try:
+            views = TypeAdapter(tuple[PosedView, ...]).validate_json(read_text(index, _MAX_BYTES))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = [f"view {at + 1}" if isinstance(at, int) else at for at in problem["loc"][:2]]
+            raise InputError(": ".join([str(index), *place, problem["msg"]])) from None
+        if not views:
+            raise InputError(f"{index}: lists no view")
+        if len({view.camera_height for view in views}) > 1:
+            raise InputError(f"{index}: the views must share one camera_height")
+        return cls(Scene(folder.resolve().name, load_scene(folder).objects), index.parent, views)
+
+    @property
+    def labels(self) -> list[str]:
+        """What the detector is asked for: every label of the scene but the building's shell."""
+        return sorted({item.label for item in self.scene.objects}.difference(_NOT_OBJECTS))
+
+    @property
+    def camera_offset(self) -> tuple[float, float, float]:
+        return 0.0, 0.0, self.views[0].camera_height - SENSOR_HEIGHT
+
+    def snapshots(self) -> Iterator[VLMInput]:
+        """One for each view: its real panorama, and one lidar sweep cast from the true boxes."""
+        for tick_id, view in enumerate(self.views):
+            seconds = SECONDS_APART * (tick_id + 1)
+            scan, terrain = scan_at(self.scene, view.x, view.y, view.yaw, seconds)
+            yield VLMInput(
+                tick_id=tick_id,
+                tick_time=Stamp.from_seconds(seconds),
+                image=ImageFrame.from_rgb(read_panorama(self.folder / view.image), seconds),
+                image_pose=view.pose(seconds),
+                pose=view.pose(seconds),
+                registered_scan=scan,
+                terrain_local=terrain,
+            )
+
+
+class CachedDetector:
+    """Keeps a detector's replies in a folder, by picture and labels.
+
+    The detector is built only when a reply is missing, so a full folder needs no model.
+
+    Attributes:
+        sources: The detectors that made the replies given so far.
+    """
+
+    def __init__(self, build: Callable[[], Detector], folder: Path | None = None) -> None:
+        self._build, self._folder = build, folder
+        self._detector: Detector | None = None
+        self.sources: set[str] = set()
+
+    def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
+        key = hashlib.sha256(image.data + json.dumps(list(labels)).encode()).hexdigest()[:16]
+        path = self._folder / f"{key}.json" if self._folder else None
+        if path and path.exists():
+            return self._read(path)
+        self._detector = self._detector or self._build()
+        found = self._detector.detect(image, labels)
+        source = getattr(self._detector, "name", type(self._detector).__name__)
+        self.sources.add(source)
+        if path:
+            stored = {"version": _CACHE_VERSION, "detector": source, **to_reply(found, 0)}
+            write_whole(path, [json.dumps(stored)])
+        return found
+
+    def _read(self, path: Path) -> list[Detection]:
+        try:
+            stored = json.loads(read_text(path, _MAX_BYTES))
+            if stored["version"] == _CACHE_VERSION:
+                self.sources.add(f"{stored['detector']} (cached)")
+                return from_reply(stored)
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(f"{path}: is damaged or of another version; delete it to detect again")
