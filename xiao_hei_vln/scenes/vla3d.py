@@ -67,14 +67,14 @@ def _parse_row(row: dict[str, str]) -> SceneObject:
     object_id, label = fields.identifier(row["object_id"]), fields.label(row["raw_label"])
     nyu = row.get("nyu_label", "")
     alias = label if fields.is_missing(nyu) else fields.label(nyu)
-    rgb, name, shares = _colors(row)
+    rgb, color, shares = _colors(row)
     return SceneObject(
         object_id,
         label,
         fields.box([row[column] for column in _BOX]),
         other_labels={} if alias == label or alias in _NO_ALIAS else {alias: ALIAS_PROBABILITY},
         color_rgb=rgb,
-        color_name=name,
+        color_name=color,
         color_shares=shares,
     )
 
