@@ -10,6 +10,9 @@ from xiao_hei_vln.perception.regions import Region
 
 CROP_EDGE = 96
 
+_ANGLES = np.arange(16) * np.pi / 8
+_SPOKES = np.clip(1.2 * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), -1, 1)
+
 
 def measure_colors(rgb: np.ndarray, regions: list[Region]) -> list[np.ndarray]:
     """For each region: the mean RGB of its commonest colour, then each colour name's share."""
@@ -23,6 +26,19 @@ def measure_colors(rgb: np.ndarray, regions: list[Region]) -> list[np.ndarray]:
         shares = np.bincount(own, minlength=len(COLOR_NAMES)) / len(own)
         colors.append(np.concatenate([pixels[own == shares.argmax()].mean(axis=0), shares]))
     return colors
+
+
+def measure_contrasts(rgb: np.ndarray, regions: list[Region]) -> list[float]:
+    """For each region, from 0 to 1: how much of its edge shows as a change of colour."""
+    if np.ptp(rgb[::40, ::40]) == 0:  # a blank image speaks neither way
+        return [1.0] * len(regions)
+    boxes = np.array([region.bbox for region in regions])
+    middle, half = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+    reach = np.stack([0.55 * half, half + 3])[:, :, None]  # inside, and just outside
+    u, v = np.moveaxis(middle[:, None] + _SPOKES * reach, -1, 0)
+    inner, outer = _pixels(rgb, u, np.maximum(v, 0)).astype(float)
+    change = np.abs(inner - outer).max(axis=2) / (np.maximum(inner, outer).max(axis=2) + 20)
+    return np.minimum(change / 0.08, 1).mean(axis=1).tolist()
 
 
 def cut_crop(rgb: np.ndarray, bbox: np.ndarray) -> np.ndarray:

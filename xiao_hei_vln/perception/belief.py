@@ -52,13 +52,30 @@ def weigh(hypothesis: Hypothesis) -> Belief:
     missed = sum(w * miss.exposure for miss, w in zip(misses, _novelty(misses), strict=True))
     ranged = any(item.ranged for item in hypothesis.sightings)
     odds = -1.5 + found - 1.3 * missed - (0 if ranged else 0.7)
-    confidence = 1 / (1 + math.exp(-min(max(odds, -8), 5)))
+    confidence = _probability(odds) * _substance(hypothesis)
     if hypothesis.named:
         rivals = {
             label: share * 0.02 for label, share in labels.items() if label != hypothesis.named
         }
         return Belief(max(confidence, 0.95), {hypothesis.named: 1.0} | rivals)
     return Belief(confidence, labels)
+
+
+def _probability(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-min(max(log_odds, -8), 5)))
+
+
+def _substance(hypothesis: Hypothesis) -> float:
+    """The chance that it is not a mistake that the detector makes from everywhere.
+
+    More views cannot refute such a mistake, but it shows no edge, in colour or in depth.
+    """
+    sightings, fit = hypothesis.sightings, hypothesis.fit
+    edge = sum(max(item.contrast, item.relief) for item in sightings) / len(sightings)
+    strength = sum(max(item.votes.values()) for item in sightings) / len(sightings)
+    return _probability(
+        10 * (edge - 0.33) + 4 * (strength - 0.5) - 1.5 * fit.flush - 0.5 * fit.misfit
+    )
 
 
 def _novelty(looks: Sequence[Look]) -> list[float]:

@@ -25,11 +25,20 @@ _FIXED = 14
 
 @dataclass(frozen=True)
 class Fit:
-    """`quality` is about the IoU to expect, and `slack` how far off the centre may be, in metres."""
+    """A box, and how far to trust it.
+
+    Attributes:
+        quality: About the IoU to expect.
+        slack: How far off the centre may be, in metres.
+        misfit: How badly the silhouettes disagree with it: the mean loss of their planes.
+        flush: Whether the lidar finds only bare wall there.
+    """
 
     box: Box
     quality: float
     slack: float
+    misfit: float = 0.0
+    flush: bool = False
 
 
 def rough_fit(sighting: Sighting) -> Fit:
@@ -42,7 +51,7 @@ def rough_fit(sighting: Sighting) -> Fit:
 
 
 def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
-    """Try the box at several headings and as a cylinder, then seat the best against its surfaces."""
+    """Try the box at several headings and as a cylinder, then seat the best on its surfaces."""
     views = _Views(sightings)
     points = _agreed_points(sightings, views)
     headings = around.heading + np.concatenate([[0.0], _HEADINGS, [0.0]])
@@ -64,8 +73,8 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
         box[0, :3] = axes[best] @ box[0, :3] @ turned[0]
         rows, _ = _system(views, points, turned, round_first=False)
         heading, axes, best = contacts.heading, turned, 0
+    rows = rows.only(best)
     if contacts.faces:
-        rows = rows.only(best)
         for face, (reach, short, long) in contacts.faces.items():
             row = _CONTACTS.start + face
             rows.target[0, row], rows.short[0, row], rows.long[0, row] = reach, short, long
@@ -79,7 +88,9 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     doubt = np.sqrt(np.abs(np.linalg.inv(information[0]).diagonal()))
     quality = float(np.prod(size / (size + 0.8 * (doubt[:3] + doubt[3:])))) * views.coverage()
     length, width, height = size.tolist()
-    return Fit(Box((x, y, z), (length, width, height), heading), quality, float(doubt[:3].max()))
+    misfit = float(rows.losses(box)[0, _FIXED + len(sightings) :].sum()) / (4 * len(sightings))
+    fitted = Box((x, y, z), (length, width, height), heading)
+    return Fit(fitted, quality, float(doubt[:3].max()), misfit, contacts.flush)
 
 
 class _Views:

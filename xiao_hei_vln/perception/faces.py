@@ -63,9 +63,13 @@ class Rows:
             information = weighted @ self.matrix + _DAMPING
             boxes = boxes - np.linalg.solve(information, weighted @ misses[..., None])[..., 0]
             np.maximum(boxes[:, 3:], MIN_HALF, out=boxes[:, 3:])
+        return boxes, self.losses(boxes).sum(axis=1), information
+
+    def losses(self, boxes: np.ndarray) -> np.ndarray:
+        """K x R."""
         misses = (self.matrix @ boxes[..., None])[..., 0] - self.target
-        costs = np.log1p(misses * misses / (_TAIL * np.where(misses < 0, short, long))).sum(axis=1)
-        return boxes, costs * _TAIL / 2, information
+        misses /= np.where(misses < 0, self.short, self.long)
+        return np.log1p(misses * misses / _TAIL) * (_TAIL / 2)
 
 
 def turns(headings: np.ndarray) -> np.ndarray:

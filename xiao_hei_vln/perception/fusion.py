@@ -62,6 +62,10 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
     """One of `others` that is the same object as `item`, or the rest of it."""
     if not others:
         return None
+    if not any(sighting.ranged for sighting in item.sightings):
+        for other in others:
+            if _glimpse_of(item, other):
+                return other
     own, boxes = boxes_of([item]), boxes_of(others)
     margin = 0.03 + 0.1 * float(np.median(own.size))
     gaps = boxes.distance(own.points(_FILL)[0])
@@ -74,6 +78,21 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
         if _same_object(item, other, shares):
             return other
     return None
+
+
+def _glimpse_of(item: Hypothesis, other: Hypothesis) -> bool:
+    """Whether every bearing of `item`, which has no sure range, leads to `other`."""
+    frames = {sighting.frame for sighting in other.sightings}
+    if item.named or item.rejected or other.rejected or item.labels.isdisjoint(other.labels):
+        return False
+    box = boxes_of([other])
+    for sighting in item.sightings:
+        if sighting.frame in frames or sighting.size.max() > 1.5 * box.size.max():
+            return False
+        ranges = sighting.distance + sighting.spread * np.linspace(-1.5, 1.5, 31)
+        if box.distance(sighting.origin + ranges[:, None] * sighting.ray).min() > 0.04:
+            return False
+    return True
 
 
 def _same_object(a: Hypothesis, b: Hypothesis, shares: tuple[float, float]) -> bool:

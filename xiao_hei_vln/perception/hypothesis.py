@@ -39,7 +39,7 @@ class Look:
 
 @dataclass(eq=False)
 class Hypothesis:
-    """`unfitted` counts sightings that the box does not reflect yet. `named` is the policy's word."""
+    """`unfitted` counts sightings that the box does not reflect yet. `named` is from `relabel`."""
 
     object_id: int
     fit: Fit

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.perception.depth import CELL, UNKNOWN, DepthImage
+from xiao_hei_vln.perception.mounting import is_floor_covering
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, Camera
 from xiao_hei_vln.perception.regions import Region
 from xiao_hei_vln.perception.sighting import BOTTOM, PLANES, TOP
@@ -37,7 +39,19 @@ class Lifted:
     extent: np.ndarray
     normals: np.ndarray
     open: np.ndarray
+    skylined: bool
+    relief: float
     points: np.ndarray
+
+
+class _Patch(NamedTuple):
+    """The visible returns in and around a region. `core` leaves out its rim."""
+
+    found: np.ndarray
+    u: np.ndarray
+    v: np.ndarray
+    inside: np.ndarray
+    core: np.ndarray
 
 
 def lift(region: Region, depth: DepthImage, floor_z: float) -> Lifted:
@@ -46,19 +60,24 @@ def lift(region: Region, depth: DepthImage, floor_z: float) -> Lifted:
     level = math.hypot(ray[0], ray[1])
     extent = np.array([(x2 - x1) * level, y2 - y1]) / PIXELS_PER_RADIAN
 
-    chosen, doubt = _own_returns(region, depth, floor_z, extent)
+    patch = _patch(region, depth)
+    chosen, doubt = _own_returns(region, patch, depth, floor_z, extent)
     if len(chosen):
         ranges = depth.range[chosen]
-        distance, near = float(ranges[len(ranges) // 2]), float(ranges[len(ranges) // 10])
+        near, distance, far = ranges[np.array([1, 5, 9]) * len(ranges) // 10].tolist()
         spread = 0.03 + distance * doubt
         # Evenly through the ranges, the nearest and the farthest included.
         count = min(len(chosen), MAX_POINTS)
         chosen = chosen[np.arange(count) * (len(chosen) - 1) // max(count - 1, 1)]
     else:
-        near = distance = _guess_distance(region, depth, floor_z, ray)
+        near = far = distance = _guess_distance(region, depth, floor_z, ray)
         spread = 0.3 * distance
     points = depth.xyz.take(chosen, 1).T
-    return Lifted(ray, distance, spread, extent, normals, _open_sides(region, depth, near), points)
+    above = depth.surface[depth.window(x1, y1 - 14, x2, y1 - 3)]
+    beyond = np.count_nonzero((above > 1.12 * far + 0.25) & (above < UNKNOWN))
+    skylined = bool(beyond > 0.5 * np.count_nonzero(above < UNKNOWN))
+    hidden = _open_sides(region, depth, near)
+    return Lifted(ray, distance, spread, extent, normals, hidden, skylined, _relief(patch, depth), points)
 
 
 def _silhouette(region: Region, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -80,8 +99,34 @@ def _silhouette(region: Region, camera: Camera) -> tuple[np.ndarray, np.ndarray]
     return ray, normals
 
 
+def _patch(region: Region, depth: DepthImage) -> _Patch:
+    x1, y1, x2, y2 = region.bbox
+    margin = 6 + 0.15 * min(x2 - x1, y2 - y1)
+    cells = depth.index[depth.window(x1 - margin, y1 - margin, x2 + margin, y2 + margin)].ravel()
+    found = cells[cells >= 0]
+    found = found[:: 1 + len(found) // 700]
+    left = x1 - margin - CELL
+    u, v = (depth.u[found] - left) % PANORAMA_WIDTH + left, depth.v[found]
+    probes = region.contains(u + _PROBES[0], v + _PROBES[1])
+    return _Patch(found, u, v, probes[0], probes.all(axis=0))
+
+
+def _relief(patch: _Patch, depth: DepthImage) -> float:
+    """From 0 if the returns in and around the region lie on one plane, to 1 if plainly not."""
+    ring, count = ~patch.inside, np.count_nonzero(patch.core)
+    if count < 3 or np.count_nonzero(ring) < 5:
+        return 0.5
+    points = depth.xyz.take(patch.found, 1).astype(float)
+    points -= points[:, ring].mean(axis=1, keepdims=True)
+    _, axes = np.linalg.eigh((points * ring) @ points.T)
+    off = axes[:, 0] @ points
+    step = abs(float(off @ patch.core)) / count
+    rough = math.sqrt(float(off @ off) / len(off))
+    return min(max(step / 0.015, rough / 0.05), 1.0)
+
+
 def _own_returns(
-    region: Region, depth: DepthImage, floor_z: float, extent: np.ndarray
+    region: Region, patch: _Patch, depth: DepthImage, floor_z: float, extent: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The object's points, nearest first, and the doubt in their range as a share of it.
 
@@ -90,15 +135,8 @@ def _own_returns(
     """
     x1, y1, x2, y2 = region.bbox
     width, height = x2 - x1, y2 - y1
-    margin = 6 + 0.15 * min(width, height)
-    rows, columns = depth.window(x1 - margin, y1 - margin, x2 + margin, y2 + margin)
-    cells = depth.index[rows, columns].ravel()
-    found = cells[cells >= 0]
-    found = found[:: 1 + len(found) // 700]
-    u = (depth.u[found] - x1 + margin + CELL) % PANORAMA_WIDTH - margin - CELL + x1
-    v, ranges = depth.v[found], depth.range[found]
-    probes = region.contains(u + _PROBES[0], v + _PROBES[1])
-    inside, core = probes[0], probes.all(axis=0)
+    found, u, v, inside, core = patch
+    ranges = depth.range[found]
     if region.mask is None:
         off_centre = ((u - x1) / width - 0.5) ** 2 + ((v - y1) / height - 0.5) ** 2
         weights = inside * np.exp(-6 * off_centre)
@@ -106,8 +144,10 @@ def _own_returns(
         weights = inside * 0.15 + core * 0.85
 
     floor = depth.xyz[2][found] < floor_z + FLOOR_BAND
-    if region.mask is not None and np.count_nonzero(core & floor) > 0.8 * core.sum() + 4:
-        rug = found[core & floor]
+    rug = found[core & floor]
+    if is_floor_covering(region.label) and region.bbox[3] > PANORAMA_HEIGHT / 2 and len(rug) > 4:
+        return rug[depth.range[rug].argsort()], 0.02
+    if region.mask is not None and len(rug) > 0.9 * np.count_nonzero(core) + 4:
         return rug[depth.range[rug].argsort()], 0.02
     weights[floor] = 0
     total = weights.sum()
@@ -131,6 +171,8 @@ def _own_returns(
     support = float(weights[own].sum())
     # A few returns that match the surroundings may be the background, seen past the object's edge.
     stands_out = around[peak] < 0.3 * within[peak]
+    if not (stands_out or core[own].any()):
+        return found[own], 0.15
     return found[own], (0.1 if stands_out else 0.5) / (1 + 2 * support)
 
 
@@ -151,7 +193,7 @@ def _layer(
 
 def _guess_distance(region: Region, depth: DepthImage, floor_z: float, ray: np.ndarray) -> float:
     """With no return on it: as far as what it stands on or hangs over, and not under the floor."""
-    x1, y1, x2, y2 = region.bbox
+    x1, _, x2, y2 = region.bbox
     origin, level = depth.camera.origin, max(math.hypot(ray[0], ray[1]), 0.1)
     foot = depth.camera.rays((x1 + x2) / 2, y2)
     on_floor = math.inf

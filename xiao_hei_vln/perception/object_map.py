@@ -11,7 +11,7 @@ from xiao_hei_vln.colors import COLOR_NAMES
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception import storage
-from xiao_hei_vln.perception.appearance import cut_crop, measure_colors
+from xiao_hei_vln.perception.appearance import cut_crop, measure_colors, measure_contrasts
 from xiao_hei_vln.perception.belief import ScoreScale, weigh
 from xiao_hei_vln.perception.box_fit import fit_box, rough_fit
 from xiao_hei_vln.perception.depth import DepthImage
@@ -175,6 +175,7 @@ class ObjectMap:
         state = self._state
         scores = [score for region in regions for score in region.scores.values()]
         strengths = iter(state.scale.strengths(scores))
+        colors, contrasts = measure_colors(rgb, regions), measure_contrasts(rgb, regions)
         return [
             Sighting(
                 frame=state.frames,
@@ -185,9 +186,10 @@ class ObjectMap:
                 origin=depth.camera.origin,
                 masked=region.mask is not None,
                 color=color,
+                contrast=contrast,
                 **vars(lift(region, depth, self.floor_z)),
             )
-            for region, color in zip(regions, measure_colors(rgb, regions), strict=True)
+            for region, color, contrast in zip(regions, colors, contrasts, strict=True)
         ]
 
     def _create(self, sighting: Sighting) -> Hypothesis:
@@ -239,7 +241,7 @@ class ObjectMap:
             self._reports.pop(item.object_id, None)
             fitted.append(item)
             box = item.fit.box
-            others = self._near(box.center, max(box.size) / 2 + 0.3)
+            others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
             if twin := find_twin(item, [other for other in others if other is not item]):
                 older, newer = sorted((item, twin), key=lambda each: each.object_id)
                 older.absorb(newer)

@@ -12,6 +12,8 @@ from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
 
 MAX_REGIONS = 300  # a frame's best, by score
 
+_GRID = (np.indices((12, 12)).reshape(2, -1) + 0.5) / 12
+
 
 @dataclass(eq=False)
 class Region:
@@ -23,6 +25,10 @@ class Region:
     scores: dict[str, float]
     bbox: tuple[float, float, float, float]
     mask: np.ndarray | None
+
+    @property
+    def label(self) -> str:
+        return max(self.scores, key=self.scores.__getitem__)
 
     def contains(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         """Whether each pixel is in it. Columns run on past the seam, as `bbox` does."""
@@ -48,11 +54,10 @@ class Region:
         tops, bottoms = y1 + strips.argmax(0)[used], y2 - strips[::-1].argmax(0)[used]
         return np.concatenate([[x], u, u]), np.concatenate([[y], tops, bottoms])
 
-    def grid(self, steps: int = 12) -> tuple[np.ndarray, np.ndarray]:
+    def grid(self) -> tuple[np.ndarray, np.ndarray]:
         """Columns and rows of pixels spread evenly over it."""
         x1, y1, x2, y2 = self.bbox
-        rows, columns = (np.indices((steps, steps)).reshape(2, -1) + 0.5) / steps
-        u, v = x1 + columns * (x2 - x1), y1 + rows * (y2 - y1)
+        u, v = x1 + _GRID[0] * (x2 - x1), y1 + _GRID[1] * (y2 - y1)
         inside = self.contains(u, v)
         return (u[inside], v[inside]) if inside.any() else (u, v)
 

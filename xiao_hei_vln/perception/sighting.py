@@ -27,8 +27,11 @@ class Sighting:
         normals: 8 x 3 outward normals of the planes through the camera that touch its silhouette.
             A plane that could not be measured has a zero normal.
         open: For each plane, whether the object may go on past it, hidden or out of view.
+        skylined: Whether what shows above it is much farther away, so that it hangs on no wall.
+        relief: From 0 if the lidar finds one plane in and around it, to 1.
         points: N x 3 lidar returns on it. With none, `distance` is a guess from its surroundings.
         color: Its median red, green and blue, then the share of each colour name.
+        contrast: From 0 if it is one plain colour with its surroundings, to 1.
     """
 
     frame: int
@@ -43,9 +46,12 @@ class Sighting:
     extent: np.ndarray
     normals: np.ndarray
     open: np.ndarray
+    skylined: bool
+    relief: float
     masked: bool
     points: np.ndarray
     color: np.ndarray
+    contrast: float
 
     @property
     def position(self) -> np.ndarray:
@@ -57,8 +63,8 @@ class Sighting:
         return self.extent * self.distance
 
     @property
-    def strength(self) -> float:
-        return max(self.votes.values())
+    def label(self) -> str:
+        return max(self.votes, key=self.votes.__getitem__)
 
     @property
     def ranged(self) -> bool:

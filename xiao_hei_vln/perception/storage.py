@@ -23,7 +23,8 @@ VERSION = 1
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
-_SIGHTING_VALUES = ("frame", "place", "tick_id", "votes", "distance", "spread", "masked")
+_SIGHTING_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
+_SIGHTING_VALUES += ("skylined", "relief", "masked", "contrast")
 _OBJECT_VALUES = ("object_id", "first_tick_id", "unfitted", "named", "rejected")
 _PLACE_ARRAYS = ("number", "origin", "rotation", "depth")
 
@@ -142,10 +143,10 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
         end = start + height * width * 3
         crops[object_id], start = arrays["crops"][start:end].reshape(height, width, 3), end
     for row in index["objects"]:
-        (centre, size, heading), quality, slack = row["fit"]
+        (centre, size, heading), *merits = row["fit"]
         crop = crops.get(row["object_id"])
         state.hypotheses[row["object_id"]] = Hypothesis(
-            fit=Fit(Box(tuple(centre), tuple(size), heading), quality, slack),
+            fit=Fit(Box(tuple(centre), tuple(size), heading), *merits),
             sightings=[next(sightings) for _ in range(row["sightings"])],
             looks=dict([next(looks) for _ in range(row["looks"])]),
             crop=crop,

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from xiao_hei_vln.perception.faces import FREE, turns
+from xiao_hei_vln.perception.mounting import is_floor_covering, is_set_in_wall
 from xiao_hei_vln.perception.sighting import BOTTOM, Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
 
 THIN = 0.09  # an object that stands less proud of its surface is a slab on it
 
 _USUAL_SLAB = 0.025
+_USUAL_WALL = 0.15
 _RING = 0.3
 _STEP = 0.02
 _UNDERSIDE = 5
@@ -31,10 +33,14 @@ class Surroundings:
 
 @dataclass
 class Contacts:
-    """For some faces of a box at `heading`: its reach, and how far short or long of it it may be."""
+    """For some faces of a box at `heading`: the reach, and the doubt short of it and past it.
+
+    `flush` means that the lidar finds nothing there but the surface itself.
+    """
 
     heading: float
     thin: bool = False
+    flush: bool = False
     faces: dict[int, tuple[float, float, float]] = field(default_factory=dict)
 
 
@@ -64,8 +70,11 @@ def find_contacts(
     box: np.ndarray, heading: float, sightings: Sequence[Sighting], around: Surroundings
 ) -> Contacts:
     """`box` is the centre, in its own axes, and the half sizes."""
-    scene = _Neighbourhood(box, heading, sightings, around.memory)
     contacts = Contacts(heading)
+    if box[2] - box[5] < around.floor_z + 0.1 and _mostly(is_floor_covering, sightings):
+        _slab(contacts, 2, 1, around.floor_z + _USUAL_SLAB, _USUAL_SLAB, sure=True)
+        return contacts
+    scene = _Neighbourhood(box, heading, sightings, around.memory)
     if len(scene.weights) >= 6:
         axis = int(np.abs(scene.towards[:2] * box[[4, 3]]).argmax())  # of the face that shows most
         _against_wall(contacts, scene, axis)
@@ -81,6 +90,10 @@ def find_contacts(
     return contacts
 
 
+def _mostly(test: Callable[[str], bool], sightings: Sequence[Sighting]) -> bool:
+    return 2 * sum(test(item.label) for item in sightings) > len(sightings)
+
+
 class _Neighbourhood:
     """The remembered returns around a box, in its own axes and from its centre."""
 
@@ -90,6 +103,8 @@ class _Neighbourhood:
         self.axes = turns(np.array([heading]))[0]
         self.centre, self.half = box[:3], box[3:]
         self.ranged = any(item.ranged for item in sightings)
+        self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
+        self.built_in = _mostly(is_set_in_wall, sightings) and self.half.max() > 0.4
         self.ring = _RING if self.ranged else 1.0
         middle = self.axes @ self.centre
         reach = np.abs(self.axes) @ self.half + self.ring
@@ -146,17 +161,20 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
     shown = np.count_nonzero(face)
     front = scene.level(flat, face) if shown else (half if scene.ranged else back + _USUAL_SLAB)
     proud = np.count_nonzero((edge < -0.02) & (flat > back + THIN) & (out < half + 0.03))
-    if front - back < THIN and proud <= 0.2 * shown:
+    if front - back < THIN and (scene.built_in or proud <= 0.2 * shown):
+        if scene.skylined:
+            return
         turn = math.atan(slope) * sign * (1 if axis else -1)
         contacts.heading += turn
         centre = (scene.centre @ turns(np.array([turn]))[0])[axis] * sign
         # Frames hang a little off the wall or sink into it, so the gap only hints at their depth.
         depth = math.sqrt(max(front - back, 0.008) * _USUAL_SLAB) if shown else _USUAL_SLAB
-        depth = max(depth, 0.75 * (front - back))
+        depth = _USUAL_WALL if scene.built_in else max(depth, 0.75 * (front - back))
+        contacts.flush = bool(shown >= 4 and front - back < 0.005 and not scene.built_in)
         _slab(contacts, axis, sign, centre + max(front, back + 0.004), depth, sure=scene.ranged)
     elif back < 0.5 * half:
         reach = -(scene.centre[axis] * sign + back) - 0.02
-        contacts.faces[2 * axis + (sign > 0)] = (reach, 0.03 + 0.5 * (front - back) * 0.4, 0.015)
+        contacts.faces[2 * axis + (sign > 0)] = (reach, 0.03 + 0.2 * (front - back), 0.015)
 
 
 def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
@@ -176,7 +194,7 @@ def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
     face = scene.plane(out, inner, base - 0.02, base + THIN)
     centre = scene.centre[2] * sign
     if half < THIN and np.count_nonzero(face) > 0.7 * np.count_nonzero(inner):
-        depth = max(scene.level(out, face) - base, 0.01)
+        depth = max(scene.level(out, face) - base, 0.012)
         _slab(contacts, 2, sign, centre + base + depth, depth, sure=True)
     elif sign > 0:
         contacts.faces[_UNDERSIDE] = (-(centre + base), 0.008, 0.008)

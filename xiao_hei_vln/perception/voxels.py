@@ -17,6 +17,9 @@ FLOOR_BAND = 0.05  # returns this near the floor's height are floor
 _MIN_RANGE = 0.25  # nearer returns come from the robot itself
 _MAX_SWEEP = 16_000
 _MAX_WEIGHT = 30
+_PARTS = 16
+_BEARINGS = 60, 120  # cells of three degrees
+_CLEARING_RANGE = 5.0
 _SAVED = 30_000
 _SAVED_STEP = 0.002
 _EMPTY = np.float32(1e9)
@@ -34,6 +37,7 @@ class VoxelMemory:
         self.latest = np.empty((3, 0), np.float32)
         self.origin = np.zeros(3, np.float32)
         self._keys = np.full(SLOTS, -1, np.int64)
+        self._part = 0
 
     def add(self, points: np.ndarray, origin: np.ndarray, floor_z: float) -> None:
         """Fold in one sweep of N x 3 map points, taken from `origin`."""
@@ -42,6 +46,7 @@ class VoxelMemory:
         reach = self._reach(xyz)
         filler = (xyz[0] == 0) & (xyz[1] == 0) & (xyz[2] == 0)
         self.latest = xyz.compress((reach > _MIN_RANGE**2) & (reach < MAX_RANGE**2) & ~filler, 1)
+        self._clear_seen_through()
         self._insert(self.latest, np.ones(self.latest.shape[1], np.float32), floor_z)
 
     def around(self, origin: np.ndarray) -> np.ndarray:
@@ -80,6 +85,35 @@ class VoxelMemory:
     def _reach(self, xyz: np.ndarray) -> np.ndarray:
         x, y = xyz[0] - self.origin[0], xyz[1] - self.origin[1]
         return x * x + y * y
+
+    def _clear_seen_through(self) -> None:
+        """Forget what the latest sweep passed through: people, and doors since opened.
+
+        Each sweep checks one part of the table, in turn.
+        """
+        self._part = (self._part + 1) % _PARTS
+        start = self._part * (SLOTS // _PARTS)
+        reach = self._reach(self.xyz[:, start : start + SLOTS // _PARTS])
+        slots = start + np.flatnonzero((reach < _CLEARING_RANGE**2) & (reach > 1))
+        cells, ranges = self._bearings(self.latest)
+        nearest = np.full(_BEARINGS, np.inf, np.float32)
+        np.minimum.at(nearest.ravel(), cells, ranges)
+        nearest[nearest == np.inf] = 0  # no return proves nothing
+        for axis in (0, 1):
+            beside = np.minimum(np.roll(nearest, 1, axis), np.roll(nearest, -1, axis))
+            nearest = np.minimum(nearest, beside)
+        cells, ranges = self._bearings(self.xyz.take(slots, 1))
+        gone = slots[nearest.ravel()[cells] > ranges + 0.4]
+        self.xyz[:, gone], self.weight[gone], self._keys[gone] = _EMPTY, 0, -1
+
+    def _bearings(self, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's cell in a coarse image of the sweep, and its range on the level."""
+        x, y, z = xyz - self.origin[:, None]
+        ranges = np.sqrt(x * x + y * y)
+        rows, columns = _BEARINGS
+        row = ((np.arctan2(z, ranges) / np.pi + 0.5) * (rows - 0.01)).astype(np.int32)
+        column = ((np.arctan2(y, x) / np.pi + 1) * (columns / 2 - 0.01)).astype(np.int32)
+        return row * columns + column, ranges
 
     def _insert(self, xyz: np.ndarray, weights: np.ndarray, floor_z: float) -> None:
         i, j, k = np.floor(xyz * np.float32(1 / VOXEL)).astype(np.int64)
