@@ -8,7 +8,6 @@ import numpy as np
 
 from xiao_hei_vln.colors import color_name
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
-from xiao_hei_vln.grounding.lexicon import SAME, noun_match
 from xiao_hei_vln.scene_graph import SceneObject
 
 UNKNOWN = 0.6
@@ -34,19 +33,6 @@ _ALSO = {
     "pale": {"white": 1.0, "pink": 0.6, "yellow": 0.6, "gray": 0.4},
 }
 _NEUTRALS = ("black", "gray", "white")
-# The usual range of the longer side, then of the height of the top, in metres.
-_TYPICAL = {
-    "dining table": ((1.0, 4.0), (0.65, 1.1)),
-    "conference table": ((1.6, 8.0), (0.65, 1.0)),
-    "kitchen table": ((0.8, 3.0), (0.65, 1.1)),
-    "coffee table": ((0.5, 1.8), (0.2, 0.6)),
-    "side table": ((0.25, 1.0), (0.3, 0.8)),
-    "nightstand": ((0.25, 0.9), (0.3, 0.8)),
-    "desk": ((0.8, 3.0), (0.65, 1.0)),
-    "tv cabinet": ((1.0, 5.0), (0.3, 0.9)),
-    "floor lamp": ((0.15, 1.5), (1.1, 2.3)),
-    "ceiling lamp": ((0.05, 2.5), (2.0, 8.0)),
-}
 # The gains that undo a brightness of 0.6 to 1.2, and how likely each is.
 _GAINS = ((0.85, 0.2), (1.0, 0.4), (1.25, 0.25), (1.55, 0.15))
 
@@ -129,9 +115,10 @@ def _by_contrast(
     steps = np.sort(level[greys & peers])
     limit = np.log(115) if color in ("black", "dark") else -np.log(135)
     jumps = np.diff(steps) * (steps[:-1] < limit)
-    if not len(jumps) or jumps.max() < np.log(1.25):
+    breaks = np.flatnonzero(jumps >= np.log(1.25))
+    if not len(breaks):
         return fit
-    extreme = level <= steps[jumps.argmax()] + jumps.max() / 2
+    extreme = level <= steps[breaks[0]] + jumps[breaks[0]] / 2
     # What is plainly black or white stays so, whatever else is there.
     rest = np.where(fit > 0.88, fit, np.minimum(fit, 0.35))
     return np.where(greys, np.where(extreme, np.maximum(fit, 0.75), rest), fit)
@@ -152,17 +139,6 @@ def _colourless(scene: Layout, judged: list[SceneObject], color: str) -> bool:
         or not judged
         or all(is_grey(item) for item in scene.objects if item.confidence >= 0.5)
     )
-
-
-def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
-    """1 for the usual size of what the noun names, or if it has none, falling to 0."""
-    fit = np.ones(len(rows))
-    for name, ranges in _TYPICAL.items():
-        if noun_match(noun, name) == SAME:
-            sizes = 2 * scene.half_long[rows], scene.top[rows]
-            for size, (least, most) in zip(sizes, ranges, strict=True):
-                fit *= ramp(size, 0.65 * least, least) * ramp(size, 1.4 * most, most)
-    return fit
 
 
 def size_measure(scene: Layout, rows: Rows, size: str) -> np.ndarray:

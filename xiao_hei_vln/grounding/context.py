@@ -30,14 +30,19 @@ def settle(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
 
 def _drop_fillers(tokens: list[Token]) -> list[Token]:
     kept: list[Token] = []
+    depth = 0
     for index, token in enumerate(tokens):
         before, after = at(kept, len(kept) - 1), at(tokens, index + 1)
         if token.tag == "SKIP" or (token.tag == "OPEN" and after.tag in ("THAT", *CLAUSE_STARTS)):
             continue
-        if token.tag == "CLOSE" and [t.tag for t in kept].count("OPEN") <= [
-            t.tag for t in kept
-        ].count("CLOSE"):
+        if token.tag == "NUM" and after.tag in ("PERIOD", "CLOSE") and before.tag != "DET":
+            # The number of an item in a list.
+            token = token.retag("THEN", "") if at(tokens, index + 2).tag in VERBS else token
+        elif (before.tag, token.value, after.tag) == ("GO", "2", "DET"):
+            token = token.retag("TO", "to")
+        if token.tag == "CLOSE" and not depth:
             continue
+        depth += (token.tag == "OPEN") - (token.tag == "CLOSE")
         if token.tag == "SELF" and before.tag not in ("TO", "EXTREME", "REL"):
             continue
         if token.tag == "WORD" and token.value == "right" and after.tag != "WORD":
@@ -174,9 +179,9 @@ def _link_clauses(tokens: list[Token]) -> list[Token]:
         extreme = at(tokens, ahead).tag == "EXTREME" and at(tokens, ahead + 1).tag != "WORD"
         if token.tag == "DET" and extreme and before.tag in ("IS", "THAT", "WORD"):
             continue
-        if token.tag == "WORD" and token.value == "one" and before.tag in ("EXTREME", "SUPER"):
-            if any(earlier.tag == "IS" for earlier in result[-4:]):
-                continue
+        predicate = any(earlier.tag == "IS" for earlier in result[-4:])
+        if token.value == "one" and before.tag in ("EXTREME", "SUPER") and predicate:
+            continue
         if token.tag == "IS" and before.tag == "THAT":
             result[-1] = before.retag("THAT", "is")
             continue
@@ -233,19 +238,25 @@ def _move_extremes(tokens: list[Token]) -> list[Token]:
 def _close_clauses(tokens: list[Token]) -> list[Token]:
     """Mark the preposition that points back, in "with a lamp on it" and "that the lamp is on"."""
     result: list[Token] = []
-    opened = False
+    opened, owner, spent = False, None, -1
     for index, token in enumerate(tokens):
         before, after = at(result, len(result) - 1), at(tokens, index + 1)
+        if index <= spent:
+            continue
         if token.tag == "IT" and before.tag == "BACK":
             result[-1] = replace(before, end=token.end)
             continue
         if token.tag == "THAT" and not token.value and after.tag == "DET":
             token = token.retag("HAS")
         elif token.tag == "DOES" and after.tag == "DET":
-            token = token.retag("REL", "of")
+            token, owner = token.retag("REL", "on"), len(result)
         elif token.tag == "HAS" and after.tag not in PHRASE_STARTS and before.tag == "WORD":
-            if any(earlier.value == "of" for earlier in result):
-                break
+            if owner is not None:
+                # "... does the table have (around it)?"
+                if after.tag == "REL" and at(tokens, index + 2).tag == "IT":
+                    result[owner] = result[owner].retag("REL", after.value)
+                    spent = index + 2
+                continue
         elif token.tag == "REL" and opened and after.tag not in (*PHRASE_STARTS, "SELF"):
             if before.tag == "IS":
                 result.pop()
@@ -264,10 +275,14 @@ def _join_ands(tokens: list[Token]) -> list[Token]:
         after = at(tokens, index + 1)
         if token.tag == "AND" and token.value != "or":
             new_leg = route and (after.tag == "BETWEEN" or after.value == "near")
+            closed = at(tokens, _phrase_end(tokens, index + 1)).tag == "BACK"
             if after.tag in (*CLAUSE_STARTS, "ORD") and not new_leg:
                 token = token.retag("ALSO")
+            elif opener == "BACK" and closed:
+                # "... with a picture above it and a vase on it".
+                result.append(token.retag("ALSO"))
+                token = token.retag("HAS", "")
             elif opener in ("HAS", "HOLDS") and after.tag in PHRASE_STARTS:
-                closed = at(tokens, _phrase_end(tokens, index + 1)).tag == "BACK"
                 paired = any(earlier.tag == "BETWEEN" for earlier in result)
                 if closed or not (route or paired):
                     token = token.retag("PLUS")

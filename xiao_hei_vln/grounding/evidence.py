@@ -23,7 +23,7 @@ def explain(scene: Layout, fit: Fit, place: int) -> tuple[list[int], list[str]]:
     if not scene.confirmed[row]:
         notes.append(f"unconfirmed ({item.confidence:.2f})")
     elif fit.named[place] < HOLDS:
-        notes.append(f"labelled {item.label}")
+        notes.append(f"doubtful: labelled {item.label} at {item.confidence:.2f}")
     if phrase.colors:
         notes.append(f"looks {item.color_name}" if item.color_name else "colour unknown")
     if phrase.size:

@@ -30,7 +30,8 @@ class Link:
 
 @dataclass
 class Fit:
-    """
+    """One reading of a phrase, scored.
+
     Attributes:
         rows: The objects that might carry the noun, in ascending order.
         named: How surely each exists and carries the noun.
@@ -65,7 +66,7 @@ class Fit:
         top = int(self.value.argmax())
         meets = np.minimum(self.meets / max(self.meets[top], 1e-9), 1.0)
         if self.meets[top] < HOLDS:
-            meets = meets**4
-        elif self.phrase.definite and not self.phrase.plural:
-            meets = meets**2
-        return meets * np.minimum(self.named / max(min(self.named[top], 0.8), 1e-9), 1.0)
+            meets = meets**3
+        named = np.minimum(self.named / max(min(self.named[top], 0.9), 1e-9), 1.0)
+        # "The table" means the one that fits best, where "a table" means any that fits.
+        return (meets * named) ** (2 if self.phrase.definite and not self.phrase.plural else 1)

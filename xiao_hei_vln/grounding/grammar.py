@@ -9,6 +9,7 @@ from typing import Any
 import lark
 from lark.lexer import Lexer
 
+from xiao_hei_vln.grounding.context import CLAUSE_STARTS
 from xiao_hei_vln.grounding.inflect import singular
 from xiao_hei_vln.grounding.lexicon import standard_noun
 from xiao_hei_vln.grounding.task import Clause, Phrase
@@ -44,6 +45,7 @@ _SILENT = {"OPEN", "CLOSE", "ALSO", "BETWEEN", "SELF", "THAT", "NOT", "AND", "PL
 _ENDINGS = {"WORD", "BACK", "CLOSE", "SELF", "COLOR", "SIZE", "SUPER"}
 MAX_PHRASE_TOKENS = 60
 MAX_NOUN_WORDS = 6
+MAX_CLAUSES = 8
 
 Quality = dict[str, Any]
 
@@ -85,7 +87,7 @@ class _Builder(lark.Transformer):
         return phrase
 
     def partitive(self, det: str | None, outer: list, _: str, inner: list, words: str) -> Phrase:
-        """ "The taller of the two vases" is one vase."""
+        """One vase, in "the taller of the two vases"."""
         phrase = self.nominal("the", inner, words)
         phrase.number, phrase.plural = None, False
         phrase = qualify(phrase, outer)
@@ -115,7 +117,7 @@ class _Builder(lark.Transformer):
     def relation(self, word: Any, anchor: Phrase) -> list:
         if word == "far":
             return [Clause(relation="near", anchors=[anchor], negated=True)]
-        relation: Any = "on" if word == "of" else str(word)
+        relation: Any = str(word)
         return [Clause(relation=relation, anchors=[anchor])]
 
     def between(self, anchors: list[Phrase]) -> list:
@@ -129,7 +131,7 @@ class _Builder(lark.Transformer):
         return [Clause(relation=relation, anchors=list(anchor), rank=int(rank or 1))]
 
     def having(self, word: lark.Token, things: list[Phrase], back: Any) -> list:
-        if back in ("far", "of"):
+        if back == "far":
             raise _Unsupported
         relation: Any = str(back or ("on" if word.type == "HOLDS" else "with"))
         inverse = relation != "with"
@@ -181,7 +183,8 @@ def _parser() -> lark.Lark:
 def read(rule: str, tokens: list[Token], start: int) -> tuple[Any, int]:
     """The longest `rule` that begins at `start`, and where it ends. (None, start) if none does."""
     ahead = _end_pairs(tokens[start : start + MAX_PHRASE_TOKENS], rule == "pair")
-    end = len(ahead)
+    openers = [i for i, token in enumerate(ahead) if token.tag in (*CLAUSE_STARTS, "PLUS")]
+    end = openers[MAX_CLAUSES] if len(openers) > MAX_CLAUSES else len(ahead)
     while end:
         if ahead[end - 1].tag not in _ENDINGS:
             end -= 1
@@ -199,7 +202,7 @@ def read(rule: str, tokens: list[Token], start: int) -> tuple[Any, int]:
 
 
 def _end_pairs(tokens: list[Token], pair: bool) -> list[Token]:
-    """ "Between the two columns" is complete, so an "and" after it starts something else."""
+    """A passage "between the two columns" is complete, so an "and" after it starts something else."""
     first = 0 if pair else None
     for index, token in enumerate(tokens):
         if token.tag == "BETWEEN":

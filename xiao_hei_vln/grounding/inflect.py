@@ -22,6 +22,7 @@ _IRREGULAR = {
     "hoodie": "hoodies",
     "menu": "menus",
     "ski": "skis",
+    "wifi": "wifis",
 }
 _SINGULAR = {many: one for one, many in _IRREGULAR.items()}
 _SINGULAR_IN_S = {"canvas", "lens", "atlas", "gas", "cactus", "bus", "thermos", "lotus", "ficus"}

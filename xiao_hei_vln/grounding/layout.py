@@ -40,8 +40,10 @@ class Layout:
         self.confirmed = table[:, 7] >= CONFIRMED
         # The step at CONFIRMED keeps a doubtful object from outweighing any confirmed one.
         self.trust = np.where(
-            self.confirmed, np.interp(table[:, 7], [0.5, 0.9], [0.8, 1.0]), table[:, 7] / 2
+            self.confirmed, np.interp(table[:, 7], [0.5, 0.7, 0.9], [0.6, 0.87, 1]), table[:, 7] / 2
         )
+        # With a box that is only a guess, it takes more evidence to place an object anywhere.
+        self.trust *= 1 - 0.35 * ramp(table[:, 8], 0.2, 0.1) * ramp(table[:, 7], 0.95, 0.75)
         self.doubt = 1 - np.clip(table[:, 8], 0, 1)
         self.rows_by_label: dict[str, list[int]] = {}
         for row, item in enumerate(objects):

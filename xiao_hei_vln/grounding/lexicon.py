@@ -70,10 +70,7 @@ def _is_kind(special: str, general: str) -> bool:
     if special in nouns.NOT_KINDS:
         return False
     names = (general, *nouns.KINDS.get(general, ()))
-    if any(head == name for name in names):
-        return True
-    # A "tomato plant" is a plant, and so perhaps a potted one, but a "dining table" is no "desk".
-    return any(head.endswith(f" {name}") for name in names)
+    return any(head == name or head.endswith(f" {name}") for name in names)
 
 
 def _are_neighbours(first: str, second: str) -> bool:

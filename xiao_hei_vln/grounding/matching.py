@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from xiao_hei_vln.grounding import relations
-from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure, typical_size
+from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, noun_match
+from xiao_hei_vln.grounding.priors import possible_shape, typical_size
 from xiao_hei_vln.grounding.ranking import rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
 from xiao_hei_vln.grounding.task import SURROUNDINGS, Clause, Phrase
@@ -84,7 +85,7 @@ class Matcher:
                 spare[members] = not any(noun_match(n, label) >= KIND_OF for n in self._nouns)
         for row in self._with_rivals:
             for label, chance in scene.objects[row].other_labels.items():
-                if noun_match(noun, label) >= KIND_OF:
+                if chance >= 0.1 and noun_match(noun, label) >= KIND_OF:
                     strong[row] = min(1.0, strong[row] + chance)
         support = 1.0
         if not (strong * scene.trust >= HOLDS).any() and (loose * spare).any():
@@ -97,8 +98,8 @@ class Matcher:
         named = np.maximum(strong, 0.4 * loose**2) * scene.trust
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.
-        typical = typical_size(scene, rows, noun)
-        return rows, named[rows] * (1 - (0.1 if support == 1 else 0.6) * (1 - typical)), support
+        unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))
+        return rows, named[rows] * (1 - unusual) * possible_shape(scene, rows), support
 
     def _link(self, fit: Fit, clause: Clause) -> Link:
         link = Link(clause, np.ones(len(fit.rows)))

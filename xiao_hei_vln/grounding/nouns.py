@@ -15,7 +15,8 @@ def _table(text: str) -> dict[str, list[str]]:
 
 # Other spellings and slang, which a detector is less likely to know.
 SPELLINGS = _table("""
-    table: table top, tabletop; tv: telly, t v, tv set; fireplace: fire place; nightstand: night stand; trash can: trashcan;
+    table: table top, tabletop;
+    tv: telly, t v, tv set; fireplace: fire place; nightstand: night stand; trash can: trashcan;
     bookcase: book case; bookshelf: book shelf; whiteboard: white board; blackboard: black board;
     door frame: doorframe; ashtray: ash tray; bathtub: bath tub; tablecloth: table cloth;
     armchair: arm chair, fotel; toilet: loo; picture: pic; refrigerator: refridgerator;
@@ -68,9 +69,7 @@ KINDS = _table("""
 """)
 
 # Things that people, and annotators, often call by each other's names.
-NEIGHBOURS = [
-    items(group)
-    for group in """
+_NEIGHBOURS = """
     picture, painting, photo, poster, drawing, canvas, picture frame, photo frame, framed record;
     table, desk; side table, nightstand; nightstand, table; shelf, bookcase; cupboard, cabinet,
     wardrobe, dresser, sideboard; lamp, light, lantern; tv, monitor; stool, ottoman;
@@ -80,8 +79,8 @@ NEIGHBOURS = [
     banister, fence; flower, plant; tree, plant; flower pot, planter, potted plant;
     candle, candle holder; window, window frame; ball, sphere; bed, bed frame, mattress;
     projector, video beam; kitchen table, dining table; glass, eyeglasses
-    """.split(";")
-]
+    """
+NEIGHBOURS = [items(group) for group in _NEIGHBOURS.split(";")]
 
 # These end in another noun without being one.
 NOT_KINDS = frozenset(
@@ -131,8 +130,10 @@ OTHER_NOUNS = items("""
     tape, thermostat, tile, tissue, toaster, tool, toolbox, toothbrush, towel, tower, train, tray,
     treadmill, tripod, trolley, trophy, trunk, tube, umbrella, urn, utensil, vacuum, vent, violin,
     wall, room, wallet, washer, washing machine, watch, water, wheel, wheelchair, wine, wire, wok,
+    umbrella stand, coat stand, monitor stand, music stand, guitar stand, speaker stand, wifi,
     red wine, white wine, orange juice, green tea, short wall, lily, jelly, dolly, butterfly,
     conference table, reception desk, vending machine, security camera, notice board, first aid kit,
+    bead, booth, litter, pane, reed, scone, sill, trowel,
     round, square, wooden, metal, plastic, leather, marble, framed, sliced, arabic, angled, sticky,
     circular, rectangular, oval, empty, open, closed, striped, stuffed, single, double, main
 """)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.grounding.context import CLAUSE_STARTS, PHRASE_STARTS, settle
-from xiao_hei_vln.grounding.grammar import qualify, read
+from xiao_hei_vln.grounding.grammar import MAX_CLAUSES, qualify, read
 from xiao_hei_vln.grounding.inflect import plural
 from xiao_hei_vln.grounding.lexicon import is_known
 from xiao_hei_vln.grounding.nouns import ABSTRACT
@@ -17,7 +17,7 @@ from xiao_hei_vln.grounding.tokens import Token, at, tokenize
 from xiao_hei_vln.messages import QUESTION_TYPES, QuestionType
 
 MAX_QUESTION_CHARS = 2000
-MAX_CLAUSES = 8
+
 _GLUE = ("COMMA", "PERIOD", "IS", "DOES", "FIND", "COUNT", "THAT", "ALSO", "WHILE", "FIRST")
 _GENERIC = ("one", "thing", "item", "something", "anything")
 _PHRASE_HELP = (
@@ -29,10 +29,8 @@ _STEP_HELP = 'Write one place as "near the X", "between the X and the Y" or "sto
 
 def check_question(text: str) -> str:
     """The question on one line, without control characters. Refuses an empty or overlong one."""
-    if len(text.strip()) > MAX_QUESTION_CHARS:
-        raise InputError(
-            f"The question has {len(text.strip()):,} characters; the limit is {MAX_QUESTION_CHARS:,}."
-        )
+    if (length := len(text.strip())) > MAX_QUESTION_CHARS:
+        raise InputError(f"The question has {length:,} characters; at most {MAX_QUESTION_CHARS:,}.")
     visible = (char for char in text if unicodedata.category(char) != "Cf")
     text = " ".join("".join(char if char.isprintable() else " " for char in visible).split())
     if not text:
@@ -53,6 +51,7 @@ def parse_question(text: str) -> Task:
         route = RouteReader(tokens).read()
         task.steps, task.avoid, unread = route.steps, route.avoid, route.unread
     else:
+        tokens = _resolve_pronoun(tokens)
         task.target, unread = _read_target(tokens)
         _pluralise_count(task)
     if not (task.target or task.steps or task.avoid):
@@ -167,6 +166,17 @@ def _read_target(tokens: list[Token], *, cued: bool = False) -> tuple[Phrase | N
     return phrase, unread_before + unread_after
 
 
+def _resolve_pronoun(tokens: list[Token]) -> list[Token]:
+    """Turn "Find the bed. How many pillows are on it?" into a single question."""
+    tags = [token.tag for token in tokens]
+    if tags[:1] != ["FIND"] or "COUNT" not in tags or "IT" not in tags:
+        return tokens
+    end, pronoun = read("phrase", tokens, 1)[1], tags.index("IT")
+    if not 1 < end <= tags.index("COUNT") < pronoun:
+        return tokens
+    return tokens[end:pronoun] + tokens[1:end] + tokens[pronoun + 1 :]
+
+
 def _read_head(tokens: list[Token], start: int, cued: bool) -> tuple[Phrase | None, int, int]:
     for index in range(start, len(tokens)):
         token = tokens[index]
@@ -182,14 +192,15 @@ def _read_head(tokens: list[Token], start: int, cued: bool) -> tuple[Phrase | No
         phrase, end = read("phrase", tokens, index)
         if phrase is None or phrase.noun in ABSTRACT or phrase.noun == "room":
             continue
-        if phrase.noun in (*_GENERIC, "object") and not (phrase.clauses or phrase.colors):
-            if phrase.noun in ("one", "something", "anything") and at(tokens, end).tag != "IS":
-                continue
+        bare = not (phrase.clauses or phrase.colors) and at(tokens, end).tag != "IS"
+        if bare and phrase.noun in ("one", "something", "anything"):
+            continue
         # With no cue and no article, only a known noun tells a question from gibberish.
         named = any(is_known(part.noun) for part in phrase.walk())
-        if named or token.tag == "DET" or (cued and at(tokens, index - 1).tag != "WORD"):
-            if not (token.tag == "WORD" and at(tokens, end).tag == "DET"):
-                return phrase, index, end
+        announced = token.tag == "DET" or (cued and at(tokens, index - 1).tag != "WORD")
+        unknown_verb = token.tag == "WORD" and at(tokens, end).tag == "DET"
+        if (named or announced) and not unknown_verb:
+            return phrase, index, end
     return None, start, start
 
 
@@ -211,14 +222,14 @@ def _read_more(phrase: Phrase, tokens: list[Token]) -> tuple[Phrase, list[Token]
             parts, end = read("clauses", tokens, index)
         if not parts and at(tokens, index - 1).tag == "IS":
             parts, end = read("quality", tokens, index)
-        if parts and len(phrase.clauses) + len(parts) <= MAX_CLAUSES:
+        if parts and sum(len(part.clauses) for part in phrase.walk()) < MAX_CLAUSES:
             phrase, index = qualify(phrase, parts), end
             continue
         # A part of an unread clause could mislead, as in "except those on the bed".
         end = index + 1
         while at(tokens, end).tag not in ("EDGE", "COMMA", "PERIOD", "IS", "COUNT", "FIND"):
             end += 1
-        if at(tokens, end).tag == "FIND" and end > index + 1 or token.tag in ("AND", "THEN"):
+        if (at(tokens, end).tag == "FIND" and end > index + 1) or token.tag in ("AND", "THEN"):
             while at(tokens, end).tag not in ("EDGE", "PERIOD", "COUNT"):
                 end += 1
         if any(word.tag not in (*_GLUE, "AND", "IT", "DET", "TO") for word in tokens[index:end]):

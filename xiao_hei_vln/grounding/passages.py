@@ -18,7 +18,7 @@ _GAPS, _GAP_FIT = [0, 0.3, 0.65, 1.5, 3, 5, 12], [0.05, 0.25, 0.97, 1, 0.85, 0.5
 
 
 def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
-    """Candidates hold both sides, in the order of the phrases. There is none until both are seen."""
+    """Candidates hold both sides, in the order of the phrases. None until both are seen."""
     scene = matcher.scene
     fits = [best_reading(matcher, phrase, "one") for phrase in phrases]
     looks = [where_to_look(scene, fit, every=False) for fit in fits]

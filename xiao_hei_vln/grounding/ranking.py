@@ -28,6 +28,8 @@ def rank_scores(
         field = np.argsort(-relative, kind="stable")[:first]
     order = field[np.argsort(key[field], kind="stable")]
     place = min(first, len(order)) - 1
+    if first == how_many == 1:
+        place = _likeliest_first(order[:_CONTENDERS], key, noise, relative)
     winner = order[place]
     if how_many is None:
         winners = order[place:][key[order[place:]] <= key[winner] + 0.25]
@@ -35,12 +37,12 @@ def rank_scores(
         winners = order[place : place + how_many]
     behind = np.abs(key - key[winner]) / np.hypot(noise, noise[winner])
     score = 0.4 * expit(-behind) + 0.2 / (1 + 0.2 * behind)
-    score[winners] = 1.0
+    ahead = (key < key[winner]) & (relative < 0.55)
+    score[ahead], score[winners] = 0.42, 1.0
 
     # The winner is wrong if a rival swaps places with it, or a doubtful object ahead of it is real.
     others = np.setdiff1d(order[: place + _CONTENDERS], winners)
     chance = np.prod(1 - expit(-1.7 * behind[others]) * relative[others])
-    ahead = (key < key[winner]) & (relative < 0.55)
     chance *= 1 - 0.6 * relative[ahead].max(initial=0.0)
     chance *= 0.5 + 0.5 * relative[winner]
     return (
@@ -48,3 +50,14 @@ def rank_scores(
         float(chance if len(order) >= first and relative[winner] >= 0.55 else 0.2),
         len(order),
     )
+
+
+def _likeliest_first(
+    order: np.ndarray, key: np.ndarray, noise: np.ndarray, relative: np.ndarray
+) -> int:
+    """A barely confirmed object must lead a sure one clearly to beat it."""
+    real = np.interp(relative[order], [0.55, 0.8, 0.95], [0.45, 0.9, 1.0])
+    lead = (key[order, None] - key[order]) / np.hypot(noise[order, None], noise[order])
+    beaten = expit(1.7 * lead) * real
+    np.fill_diagonal(beaten, 0.0)
+    return int((real * np.prod(1 - beaten, axis=1)).argmax())

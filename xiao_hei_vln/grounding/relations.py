@@ -71,7 +71,7 @@ def near(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
 
 
 def having(scene: Layout, item: Rows, owner: Rows) -> np.ndarray:
-    """ "The table with the lamp": on it, in it, or failing that beside it."""
+    """For "the table with the lamp": on it, in it, or failing that beside it."""
     held = np.maximum(on(scene, item, owner), inside(scene, item, owner))
     return np.maximum(held, 0.6 * near(scene, item, owner))
 
@@ -91,6 +91,9 @@ def between(scene: Layout, item: Rows, first: Rows, second: Rows) -> np.ndarray:
     in_line = in_line * (1 - 0.2 * ramp(aside / (width + 0.3), 0, 1))
     level = ramp(np.minimum(scene.gap_z(item, first), scene.gap_z(item, second)), 2.4, 1.2)
     beside = inward * in_line * level * np.interp(length, [1, 5, 12], [1, 0.85, 0.55])
+    # A table is not between the cup that stands on it and something else.
+    for end in (first, second):
+        beside = beside * np.where(scene.outside(item, scene.x[end], scene.y[end]) > 0, 1, 0.5)
     rise, fall = scene.z[item] - scene.z[first], scene.z[second] - scene.z[item]
     stacked = (rise * fall > 0) * ramp(np.minimum(np.abs(rise), np.abs(fall)), 0.05, 0.2)
     stacked = stacked * ramp(length, 0.8, 0.4) * ramp(np.hypot(px, py), 0.8, 0.4)

@@ -60,13 +60,8 @@ class RouteReader:
         if token.tag == "CUT" or banned_stop:
             self._avoiding = self._fresh_ban = False
             return self._skip(index - banned_stop, index + 1)
-        if (
-            token.tag in ("HAS", "NOT")
-            and token.value != ""
-            and after.tag in ("GOING", "GO", "REL")
-        ):
-            self._avoiding = self._fresh_ban = True
-        elif token.tag == "NOT" and after.tag in ("GOING", "GO", "PAST", "VIA", "BETWEEN", "PATH"):
+        denied = token.tag == "NOT" or (token.tag, token.value) == ("HAS", "not")
+        if denied and after.tag in ("GOING", "GO", "PAST", "VIA", "BETWEEN", "PATH"):
             self._avoiding = self._fresh_ban = True
         elif token.tag == "REL" and token.value == "far":
             self._avoiding = True
@@ -114,10 +109,7 @@ class RouteReader:
         trailing = ends and before.tag in ("WORD", "BACK")
         if token.tag in ("MEANWHILE", "FIRST", "EARLIER") and trailing:
             self._bring_forward(to_start=token.tag == "FIRST")
-        elif token.tag in ("VIA", "MEANWHILE") and not self._fresh_ban:
-            self._avoiding = False
-            self._before_latest()
-        elif token.tag == "EARLIER":
+        elif token.tag in ("VIA", "MEANWHILE", "EARLIER") and not self._fresh_ban:
             self._avoiding = False
             self._before_latest()
         elif token.tag == "FIRST":
@@ -126,9 +118,7 @@ class RouteReader:
             self._avoiding = self._fresh_ban = False
             if token.tag == "BEFORE":
                 self._hold = opens
-            elif token.tag == "AFTER" and before.value == "but":
-                self._before_latest()
-            elif token.tag == "AFTER" and not opens and after.tag != "COMMA":
+            elif token.tag == "AFTER" and (before.value == "but" or not (opens or ends)):
                 self._before_latest()
             elif token.tag == "THEN":
                 self._slot = None
@@ -159,7 +149,7 @@ class RouteReader:
         led = at(tokens, index - 1).tag in _LEADS or tokens[index].tag != "WORD"
         if not led and not is_known(anchors[0].noun):
             # An unknown verb, as in "scoot to the sofa". What it acts on is still a place.
-            stop = next(i for i in range(index, end + 1) if at(tokens, i).tag != "WORD")
+            stop = next((i for i in range(index + 1, end) if tokens[i].tag != "WORD"), end)
             if at(tokens, stop).tag not in ("TO", "PAST", "REL", "BETWEEN"):
                 route.unread += tokens[index:stop]
             self._avoiding = self._fresh_ban

@@ -33,7 +33,7 @@ def solve(
 
     Args:
         floor_z: The height of the floor in the map frame.
-        robot_xy: Where the robot stood when it was asked. "The nearest chair" and routes start here.
+        robot_xy: Where the robot stood when it was asked. Routes and "the nearest" start here.
     """
     scene = Layout(objects, floor_z, robot_xy)
     counting = task.kind == "numerical"

@@ -62,7 +62,11 @@ def _words(text: str) -> list[Token]:
         if word.endswith("'s") and word[:-2] in NOUN_WORDS and word != "newton's":
             word = word[:-2]
         word = "-" if word[0] in "-\u2013\u2014" else word.replace("'", "")
-        word = _speller().mend(_SHORTHAND.get(word, word))
+        mended = _speller().mend(_SHORTHAND.get(word, word))
+        # After an article, an unknown word is a rare noun sooner than a misspelt verb.
+        after_article = at(words, len(words) - 1).value in ("the", "a", "an")
+        if not (after_article and WORDINGS.get((mended,), ("",))[0] in (*VERBS, "SKIP", "REL")):
+            word = mended
         if word in ("at", "to", "near", "by") and [w.value for w in words[-3:-1]] == ["and", "the"]:
             # "... and the stop at" has lost a letter.
             words[-2] = words[-2].retag("WORD", "then") if words[-1].value in _MOVES else words[-2]

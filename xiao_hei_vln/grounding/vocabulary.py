@@ -134,7 +134,8 @@ _add(
     """find _|me, locate, identify, show _|me|us, point _|me out|to|at, pick out, select, pick,
     look|search|looking|searching for, wheres, whats, what, where is|are, highlight, mark, spot,
     detect, choose, indicate, tell me, give|get me, go _|and find, i want|need, look at,
-    is|are there a|an|any, do|can you see a|an|any|the, the location|position of, know""",
+    is|are there a|an|any, do|can you see a|an|any|the, the location|position of, know,
+    where did i|you|we leave|put, which one|object|item is""",
 )
 _add(
     "GO",
@@ -197,29 +198,30 @@ _add(
     "VAGUE",
     "",
     """left, leftmost, rightmost, on|to|at the|your|my left|right _|side, turn left|right|around,
-    more, fewer, pick up, upstairs, downstairs, north, south, east, west, twice, other, clockwise, anticlockwise,
+    more, fewer, pick up,
+    upstairs, downstairs, north, south, east, west, twice, other, clockwise, anticlockwise,
     counterclockwise, behind you|me, in front of you|me, in|at the middle|center|centre of the room,
     in|at a|the corner of the room""",
 )
 _add(
     "SKIP",
     "",
-    """please, pls, plz, kindly, thanks, thank you, thanks a lot, cheers, hello _|there,
-    hi _|there, hey _|there, ok, okay, yo, um, uh, well, now, right now, just, also, still, ever,
-    very, really, exactly, directly, immediately, currently, actually, simply, straight, quickly,
-    slowly, carefully, ahead, forward, again, there, here, over there|here, in here|there,
-    around here, in total|all, altogether, total, overall, for me|us, xiao hei, robot, buddy,
-    can|could|would|will you _|please, would you mind, do you mind, if you can|could|would,
-    if possible, i would like|love _|you to, id like|love _|you to, i want|need you to,
-    i want|need|wanna to, id like, i would like, i wonder, i am|was wondering, im, i am, lets,
-    let us, let me, help me, try to|and, be|make|making sure _|to|that, remember to, dont forget to,
-    do not forget to, you should|must|can|will|may, you need|have|ought to, youve, you have, youre,
-    you are, can|do|could you|i|we see|spot, you can see, you see, can be seen|found, do you,
-    do we|i have, have we got, can|could|do i, good morning|afternoon|evening, excuse me, sorry,
-    in that|this order, in order, in turn, go ahead and, your task|job|goal is to,
-    somewhere, anywhere, different, separate, individual,
-    at all, at all times|costs, whatever you do, when you can, as you go, be careful, up, out, off,
-    down, i, we, too, like, about, for, only""",
+    """please, pls, plz, kindly, thanks, thank you, thanks a lot, cheers, hello _|there, hi
+    _|there, hey _|there, ok, okay, yo, um, uh, well, now, right now, just, also, still, ever,
+    very, really, exactly, directly, immediately, currently, actually, simply, straight,
+    quickly, slowly, carefully, ahead, forward, again, there, here, over there|here, in
+    here|there, around here, in total|all, altogether, total, overall, for me|us, xiao hei,
+    robot, buddy, can|could|would|will you _|please, would you mind, do you mind, if you
+    can|could|would, if possible, i would like|love _|you to, id like|love _|you to, i want|need
+    you to, i want|need|wanna to, id like, i would like, i wonder, i am|was wondering, im, i am,
+    lets, let us, let me, help me, try to|and, be|make|making sure _|to|that, remember to, dont
+    forget to, do not forget to, you should|must|can|will|may, you need|have|ought to, youve,
+    you have, youre, you are, can|do|could you|i|we see|spot, you can see, you see, can be
+    seen|found, do you, do we|i have, have we got, can|could|do i, good
+    morning|afternoon|evening, excuse me, sorry, in that|this order, in order, in turn, go ahead
+    and, your task|job|goal is to, somewhere, anywhere, different, separate, individual, at all,
+    at all times|costs, whatever you do, when you can, as you go, be careful, up, out, off,
+    down, i, we, too, like, about, for, only, got, does the|this room|scene|house have""",
 )
 
 PATH_WORDS = frozenset(
