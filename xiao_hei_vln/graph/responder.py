@@ -16,9 +16,9 @@ import numpy as np
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.graph.commit import best_answer
 from xiao_hei_vln.graph.context import Context, Tick
-from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.graph.pilot import Pilot
 from xiao_hei_vln.graph.question import Outcome, QuestionThread
+from xiao_hei_vln.graph.recorder import Recorder
 from xiao_hei_vln.graph.runs import RunFolder, SavedRun, clear_run, dated_folder
 from xiao_hei_vln.messages import (
     ChallengeQuestion,
@@ -192,9 +192,12 @@ class Responder:
             raise
 
     def _new_context(self, folder: RunFolder | None) -> Context:
-        listeners: list[Listener] = []
         space = Workspace(self._maps)
-        return Context(self.settings, self._detector, self._model, self._prompts, space, listeners)
+        context = Context(self.settings, self._detector, self._model, self._prompts, space)
+        if folder:
+            secrets = self.settings.secrets()
+            context.listeners.append(Recorder(folder, lambda: context.tick.seconds, secrets))
+        return context
 
     def _begin(self, question: ChallengeQuestion, now: float) -> None:
         saved = self._saved if self._saved and self._saved.question == question.text else None

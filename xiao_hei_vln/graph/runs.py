@@ -28,7 +28,20 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 SESSION, CHECKPOINTS, SAVES, ANSWER = "session.json", "checkpoints.sqlite", "saves", "answer.json"
 EPISODE, MAP, SCENE_GRAPH = "episode.json", "map.png", "scene_graph.json"
-_RUN_FILES = (SESSION, f"{CHECKPOINTS}*", SAVES, ANSWER, EPISODE, MAP, SCENE_GRAPH)
+TICKS, LOOKS, MEDIA = "ticks.jsonl", "looks.jsonl", "media"
+DECISIONS, RECEIPTS = "decisions.jsonl", "receipts.jsonl"
+JOURNALS = (TICKS, LOOKS, DECISIONS, RECEIPTS)
+_RUN_FILES = (
+    SESSION,
+    f"{CHECKPOINTS}*",
+    SAVES,
+    ANSWER,
+    EPISODE,
+    MAP,
+    SCENE_GRAPH,
+    MEDIA,
+    *JOURNALS,
+)
 _SAVES_KEPT = 2
 
 
