@@ -44,7 +44,7 @@ def note_decision(state: State, context: Context, call: Call, result: str) -> Up
     rationale = str(arguments.pop("rationale", ""))[:_MOST_RATIONALE]
     warning = call["fallback"] and f"The rules decided, because {call['fallback']}."
     if call["by"] == "model" and situation and situation.count:
-        warning = drift(rationale, situation.count)
+        warning = drift(rationale, situation.count, call["tool"])
         if warning:
             log.warning("The model's rationale drifts from the tally: %s", warning)
     note = Note(

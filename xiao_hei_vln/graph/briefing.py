@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
+from xiao_hei_vln.graph import rules
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.counting import measure
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.navigation.planner import path_length
-from xiao_hei_vln.prompts.situation import Note, Option, Part, Situation, Viewpoint
+from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Viewpoint
+from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, SceneObject
 from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 from xiao_hei_vln.tools.workspace import Workspace
 
 _NOTES = 8
+_NODES = 200
+_NEIGHBOURS = 12
 
 
 def brief(state: State, context: Context) -> Situation:
     space, task = context.space, context.space.task
     assert task is not None
     parts = _parts(state, space)
-    return Situation(
+    whole_scene = context.settings.responder == "scene_gemini"
+    situation = Situation(
         question=state["question"],
         kind=task.kind,
         parts=parts,
@@ -44,7 +50,36 @@ def brief(state: State, context: Context) -> Situation:
         tools=_tools(state, context, parts),
         inspecting=state.get("inspecting"),
         outage=state.get("outage"),
+        scene=_scene_graph(space, parts) if whole_scene else [],
+        floor_map=whole_scene and context.settings.show_images is not False,
     )
+    # Whenever the rules would commit, the model's own commit stands.
+    if situation.count and (move := rules.decide(situation)) and move.name != "commit_count":
+        situation.too_early = situation.count.objection()
+    return situation
+
+
+def _scene_graph(space: Workspace, parts: list[Part]) -> list[Node]:
+    listed = {i for part in parts for option in part.options for i in option.ids}
+    items = [o for o in space.known.values() if o.confidence >= 0.5 or o.object_id in listed]
+    items = sorted(items, key=lambda o: (o.object_id not in listed, -o.confidence))[:_NODES]
+
+    def near(item: SceneObject) -> list[int]:
+        ranked = sorted((math.dist(item.box.xy, o.box.xy), o.object_id) for o in items)
+        others = [i for apart, i in ranked if apart <= NEAR_THRESHOLD and i != item.object_id]
+        return others[:_NEIGHBOURS]
+
+    return [
+        Node(
+            id=item.object_id,
+            label=item.label,
+            color=item.color_name,
+            center=[round(float(value), 2) for value in item.box.center],
+            size=[round(float(length), 2) for length in item.box.size],
+            near=near(item),
+        )
+        for item in items
+    ]
 
 
 def _metres(space: Workspace, xy: Sequence[float]) -> float:

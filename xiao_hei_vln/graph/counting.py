@@ -11,6 +11,7 @@ from xiao_hei_vln.tools.workspace import Workspace
 
 _DISTINCT = 0.5  # metres between viewpoints that count as two
 _CLAIM = re.compile(r"\b(view_count|running_total)\s*[=:]\s*(\d{1,6})\b", re.IGNORECASE)
+_ACTION = re.compile(r"\baction\s*[=:]\s*(\w{1,30})", re.IGNORECASE)
 
 
 def tally_here(state: State, space: Workspace) -> list[Tally]:
@@ -34,8 +35,8 @@ def measure(tallies: list[Tally], space: Workspace) -> Count:
     )
 
 
-def drift(rationale: str, count: Count) -> str | None:
-    """How the figures in a rationale differ from what was measured, if they do."""
+def drift(rationale: str, count: Count, tool: str) -> str | None:
+    """How a rationale differs from what was measured and what was called, if it does."""
     measured = {"view_count": count.in_view, "running_total": count.total}
     claims = {name.lower(): int(value) for name, value in _CLAIM.findall(rationale)}
     wrong = [
@@ -43,4 +44,7 @@ def drift(rationale: str, count: Count) -> str | None:
         for name, value in claims.items()
         if value != measured[name]
     ]
+    action = _ACTION.search(rationale)
+    if action and action[1].lower().startswith("commit") != (tool == "commit_count"):
+        wrong.append(f"action={action[1]}, but the call was {tool}")
     return "; ".join(wrong) or None

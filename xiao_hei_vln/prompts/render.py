@@ -3,36 +3,115 @@
 from __future__ import annotations
 
 import hashlib
+import json
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from xiao_hei_vln.grounding.task import Task
-from xiao_hei_vln.models.client import ModelClient
-from xiao_hei_vln.models.request import ModelRequest
+from xiao_hei_vln.models.request import ModelRequest, tool_schemas
+from xiao_hei_vln.prompts import sections
+from xiao_hei_vln.prompts.budget import Detail, fit
 from xiao_hei_vln.prompts.situation import Situation
-from xiao_hei_vln.tools.registry import tool_named
+from xiao_hei_vln.prompts.templates import fill, load_texts
+from xiao_hei_vln.tools.registry import EVERY_TOOL, tool_named
 
-_CLASSIFY = (
-    "Call set_task with the kind of the robot's question and its clauses. Write a step or a "
-    "keep-out as 'near the X', 'between the X and the Y' or 'stop at the X'."
-)
-_DECIDE = (
-    "You steer a robot. Go to the first viewpoint while its value is 1 or more; then answer, or "
-    "follow the route. Make one tool call."
-)
+if TYPE_CHECKING:
+    from xiao_hei_vln.models.client import ModelClient
+
+_GUIDANCE = {
+    "numerical": "count.md",
+    "object_reference": "reference.md",
+    "instruction_following": "instruction.md",
+}
 
 
 class Prompts:
-    def __init__(self, folder: Path | None = None) -> None:
-        self.version = hashlib.sha256((_CLASSIFY + _DECIDE).encode()).hexdigest()[:12]
+    """The bundled prompts, each replaced by the file of its name in `folder`, if there is one.
 
-    def classification(self, question: str, draft: Task | None) -> ModelRequest:
-        return ModelRequest(_CLASSIFY, question, [tool_named("set_task")], purpose="classify")
+    Each request is cut to fit `model`, or with None a Qwen at its default settings.
+
+    Raises:
+        InputError: if a file has an unknown name or is not a valid template.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._texts = load_texts(folder)
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """All the fixed text that a model reads: the files, and the tools' schemas."""
+        tools = [schema["function"] for schema in tool_schemas(EVERY_TOOL)]
+        return self._texts | {
+            f"tool {tool['name']}": json.dumps(tool, indent=1, sort_keys=True) for tool in tools
+        }
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(json.dumps(self.sources, sort_keys=True).encode()).hexdigest()[:12]
+
+    def classification(
+        self, question: str, draft: Task | None, model: ModelClient | None = None
+    ) -> ModelRequest:
+        system, tools = self._fill("classify_system.md"), [tool_named("set_task")]
+
+        def render(detail: Detail) -> ModelRequest:
+            user = self._fill(
+                "classify.md",
+                question=sections.question(question, detail),
+                draft=sections.draft(draft if detail.extras else None),
+            )
+            return ModelRequest(system, user, tools, purpose="classify")
+
+        return fit(render, model)
 
     def decision(
-        self, situation: Situation, images: Sequence[np.ndarray], model: ModelClient
+        self, situation: Situation, images: Sequence[np.ndarray], model: ModelClient | None = None
     ) -> ModelRequest:
+        """`images` are the panorama and the floor map, or else the crop that is being inspected."""
+        if situation.inspecting is not None and images:
+            # A model that is told what to expect in a picture agrees, so this one is told nothing.
+            system, user = self._fill("inspect_system.md"), self._fill("inspect.md")
+            return ModelRequest(system, user, [tool_named("name_picture")], images)
+
+        guidance = _on_offer(self._fill(_GUIDANCE[situation.kind]), situation.tools)
+        system = self._fill("system.md", guidance=guidance)
         tools = [tool_named(name) for name in situation.tools]
-        return ModelRequest(_DECIDE, situation.model_dump_json(), tools, images)
+
+        def render(detail: Detail) -> ModelRequest:
+            user = self._fill(
+                "decision.md",
+                question=sections.question(situation.question, detail),
+                history=sections.history(situation.notes, detail),
+                scene=sections.scene(situation, detail),
+                evidence=sections.evidence(situation, detail),
+                viewpoints=sections.viewpoints(situation),
+                tally=sections.tally(situation),
+                tick=situation.tick,
+                max_ticks=situation.max_ticks,
+                seconds_left=situation.seconds_left,
+                trigger=sections.plain(situation.trigger, 80),
+                pictures=sections.pictures(situation, len(images)),
+                exhausted=self._fill("exhausted.md") if situation.exhausted else "",
+            )
+            return ModelRequest(system, user, tools, images)
+
+        return fit(render, model)
+
+    def _fill(self, name: str, **values: object) -> str:
+        return fill(self._texts[name], **values)
+
+
+def _on_offer(guidance: str, offered: Sequence[str]) -> str:
+    """Leave out each rule whose tools are all off the menu, since it would invite a bad call."""
+    names = {tool.name for tool in EVERY_TOOL}
+
+    def applies(line: str) -> bool:
+        named = names & set(re.findall(r"\w+", line))
+        return not (line.startswith("- ") and named and named.isdisjoint(offered))
+
+    return "\n".join(filter(applies, guidance.split("\n")))

@@ -88,6 +88,17 @@ class Note(BaseModel):
     warning: str | None = None
 
 
+class Node(BaseModel):
+    """An object of the scene graph. `near` holds the ids of the nearest within 2 m."""
+
+    id: int
+    label: str
+    color: str | None = None
+    center: list[float]
+    size: list[float]
+    near: list[int] = Field(default_factory=list)
+
+
 class Situation(BaseModel):
     """Its size does not grow with time or with the scene.
 
@@ -97,6 +108,9 @@ class Situation(BaseModel):
         exhausted: No more looking is allowed.
         tools: The names of the tools on offer.
         inspecting: The object whose picture comes with this request.
+        too_early: Why a count that was committed now would be turned back.
+        scene: For `scene_gemini`, a bounded scene graph, the likeliest objects first.
+        floor_map: For `scene_gemini`: the last picture is the floor map.
     """
 
     question: str
@@ -115,3 +129,6 @@ class Situation(BaseModel):
     tools: list[str]
     inspecting: int | None = None
     outage: str | None = None
+    too_early: str | None = None
+    scene: list[Node] = Field(default_factory=list)
+    floor_map: bool = False

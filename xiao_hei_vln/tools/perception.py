@@ -52,7 +52,7 @@ def add_labels(bench: Bench, arguments: AddLabels) -> Result:
 
 @tool(AboutObject, names_an_object)
 def inspect_object(bench: Bench, arguments: AboutObject) -> Result:
-    """Show a doubtful object's picture and measurements."""
+    """Check what a doubtful object is, from its picture."""
     item = bench.item(arguments.object_id)
     size = " x ".join(f"{length:.2f}" for length in item.box.size)
     # No label: a model that is told what to expect in a picture agrees (docs/agent.md).

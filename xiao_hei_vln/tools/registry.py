@@ -4,6 +4,7 @@ from langchain_core.tools import BaseTool
 
 from xiao_hei_vln.messages import QuestionType
 from xiao_hei_vln.tools.answers import commit_count, commit_object, finish_route, set_task
+from xiao_hei_vln.tools.inspection import name_picture
 from xiao_hei_vln.tools.navigation import approach_object, follow_route, go_to_viewpoint
 from xiao_hei_vln.tools.perception import (
     add_labels,
@@ -26,8 +27,8 @@ ANSWERING: dict[QuestionType, list[BaseTool]] = {
     "object_reference": [commit_object],
     "instruction_following": [follow_route, finish_route],
 }
+EVERY_TOOL = [set_task, name_picture, *LOOKING, *(t for tools in ANSWERING.values() for t in tools)]
 
 
 def tool_named(name: str) -> BaseTool:
-    answering = [each for tools in ANSWERING.values() for each in tools]
-    return next(each for each in [set_task, *LOOKING, *answering] if each.name == name)
+    return next(each for each in EVERY_TOOL if each.name == name)

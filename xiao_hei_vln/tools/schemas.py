@@ -58,6 +58,11 @@ class CorrectObject(BaseModel):
     rationale: str
 
 
+class NamePicture(BaseModel):
+    label: Noun = Field(description='Its common name, or "none", or "unsure".')
+    rationale: str
+
+
 class CommitCount(BaseModel):
     value: int = Field(ge=0, le=MAX_COUNT, description=f"From 0 to {MAX_COUNT}")
     rationale: str

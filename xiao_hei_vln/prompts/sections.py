@@ -1,0 +1,154 @@
+"""A situation as short lines of text, which small models read better than JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.models.scrub import one_line
+from xiao_hei_vln.prompts.budget import Detail
+from xiao_hei_vln.prompts.situation import Note, Option, Part, Situation
+
+# Our own fence, and the markup that a chat template or a tool parser would act on.
+_MARKUP = re.compile(r"<(?=\||\s*/?\s*(?:question|think|tool_|function|parameter))", re.IGNORECASE)
+
+
+def plain(text: str, limit: int) -> str:
+    """Text from a user, a detector or a model, as one line that cannot pass for ours."""
+    return _MARKUP.sub("&lt;", one_line(text, limit))
+
+
+def question(text: str, detail: Detail) -> str:
+    return f"<question>{plain(text, detail.question)}</question>"
+
+
+def draft(task: Task | None) -> str:
+    """A partial parse is withheld: a model that copied it would drop what the grammar dropped."""
+    if task is None or task.unparsed:
+        return ""
+    fields = {
+        "kind": task.kind,
+        "target": task.target.describe() if task.target else "",
+        "steps": [step.describe() for step in task.steps],
+        "avoid": [step.describe() for step in task.avoid],
+    }
+    reading = plain(json.dumps(fields, ensure_ascii=False), 100_000)
+    return f"A grammar's draft. Copy it if it says the same as the question:\n{reading}"
+
+
+def history(notes: Sequence[Note], detail: Detail) -> str:
+    shown = notes[max(len(notes) - detail.notes, 0) :]
+    lines = [_note(note, len(shown) - i <= detail.results) for i, note in enumerate(shown)]
+    return _section("Earlier decisions:", lines)
+
+
+def _note(note: Note, with_result: bool) -> str:
+    arguments = " ".join(json.dumps(value, ensure_ascii=False) for value in note.args.values())
+    by_model = note.by == "model"
+    call = plain(f"{note.tool} {arguments}", 120)
+    line = f"{note.tick}. {'You' if by_model else 'The rules'}: {call}"
+    if by_model:
+        line += f' "{plain(note.rationale, 1000)}"'
+    # Where a drive went is old news, but what a search or a picture showed is told only here.
+    if with_result or note.tool not in ("go_to_viewpoint", "follow_route"):
+        line += f" -> {plain(note.result, 400)}"
+    if note.warning and with_result:
+        line += f" Warning: {plain(note.warning, 200)}"
+    return line
+
+
+def evidence(situation: Situation, detail: Detail) -> str:
+    lines = []
+    for role, heading in (("target", "Target"), ("step", "Step {}"), ("avoid", "Keep-out {}")):
+        parts = [part for part in situation.parts if part.role == role]
+        ahead = next((i for i, part in enumerate(parts) if not part.done), len(parts))
+        first = max(min(ahead, len(parts) - detail.parts), 0)
+        for index, part in list(enumerate(parts))[first : first + detail.parts]:
+            lines += _part(heading.format(index + 1), part, detail)
+        if len(parts) > detail.parts:
+            lines.append(f"({len(parts) - detail.parts} more of these are not shown)")
+    steps = [part.done for part in situation.parts if part.role == "step"]
+    if steps:
+        lines.append(f"Steps done: {sum(steps)} of {len(steps)}.")
+    if situation.unparsed and detail.extras:
+        lines.append(f"Not understood, so left out: {plain('; '.join(situation.unparsed), 200)}")
+    if "add_labels" in situation.tools and detail.extras:
+        lines.append(f"The detector looks for: {plain(', '.join(situation.labels), 400)}")
+    if situation.outage:
+        lines.append(f"Vision is out, so the lists may be stale: {plain(situation.outage, 100)}")
+    return "\n".join(lines)
+
+
+def _part(heading: str, part: Part, detail: Detail) -> list[str]:
+    status = "done" if part.done else f"confidence {part.confidence:.2f}"
+    lines = [f"{heading}: {plain(part.clause, detail.clause)} ({status})"]
+    shown = part.options[: detail.options if part.role == "target" else (detail.options + 1) // 2]
+    lines += [_option(option, detail) for option in shown]
+    if more := part.more + len(part.options) - len(shown):
+        lines.append(f"({more} more)")
+    if part.missing:
+        lines.append(f"Not seen yet: {plain(', '.join(part.missing), detail.clause)}")
+    elif not part.options:
+        lines.append("Nothing fits yet.")
+    return lines
+
+
+def _option(option: Option, detail: Detail) -> str:
+    facts = [plain(option.label, 60), f"fit {option.fit:.2f}"]
+    if detail.extras:
+        if len(option.ids) == 1:
+            facts += [plain(option.color, 20)] if option.color else []
+            facts.append("x".join(f"{length:g}" for length in option.size) + " m")
+        facts += [f"{option.metres_away:g} m away", f"seen {option.views}x"]
+    why = f"; {plain(option.why, detail.clause // 2)}" if option.why and detail.extras else ""
+    ids = " and ".join(map(str, option.ids))
+    return f"{'*' if option.chosen else '-'} id {ids}: {', '.join(facts)}{why}"
+
+
+def viewpoints(situation: Situation) -> str:
+    if "go_to_viewpoint" not in situation.tools:
+        return ""
+    return "\n".join(
+        f"Viewpoint {view.id}: value {view.value:.1f} "
+        f"({'worth' if view.value >= 1 else 'not worth'} the drive), "
+        f"{view.metres:g} m, for {plain(view.purpose, 80)}"
+        for view in situation.viewpoints
+    )
+
+
+def tally(situation: Situation) -> str:
+    count = situation.count
+    if count is None:
+        return ""
+    verdict = f"Too early to commit: {situation.too_early}." if situation.too_early else None
+    return (
+        f"Tally: view_count={count.in_view} running_total={count.total} ({count.new} new). "
+        f"Totals at each viewpoint: {', '.join(map(str, count.tallies))}.\n"
+        f"{verdict or 'A commit would be accepted.'}"
+    )
+
+
+def scene(situation: Situation, detail: Detail) -> str:
+    lines = [
+        f"{node.id}: {plain(' '.join(filter(None, [node.color, node.label])), 80)}, "
+        f"at {_numbers(node.center)}, size {_numbers(node.size)}, near {_numbers(node.near)}"
+        for node in situation.scene[: detail.scene]
+    ]
+    return _section("Scene graph (id: label, centre and size in metres, ids within 2 m):", lines)
+
+
+def pictures(situation: Situation, count: int) -> str:
+    names = ["the 360-degree panorama, facing ahead in its middle"]
+    if situation.floor_map:
+        names = [*names[: count - 1], "the floor map from above (grey is unexplored or blocked)"]
+    return " ".join(f"Picture {i} is {name}." for i, name in enumerate(names[:count], 1))
+
+
+def _numbers(values: Sequence[float]) -> str:
+    return f"({', '.join(f'{value:g}' for value in values)})"
+
+
+def _section(heading: str, lines: list[str]) -> str:
+    return "\n".join([heading, *lines]) if lines else ""
