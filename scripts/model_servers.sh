@@ -33,7 +33,7 @@ wanted = ["config.json", "generation_config.json", "model.safetensors", "*token*
 snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=wanted)
 PY
 
-# Ollama converts the weights to GGUF, which llama-server then loads too.
+# Ollama converts the weights to GGUF, which llama-server then loads too. 8 bits are faster on a CPU.
 port="$("$python" -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')"
 export HOME="$dir/home" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$dir/store" OLLAMA_NO_CLOUD=1
 mkdir -p "$HOME"
@@ -45,7 +45,7 @@ for _ in $(seq 120); do
     sleep 0.5
 done
 cp "$root/tests/models/Modelfile" "$dir/Modelfile"
-(cd "$dir" && ollama/bin/ollama create smollm2 -f Modelfile)
+(cd "$dir" && ollama/bin/ollama create smollm2 --quantize q8_0 -f Modelfile)
 blob="$("$dir/ollama/bin/ollama" show smollm2 --modelfile | sed -n 's/^FROM //p')"
 ln -f "$blob" "$dir/model.gguf"
 mv "$dir/Modelfile" "$dir/Modelfile.imported"

@@ -21,6 +21,7 @@ MODEL = "smollm2"
 START_SECONDS = 120
 # The model runs on a CPU that may be busy with other tests.
 CALL_SECONDS = 240
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 @contextlib.contextmanager
@@ -31,7 +32,7 @@ def _serving(program, arguments, environment, ready_url, folder):
     with log.open("wb") as output:
         server = subprocess.Popen(
             [INSTALLED / program, *arguments],
-            env={"PATH": os.environ["PATH"], "HOME": str(folder), **environment},
+            env={"PATH": os.environ["PATH"], "HOME": str(folder), **ONE_THREAD, **environment},
             stdout=output,
             stderr=subprocess.STDOUT,
         )

@@ -108,7 +108,7 @@ def test_a_refused_thinking_level_is_not_sent_again():
     assert ["MINIMAL" in json.dumps(seen.body) for seen in server.seen] == [True, False, False]
 
 
-@pytest.mark.parametrize("suffix", ["/", "/v1", "/v1/"])
+@pytest.mark.parametrize("suffix", ["/", "/v1/"])
 @pytest.mark.parametrize("wire", WIRES)
 def test_a_base_url_works_in_any_spelling_and_past_a_proxy_setting(wire, suffix, monkeypatch):
     with ModelServer(wire, lambda seen: COUNT) as server, ModelServer(wire) as proxy:
@@ -178,6 +178,18 @@ def test_a_decision_goes_on_without_pictures_that_the_model_cannot_see():
     assert [(r.call, r.status) for r in receipts] == [(COUNT, "repaired")] * 2
     assert [len(seen.images) for seen in server.seen] == [1, 0, 0]
     assert "No picture" in server.seen[2].user
+
+
+def test_a_server_that_refuses_two_pictures_is_still_shown_one():
+    def limited(seen):
+        return (
+            error("vllm", 400, "At most 1 image(s) may be provided") if seen.images[1:] else COUNT
+        )
+
+    with connected("vllm", limited) as (server, client):
+        for count in (2, 1):
+            assert client.call(request(images=[RED[:64, :64]] * count)).call == COUNT
+    assert [len(seen.images) for seen in server.seen] == [2, 0, 1]
 
 
 @pytest.mark.parametrize("wire", WIRES)

@@ -108,7 +108,7 @@ def test_the_timeout_is_total_and_the_trickling_connection_is_dropped():
 
 
 def test_a_stalled_server_is_skipped_after_two_timeouts():
-    with connected("ollama", lambda s: Answer(delay=600), qwen_timeout=0.2) as (_, client):
+    with connected("vllm", lambda s: Answer(delay=600), qwen_timeout=0.2) as (_, client):
         receipts = [client.call(request()) for _ in range(4)]
         assert client.state() == "down"
     assert [len(receipt.attempts) for receipt in receipts] == [1, 1, 0, 0]

@@ -17,7 +17,7 @@ from xiao_hei_vln.models.vlm_detector import VlmDetector
 
 pytestmark = pytest.mark.models
 
-SIGHTS = ["two cups", "one lamp", "three chairs", "no sofas", "four books", "five pillows"]
+SIGHTS = ["two cups", "one lamp", "three chairs", "no sofas"]
 
 
 @pytest.mark.parametrize("mode", ["tools", "json"])

@@ -55,6 +55,6 @@ def test_a_count_is_right_and_in_time_at_five_requests_a_minute(wire, monkeypatc
     with connected(wire, eyes.answer) as (server, client):
         eyes.vlm = VlmDetector(client)
         result = episode.run_episode(open_scene(None), case.question, Settings())
-    print(f"{len(server.seen)} requests, {waited[0]:.0f} s waiting, {result.sim_seconds} s driving")
+    assert server.seen
     assert result.answer.value == case.answer
     assert result.sim_seconds + waited[0] + DECISIONS * 60 / 5 < 600

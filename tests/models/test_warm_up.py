@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 import time
 from contextlib import closing
@@ -12,7 +13,7 @@ import pytest
 from tests.models.examples import COUNT, TOOLS, connected, request
 from tests.models.servers import KEY, ModelServer, closed_url, settings_for
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.models import warm_up
+from xiao_hei_vln.models import backend, warm_up
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.settings import Settings
 
@@ -62,6 +63,15 @@ def test_a_refused_connection_may_be_a_slow_start_unless_someone_stands_waiting(
         assert client.state() == "warming"
         assert not client.wait_ready(300)
         assert client.state() == "down"
+
+
+def test_a_server_that_accepts_and_never_answers_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(backend, "PROBE_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        with closing(connect(settings_for("ollama", url))) as client:
+            assert not client.wait_ready(60)
+            assert (client.state(), client.call(request()).cause) == ("down", "timeout")
 
 
 def test_gemini_needs_no_warm_up():

@@ -149,7 +149,7 @@ class HttpBackend(Backend):
             detail = f"the response is not in this API's format: {body}"
             raise NoReply("server", detail, raw=body) from None
 
-    def fetch(self, path: str, payload: Any = None, seconds: float = PROBE_SECONDS) -> Exchange:
+    def fetch(self, path: str, payload: Any = None, seconds: float | None = None) -> Exchange:
         """A plain GET, or a POST of `payload`, for the routes that LangChain does not cover."""
 
         def call() -> None:
@@ -157,7 +157,7 @@ class HttpBackend(Backend):
                 method, url = "GET" if payload is None else "POST", self.endpoint.root + path
                 http.request(method, url, json=payload, headers=self.endpoint.headers)
 
-        return self._exchange(call, seconds)
+        return self._exchange(call, seconds or PROBE_SECONDS)
 
     def listed(self, path: str, key: str) -> list[dict[str, Any]]:
         """The models that the server lists. Some gateways list none, and serve all the same."""

@@ -68,7 +68,7 @@ class ModelClient:
         self._rate = RateLimit(backend.requests_per_minute)
         self._breaker = Breaker()
         self._deadline = math.inf
-        self._blind = False
+        self._image_limit = math.inf
         self._reported: set[Cause] = set()
         self._warm_tools = warm_tools
         self._just_started = False
@@ -190,7 +190,7 @@ class ModelClient:
         failures = 0
         while True:
             self._await_turn()
-            blind = self._blind and bool(prompt.images) and prompt.purpose != "boxes"
+            blind = len(prompt.images) > self._image_limit and prompt.purpose != "boxes"
             added = _NO_PICTURES * blind + feedback
             sent = replace(prompt, user=prompt.user + added, images=[] if blind else prompt.images)
             attempt = Attempt(status="failed", feedback=added, images_sent=len(sent.images))
@@ -235,8 +235,8 @@ class ModelClient:
             self._rate.hold(delay)
             return delay <= LONGEST_DELAY_SECONDS
         if failure.cause == "vision" and sent.images and sent.purpose != "boxes":
-            # A decision can do without its pictures.
-            self._blind = True
+            # A decision can do without its pictures. The server may still take fewer at once.
+            self._image_limit = len(sent.images) - 1
             self._report(failure)
             return True
         if failure.cause in ("server", "unreachable") and not self._breaker.failure():

@@ -16,7 +16,8 @@ from xiao_hei_vln.settings import Settings
 DEFAULT_MODEL = "qwen3.5:9b"
 # Ollama unloads a model after five idle minutes, which is less than one question may take.
 KEEP_ALIVE = "30m"
-LOAD_SECONDS = 300.0
+# Loading may take this many times as long as a call.
+LOAD_FACTOR = 10
 
 
 class OllamaBackend(HttpBackend):
@@ -48,7 +49,7 @@ class OllamaBackend(HttpBackend):
         # No prompt means "load". A different context length would make the first call load again.
         options = {"num_ctx": self.context_tokens}
         load = {"model": self.name, "keep_alive": KEEP_ALIVE, "stream": False, "options": options}
-        self.fetch("/api/generate", load, LOAD_SECONDS)
+        self.fetch("/api/generate", load, LOAD_FACTOR * self.timeout)
 
     def bind(self, prompt: Prompt) -> Any:
         # A call's options replace the model's, so all of them are given here.

@@ -73,10 +73,12 @@ def _decode(value: Any, schema: dict[str, Any], key: str, found: Candidate, dept
 
     options = [schema, *schema.get("anyOf", [])]
     if isinstance(value, list):
-        items = next((option["items"] for option in options if "items" in option), {})
+        items: Any = next((option["items"] for option in options if "items" in option), {})
         return [_decode(item, items, key, found, depth + 1) for item in value]
     if isinstance(value, dict):
-        fields = next((option["properties"] for option in options if "properties" in option), {})
+        fields: Any = next(
+            (option["properties"] for option in options if "properties" in option), {}
+        )
         return {k: _decode(v, fields.get(k, {}), key, found, depth + 1) for k, v in value.items()}
     if isinstance(value, float):
         if not math.isfinite(value):

@@ -57,7 +57,7 @@ class VllmBackend(HttpBackend):
         try:
             rows = self.listed("/v1/models", "data")
         except NoReply as failure:
-            if self._process and failure.cause == "unreachable":
+            if self._process and failure.cause in ("unreachable", "timeout"):
                 raise NoReply("warming", "vllm serve is still loading the model") from None
             raise
         if self.fetch("/health").status == 503:

@@ -15,7 +15,7 @@ WARM_UP_SECONDS = 300.0
 POLL_SECONDS = 0.5
 # After warm-up has failed, a server that comes late is still picked up.
 SLOW_POLL_SECONDS = 10.0
-# How long anyone stands waiting for an address where nothing listens.
+# How long anyone stands waiting for an address where nothing answers.
 PATIENCE_SECONDS = 2.0
 
 
@@ -48,7 +48,7 @@ class WarmUp:
 
     def _absent(self) -> bool:
         waited = time.monotonic() - self._started
-        return self.failure.cause == "unreachable" and waited >= PATIENCE_SECONDS
+        return self.failure.cause in ("unreachable", "timeout") and waited >= PATIENCE_SECONDS
 
     def _poll(self, attempt: Callable[[], None]) -> None:
         while not self._closed.is_set():
