@@ -45,9 +45,8 @@ def tiled_flat(count: int) -> list[SceneObject]:
 
 def main() -> int:
     questions = [case.question for case in bundled_cases()]
-    print(
-        f"first parse, with the grammar's build: {milliseconds(lambda: parse_question('a cup')):.0f} ms"
-    )
+    first = milliseconds(partial(parse_question, "a cup"))
+    print(f"first parse, with the grammar's build: {first:.0f} ms")
     parses = [milliseconds(partial(parse_question, question), 5) for question in questions]
     print(f"parse: median {np.median(parses):.1f} ms")
     worst = max(
@@ -61,9 +60,9 @@ def main() -> int:
     for count, target in TARGETS.items():
         objects = tiled_flat(count)
         times = [milliseconds(partial(solve, task, objects), 5) for task in tasks]
-        median = np.median(times)
+        median, slowest = np.median(times), max(times)
         print(
-            f"solve, {count} objects: median {median:.1f} ms (target {target}), worst {max(times):.1f}"
+            f"solve, {count} boxes: median {median:.1f} ms (target {target}), worst {slowest:.1f}"
         )
         met &= median <= target
     return 0 if met else 1

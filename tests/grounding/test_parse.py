@@ -57,6 +57,7 @@ how many stools does the bar have around it => Count stools near the bar.
 where did I leave the remote? => Find the remote.
 Which one is the red chair? => Find the red chair.
 a bed with a fan by it and a cat on it => Find a bed with a fan near it and also with a cat on it.
+How many cups do not sit on a tray? => Count cups not on a tray.
 go find the cable under the desk => Find the cable below the desk.
 """)
 

@@ -206,3 +206,12 @@ def test_size_picks_the_dining_table_among_plain_tables():
 def test_nearest_on_a_route_is_from_the_step_before():
     route = solve(parse_question("Go to the lamp, then to the nearest table"), ROOM)
     assert chosen_ids(route.steps[1]) == [2]
+
+
+def test_a_stated_number_is_made_up_with_a_doubtful_object():
+    vases = [put(20, "vase", 1, 2), put(21, "vase", 2, 2, confidence=0.3)]
+    (keep_out,) = solve(
+        parse_question("Go to the lamp, avoiding the two vases"), ROOM + vases
+    ).avoid
+    assert chosen_ids(keep_out) == [20, 21]
+    assert keep_out.confidence < 0.6

@@ -79,7 +79,7 @@ def _fit(item: SceneObject, color: str) -> float:
 
 
 @lru_cache(maxsize=16384)
-def _rgb_fit(rgb: tuple[int, int, int], color: str) -> float:
+def _rgb_fit(rgb: tuple[int, ...], color: str) -> float:
     value, chroma = max(rgb), max(rgb) - min(rgb)
     if color in ("dark", "black"):
         dark = float(np.interp(value, [75, 105, 135], [1, 0.5, 0]))
@@ -95,11 +95,11 @@ def _rgb_fit(rgb: tuple[int, int, int], color: str) -> float:
 
 
 @lru_cache(maxsize=16384)
-def _name(rgb: tuple[int, int, int], gain: float) -> str:
+def _name(rgb: tuple[int, ...], gain: float) -> str:
     return color_name([min(255.0, channel * gain) for channel in rgb])
 
 
-def _is_neutral(rgb: tuple[int, int, int]) -> bool:
+def _is_neutral(rgb: tuple[int, ...]) -> bool:
     return _name(rgb, 1.0) in _NEUTRALS or _name(rgb, 0.85) in _NEUTRALS
 
 

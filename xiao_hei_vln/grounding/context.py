@@ -60,6 +60,10 @@ def _drop_fillers(tokens: list[Token]) -> list[Token]:
         if token.tag == "STOP" and before.tag in ("WORD", "THAT") and after.tag == "REL":
             asked = any(earlier.tag in ("COUNT", "FIND") for earlier in kept)
             token = token.retag("POSED") if asked else token
+        if (token.tag, token.value) == ("AVOID", "not") and after.tag == "POSED":
+            # "... do not sit on the table" describes; it forbids nothing.
+            asked = any(earlier.tag in ("COUNT", "FIND") for earlier in kept)
+            token = token.retag("NOT", "") if asked else token
         if token.tag != "POSED":
             kept.append(token)
     return kept

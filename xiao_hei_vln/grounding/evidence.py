@@ -79,15 +79,15 @@ def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], 
                 anchors_open |= is_open
         if clause.negated or not link.anchors or not all(len(a.rows) for a in link.anchors):
             continue
-        around = _areas_of(scene, fit, link, every)
-        areas = around + areas
-        bounded |= bool(around) and not (every and (clause.inverse or clause.relation == "with"))
+        places = _areas_of(scene, fit, link, every)
+        areas = places + areas
+        bounded |= bool(places) and not (every and (clause.inverse or clause.relation == "with"))
     unsettled = any(link.clause.inverse or link.clause.relation == "with" for link in fit.links)
     if (unsettled and (every or fit.best < HOLDS)) or (fit.missing and len(fit.rows)):
-        areas += _around(scene, fit.rows[np.argsort(-fit.value, kind="stable")], 0.6)
+        areas += around(scene, fit.rows[np.argsort(-fit.value, kind="stable")], 0.6)
     # A second look would confirm or dismiss these.
     doubtful = ~scene.confirmed[fit.rows] & (fit.meets >= 0.15) & (fit.named >= 0.08)
-    areas += _around(scene, fit.rows[doubtful], 0.3)
+    areas += around(scene, fit.rows[doubtful], 0.3)
     ranked = fit.phrase.size is not None or any(link.distance is not None for link in fit.links)
     unbounded = not bounded and (every or ranked or fit.best < HOLDS)
     return list(dict.fromkeys(areas))[:MAX_AREAS], unbounded or anchors_open or (
@@ -102,11 +102,11 @@ def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:
     likely = [_likely(anchor) for anchor in link.anchors]
     if relation == "closest":
         if link.distance is None:
-            return _around(scene, likely[0], 2.0)
+            return around(scene, likely[0], 2.0)
         radius = float(link.distance[fit.value.argmax()])
         return [Area(*scene.objects[row].box.xy, radius) for row in likely[0][:MAX_AREAS]]
     if relation != "between":
-        return _around(scene, likely[0], _REACH[relation])
+        return around(scene, likely[0], _REACH[relation])
     pairs = [(one, other) for one in likely[0][:4] for other in likely[-1][:4] if one != other]
     spans = {span(scene, one, other) for one, other in pairs}
     return sorted(spans, key=lambda area: (area.radius, area.x, area.y))[: 4 if every else 2]
@@ -124,7 +124,7 @@ def span(scene: Layout, one: int, other: int) -> Area:
     return Area((x0 + x1) / 2, (y0 + y1) / 2, float(np.hypot(x1 - x0, y1 - y0)) / 2)
 
 
-def _around(scene: Layout, rows: np.ndarray, margin: float) -> list[Area]:
+def around(scene: Layout, rows: np.ndarray, margin: float) -> list[Area]:
     return [
         Area(*scene.objects[row].box.xy, float(scene.radius[row]) + margin)
         for row in rows[:MAX_AREAS]

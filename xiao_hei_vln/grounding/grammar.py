@@ -95,8 +95,6 @@ class _Builder(lark.Transformer):
         return phrase
 
     def noun(self, *words: lark.Token) -> str:
-        if len(words) > MAX_NOUN_WORDS:
-            raise _Unsupported
         return " ".join("of" if word.type == "OF" else word for word in words)
 
     def modifiers(self, *modifiers: Quality) -> list:
@@ -185,6 +183,12 @@ def read(rule: str, tokens: list[Token], start: int) -> tuple[Any, int]:
     ahead = _end_pairs(tokens[start : start + MAX_PHRASE_TOKENS], rule == "pair")
     openers = [i for i, token in enumerate(ahead) if token.tag in (*CLAUSE_STARTS, "PLUS")]
     end = openers[MAX_CLAUSES] if len(openers) > MAX_CLAUSES else len(ahead)
+    run = 0
+    for index, token in enumerate(ahead[:end]):
+        run = run + 1 if token.tag in ("WORD", "OF") else 0
+        if run > MAX_NOUN_WORDS:
+            end = index
+            break
     while end:
         if ahead[end - 1].tag not in _ENDINGS:
             end -= 1
@@ -202,7 +206,7 @@ def read(rule: str, tokens: list[Token], start: int) -> tuple[Any, int]:
 
 
 def _end_pairs(tokens: list[Token], pair: bool) -> list[Token]:
-    """A passage "between the two columns" is complete, so an "and" after it starts something else."""
+    """An "and" after "between the two columns" starts something else."""
     first = 0 if pair else None
     for index, token in enumerate(tokens):
         if token.tag == "BETWEEN":

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from xiao_hei_vln.grounding.evidence import MAX_AREAS, explain, span, where_to_look
+from xiao_hei_vln.grounding.evidence import MAX_AREAS, around, explain, span, where_to_look
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout, Rows
 from xiao_hei_vln.grounding.matching import Matcher
 from xiao_hei_vln.grounding.selection import MAX_RUNNERS_UP, best_reading
-from xiao_hei_vln.grounding.solution import Area, Candidate, Grounding
+from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.grounding.task import Phrase
 
 _MAX_SIDES = 200
@@ -46,8 +46,7 @@ def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
     if best < HOLDS:
         # The other side of a passage is a few metres from the one that is known.
         for fit in fits:
-            for row in fit.rows[fit.accepted()][:3]:
-                focus.append(Area(*scene.objects[row].box.xy, float(scene.radius[row]) + 3))
+            focus += around(scene, fit.rows[fit.accepted()][:3], 3.0)
     if len(fits) == 1 and (first.named >= HOLDS).sum() < 2:
         missing.append(first.phrase.noun)
     return Grounding(

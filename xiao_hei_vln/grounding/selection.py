@@ -104,9 +104,11 @@ def _take_all(scene: Layout, fit: Fit) -> tuple[np.ndarray, float]:
     chance = np.interp(fit.meets, [0.2, HOLDS, 0.75], [0, 0.5, 1])
     chance = chance * np.interp(fit.named, [0.05, 0.3, HOLDS, 0.9], [0, 0.3, 0.5, 1])
     confidence = fit.support * float(np.prod(np.maximum(chance, 1 - chance)))
-    if fit.phrase.number and taken.sum() > fit.phrase.number:
-        taken[np.argsort(-fit.value * taken, kind="stable")[fit.phrase.number :]] = False
-        confidence *= 0.7
+    if fit.phrase.number and taken.sum() != fit.phrase.number:
+        # "The two vases" says how many there are, so a doubtful one may make up the number.
+        best = np.argsort(-fit.value - taken, kind="stable")[: fit.phrase.number]
+        taken = np.isin(np.arange(len(taken)), best) & (fit.meets >= HOLDS)
+        confidence *= 0.5
     # Questions seldom ask about what is absent, so a count of none is likelier a miss.
     return taken, confidence * (1.0 if taken.any() else 0.3 if fit.missing else 0.7)
 

@@ -56,7 +56,7 @@ def _compounds() -> frozenset[tuple[str, ...]]:
 
 
 def _words(text: str) -> list[Token]:
-    words = []
+    words: list[Token] = []
     for match in _WORD.finditer(text):
         word = unicodedata.normalize("NFKC", match[0]).lower().replace("\u2019", "'")
         if word.endswith("'s") and word[:-2] in NOUN_WORDS and word != "newton's":
