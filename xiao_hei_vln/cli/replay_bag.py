@@ -1,0 +1,142 @@
+"""`xiao-hei replay` of a bag: map it, record that as a run, and answer a question from it."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from rich.console import Console
+
+from xiao_hei_vln.cli.narration import describe, plain
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.evals.replay.survey import Survey
+from xiao_hei_vln.graph import runs
+from xiao_hei_vln.graph.perceive import SAME_PLACE
+from xiao_hei_vln.graph.recorder import Recorder
+from xiao_hei_vln.grounding.lookalikes import detector_labels
+from xiao_hei_vln.grounding.parse import check_question, parse_question
+from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.messages import VLMInput
+from xiao_hei_vln.models.connect import connect
+from xiao_hei_vln.models.eyes import build_detector, detector_kind
+from xiao_hei_vln.perception.detectors.inputs import check_labels
+from xiao_hei_vln.ros.bags import Bag
+from xiao_hei_vln.ros.config import load_ros_settings
+from xiao_hei_vln.settings import load_settings
+from xiao_hei_vln.tools.map_picture import map_png
+
+# What is mapped when neither a question nor labels say.
+FURNISHINGS = (
+    *("chair", "sofa", "stool", "table", "bed", "cabinet", "shelf", "door", "window", "lamp"),
+    *("picture", "tv", "computer monitor", "potted plant", "pillow", "trash can", "sink"),
+)
+_PATIENCE = 300.0  # seconds for one image, when a model draws the boxes
+
+
+def replay_bag(
+    source: Path,
+    out: Path | None,
+    question: str | None,
+    labels: Sequence[str],
+    spacing: float | None,
+    topics: Mapping[str, str | None],
+    as_json: bool,
+) -> None:
+    """Bad input is refused before a detector is loaded or anything is written."""
+    question = None if question is None else check_question(question)
+    task = _task(question) if question else None
+    names = _vocabulary(task, labels)
+    spacing = SAME_PLACE if spacing is None else spacing
+    if not 0 <= spacing < math.inf:
+        raise InputError(f"--spacing {spacing}: should be 0 metres or more")
+    if out and (out.is_file() or out.suffix.lower() == ".rrd"):
+        raise InputError(f"--out {out}: for a bag it is a folder. Replay that to get an .rrd file")
+    if out and out.resolve() in (source.resolve(), source.resolve().parent) and _holds_bag(source):
+        raise InputError(f"--out {out}: is the bag's own folder; choose another")
+    settings, console = load_settings(), Console(stderr=as_json)
+
+    with ExitStack() as stack:
+        bag = stack.enter_context(closing(Bag(source, load_ros_settings(**topics))))
+        model = connect(settings) if detector_kind(settings) == "vlm" else None
+        if model:
+            stack.callback(model.close)
+            model.wait_ready(_PATIENCE)
+        survey = Survey(
+            build_detector(settings, model),
+            names,
+            settings.camera_offset,
+            task=task,
+            spacing=spacing,
+            has_terrain="terrain" in bag.topics,
+        )
+        if out:
+            runs.clear_run(out)
+        folder = stack.enter_context(
+            closing(runs.RunFolder(out or runs.dated_folder(settings.vlm_log_dir)))
+        )
+        about = {"question": question or "", "bag": bag.path.name, "labels": names}
+        folder.write_json(runs.SESSION, {**about, "settings": settings.public()})
+        recorder = Recorder(folder, lambda: survey.seconds, settings.secrets())
+        survey.listeners.append(stack.enter_context(closing(recorder)))
+        if model:
+            model.on_receipt = recorder.called_model
+        survey.run(_with_progress(bag.snapshots(settings.vlm_tick_hz), bag, survey, console))
+
+    scene = survey.space.maps.objects.scene().to_dict()
+    tally = Counter(item["label"] for item in scene["objects"]).most_common()
+    found = ", ".join(f"{label} {count}" for label, count in tally) or "no object"
+    console.print(plain(f"From {len(survey.space.looks)} images: {found}"), soft_wrap=True)
+    if folder.write(runs.MAP, map_png(survey.space, (question or bag.path.name)[:200])):
+        console.print(plain(f"Scene graph and map: {folder.path}", "dim"), soft_wrap=True)
+    answer = survey.answer() if task else None
+    if answer:
+        folder.write_json(runs.ANSWER, {"answer": answer.model_dump(), "seconds": survey.seconds})
+        console.print(plain(f"Answer: {describe(answer)}", "bold green"), soft_wrap=True)
+        console.print(plain(f"Why: {answer.rationale}"), soft_wrap=True)
+    if task and task.unparsed:
+        console.print(plain(f"Not understood: {'; '.join(task.unparsed)}", "yellow"))
+    if as_json:
+        result = {
+            "type": task.kind if task else None,
+            "answer": answer.model_dump(mode="json") if answer else None,
+            "unparsed": task.unparsed if task else [],
+            "images": len(survey.space.looks),
+            "labels": names,
+            "scene_graph": scene,
+            "run_dir": str(folder.path),
+        }
+        print(json.dumps(result))
+
+
+def _holds_bag(source: Path) -> bool:
+    return source.is_dir() or (source.parent / "metadata.yaml").is_file()
+
+
+def _task(question: str) -> Task:
+    task = parse_question(question)
+    if task.kind == "instruction_following":
+        raise InputError("a bag cannot be driven; ask for a count or for an object")
+    return task
+
+
+def _vocabulary(task: Task | None, labels: Sequence[str]) -> list[str]:
+    rows = csv.reader((" ".join(text.split()) for text in labels), skipinitialspace=True)
+    extra = check_labels(name for row in rows for name in row)
+    if labels and not extra:
+        raise InputError("--labels names nothing; try --labels chair,table")
+    return check_labels([*(detector_labels(task) if task else ()), *extra] or FURNISHINGS)
+
+
+def _with_progress(
+    snapshots: Iterator[VLMInput], bag: Bag, survey: Survey, console: Console
+) -> Iterator[VLMInput]:
+    with console.status("Reading the bag") as status:
+        for snapshot in snapshots:
+            used = len(survey.space.looks)
+            status.update(f"{snapshot.seconds:.0f} of {bag.seconds:.0f} s, {used} images used")
+            yield snapshot

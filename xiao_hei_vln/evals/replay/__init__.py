@@ -1,0 +1,1 @@
+"""Looking through a recorded run, and mapping from recorded sensors."""
