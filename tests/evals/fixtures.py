@@ -1,9 +1,11 @@
 """A small room, and rows about it."""
 
 import json
+import os
 from dataclasses import replace
 from types import SimpleNamespace
 
+from xiao_hei_vln.evals.episodes import crashed
 from xiao_hei_vln.evals.predictors import Rules
 from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.solve import solve
@@ -64,3 +66,10 @@ def perfect_result(case, question=None, objects=ROOM.objects, **changes):
         **dict.fromkeys(["collisions", "model_calls", "fallbacks", "tokens"], 0),
     }
     return SimpleNamespace(**{**result, **changes})
+
+
+def die_on_seed_one(job):
+    """Kept here, since a worker process imports the module that holds it."""
+    if job.seed == 1:
+        os._exit(9)
+    return crashed(job, "lived")

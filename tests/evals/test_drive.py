@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -9,13 +8,14 @@ from tests.evals.fixtures import (
     INSTRUCTION,
     REFERENCE,
     ROOM,
+    die_on_seed_one,
     perfect_result,
     read_jsonl,
     write_jsonl,
 )
 from tests.models.servers import KEY, ModelServer, closed_url
 from xiao_hei_vln import episode
-from xiao_hei_vln.evals.episodes import Job, crashed
+from xiao_hei_vln.evals.episodes import Job
 from xiao_hei_vln.evals.workers import run_locally
 from xiao_hei_vln.scenes.scene import Case
 from xiao_hei_vln.settings import Settings
@@ -180,12 +180,6 @@ def test_a_real_episode_is_scored(cli):
     assert cli("eval", "drive", *options.split())[0] == 0
     (row,) = read_jsonl(Path("out/episodes.jsonl"))
     assert (row["answer"]["value"], row["points"], row["error"]) == (5, 0, None)
-
-
-def die_on_seed_one(job):
-    if job.seed == 1:
-        os._exit(9)
-    return crashed(job, "lived")
 
 
 @pytest.mark.slow

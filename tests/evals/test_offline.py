@@ -91,7 +91,7 @@ def test_the_metrics_keep_their_compatible_names(predict, score):
 
 def test_a_missing_prediction_scores_zero_and_still_counts(score):
     write_jsonl(GT, [COUNT, COUNT, REFERENCE])
-    write_jsonl(PRED, [counted(2, scene="room")])
+    write_jsonl(PRED, [counted(2, scene="room", version="v7", tokens={"in": 9})])
     metrics = score()
     assert (metrics["numerical"]["n"], metrics["numerical"]["accuracy"]) == (2, 0.5)
     assert (metrics["object_reference"]["n"], metrics["object_reference"]["mean_iou"]) == (1, 0)
@@ -115,6 +115,13 @@ def test_one_question_in_two_scenes_is_not_confused(score, predictions, hits):
     write_jsonl(GT, [COUNT, {**COUNT, "question": "Other?", "answer": 0}, hall])
     write_jsonl(PRED, predictions)
     assert score()["numerical"]["accuracy"] == pytest.approx(hits / 3)
+
+
+def test_a_box_that_is_not_finite_is_a_bad_row(score):
+    (row,) = oracle(write_jsonl(GT, [REFERENCE]))
+    row["prediction"]["center"]["x"] = float("nan")
+    write_jsonl(PRED, [row])
+    assert (score()["bad_rows"], right(score())) == (1, (0, 1))
 
 
 def test_limit_means_the_same_rows_to_both_commands(predict, score):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -177,8 +176,8 @@ def _choices(option: str, values: Names, known: Sequence[str]) -> list[Any]:
 
 def _scale(text: str) -> float:
     try:
-        if 0 <= float(text) < math.inf:
+        if 0 <= float(text) <= 100:
             return float(text)
     except ValueError:
         pass
-    raise InputError(f"--fault-scale {text}: should be a number, 0 or more")
+    raise InputError(f"--fault-scale {text}: should be a number from 0 to 100")

@@ -43,7 +43,9 @@ def command(
     for option, value in (("--near-threshold", near_threshold), ("--rpm", rpm or 0)):
         if not 0 <= value < math.inf:
             raise InputError(f"{option} {value}: should be a number, 0 or more")
-    if out.is_dir() or (out.exists() and gt.exists() and out.samefile(gt)):
+    if not gt.is_file():
+        raise InputError(f"--gt {gt}: no such file")
+    if out.is_dir() or (out.exists() and out.samefile(gt)):
         raise InputError(f"--out {out}: should be a file other than the ground truth")
     # Whoever names a responder means it, whatever XIAO_HEI_POLICY says.
     settings = load_settings(responder=responder)

@@ -30,7 +30,7 @@ def drive_report(
         kind="drive",
         title="Closed-loop benchmark",
         about=_about(episodes),
-        notes=["Simulated robot and simulated detections: these are not challenge scores."],
+        notes=["The robot and its camera are simulated, so these are not challenge scores."],
         metrics=[metric for name, rows in groups.items() for metric in _metrics(name, rows)],
         tables=[table for table in (_losses(groups), _calibration(groups)) if table.rows],
         cases=[_case(job, row, plans, map_of(row)) for job, row in episodes.items()],
@@ -61,6 +61,7 @@ def _about(episodes: Mapping[Job, EpisodeRow]) -> dict[str, str]:
     return {
         "responder": listed(row.responder for row in rows),
         "decided by": listed(map(policy, episodes)),
+        "detector": listed(job.settings.detector or "simulated" for job in episodes),
         "strategy": listed(row.strategy for row in rows),
         "faults": listed(f"{row.faults} x{row.fault_scale:g}" for row in rows),
         "seeds": listed(row.seed for row in rows),
@@ -97,8 +98,8 @@ def _metrics(group: str, rows: Rows) -> list[Metric]:
     if keep_outs := [broken for row in routes for broken in row.broken]:
         cost("Keep-outs broken", sum(keep_outs), len(keep_outs))
     ratios = [row.track_ratio for row in routes if row.track_ratio is not None]
-    cost("Metres over shortest route, mean", mean(ratios), len(ratios))
-    typical("Metres over shortest route, median", ratios)
+    cost("Track ratio, mean", mean(ratios), len(ratios))
+    typical("Track ratio, median", ratios)
     typical("Seconds to answer, median", (row.seconds for row in rows))
     typical("Seconds, single-room scenes", (row.seconds for row in rows if row.rooms == 1))
     typical("Seconds, multi-room scenes", (row.seconds for row in rows if (row.rooms or 0) > 1))

@@ -123,7 +123,7 @@ def _lines(file: IO[str], path: Path, on_problem: OnProblem) -> Iterator[tuple[i
                 line = file.readline(MAX_LINE_CHARS)
             continue
         line = line.strip().strip("\ufeff\x1a")
-        if line and not line.startswith(("#", "//")):
+        if line and not line.startswith(("#", "//", "```")):
             yield number, _mended(line)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from xiao_hei_vln.evals.jsonl import OnProblem, read_rows
+from xiao_hei_vln.evals.scoring import answer_box
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.scenes.scene import Case
 
@@ -54,6 +55,9 @@ def failures_file(predictions: Path) -> Path:
 def read_predictions(path: Path, on_problem: OnProblem) -> list[Prediction]:
     found = []
     for line, row in read_rows(path, on_problem):
+        if not {"version", "predictor"} <= row.keys():
+            # Another tool's file, whose other keys may mean anything.
+            row = {name: row[name] for name in ("scene", "question", "prediction") if name in row}
         try:
             prediction = Prediction.model_validate(row)
         except ValidationError as error:
@@ -70,8 +74,11 @@ def read_predictions(path: Path, on_problem: OnProblem) -> list[Prediction]:
         else:
             if prediction.version > 1:
                 on_problem(f"{path}, line {line}: is of a later version than this release reads")
-            else:
-                found.append(prediction)
+                continue
+            answer = prediction.prediction
+            if answer and answer.kind == "object_reference" and answer_box(answer) is None:
+                on_problem(f"{path}, line {line}: its box is not finite, or has a negative size")
+            found.append(prediction)
     return found
 
 
@@ -121,4 +128,4 @@ def _in_file_order(
 
 
 def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".?")
