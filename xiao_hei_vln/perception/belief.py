@@ -10,20 +10,7 @@ import numpy as np
 
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look
 
-_KEPT_SCORES = 400
-
-
-class ScoreScale:
-    """Turns a detector's scores, on whatever scale, into strengths from 0 to 1 by their rank."""
-
-    def __init__(self, recent: Sequence[float] = ()) -> None:
-        self.recent = list(recent)
-
-    def strengths(self, scores: Sequence[float]) -> list[float]:
-        self.recent = [*self.recent, *scores][-_KEPT_SCORES:]
-        ranked = np.sort(self.recent)
-        ranks = (ranked.searchsorted(scores, "left") + ranked.searchsorted(scores, "right")) / 2
-        return ((ranks + 3) / (len(ranked) + 6)).tolist()  # a few scores say little about the scale
+_SPECK = 0.07**2  # square radians, or about 20 x 20 pixels
 
 
 @dataclass(frozen=True)
@@ -35,23 +22,16 @@ class Belief:
 
 
 def weigh(hypothesis: Hypothesis) -> Belief:
-    names = hypothesis.labels
-    looks = [
-        look
-        for look in hypothesis.looks.values()
-        if look.votes or (not look.excused and look.asked & names)
-    ]
-    hits = [look for look in looks if look.votes]
-    misses = [look for look in looks if not look.votes]
+    hits, misses = _looks(hypothesis)
     novelty = _novelty(hits)
     labels = _labels(hits, novelty)
-
-    found = sum(
-        w * (1.0 + 1.6 * max(hit.votes.values())) for hit, w in zip(hits, novelty, strict=True)
-    )
-    missed = sum(w * miss.exposure for miss, w in zip(misses, _novelty(misses), strict=True))
-    ranged = any(item.ranged for item in hypothesis.sightings)
-    odds = -1.5 + found - 1.3 * missed - (0 if ranged else 0.7)
+    strengths = [max(hit.votes.values()) for hit in hits]
+    found = sum(w * (0.8 + 2.0 * strength) for strength, w in zip(strengths, novelty, strict=True))
+    odds = found - 1.5 - 1.3 * _missed(misses) + 0.6 * hypothesis.trust
+    if not any(item.ranged for item in hypothesis.sightings):
+        odds -= 0.7
+    if max(item.extent.prod() for item in hypothesis.sightings) < _SPECK:
+        odds -= 0.5
     confidence = _probability(odds) * _substance(hypothesis)
     if hypothesis.named:
         rivals = {
@@ -59,6 +39,25 @@ def weigh(hypothesis: Hypothesis) -> Belief:
         }
         return Belief(max(confidence, 0.95), {hypothesis.named: 1.0} | rivals)
     return Belief(confidence, labels)
+
+
+def borne_out(hypothesis: Hypothesis) -> bool | None:
+    """Whether another place found it too. None until one has had the chance."""
+    hits, misses = _looks(hypothesis)
+    if len(hits) > 1:
+        return True
+    return False if _missed(misses) > 1.2 and not hypothesis.unfitted else None
+
+
+def _looks(hypothesis: Hypothesis) -> tuple[list[Look], list[Look]]:
+    """The hits, and the misses that count."""
+    names, looks = hypothesis.labels, hypothesis.looks.values()
+    misses = [look for look in looks if not (look.votes or look.excused) and look.asked & names]
+    return [look for look in looks if look.votes], misses
+
+
+def _missed(misses: Sequence[Look]) -> float:
+    return sum(w * miss.exposure for miss, w in zip(misses, _novelty(misses), strict=True))
 
 
 def _probability(log_odds: float) -> float:
@@ -71,11 +70,12 @@ def _substance(hypothesis: Hypothesis) -> float:
     More views cannot refute such a mistake, but it shows no edge, in colour or in depth.
     """
     sightings, fit = hypothesis.sightings, hypothesis.fit
-    edge = sum(max(item.contrast, item.relief) for item in sightings) / len(sightings)
-    strength = sum(max(item.votes.values()) for item in sightings) / len(sightings)
-    return _probability(
-        10 * (edge - 0.33) + 4 * (strength - 0.5) - 1.5 * fit.flush - 0.5 * fit.misfit
-    )
+    contrast, relief, strength = np.mean(
+        [(item.contrast, item.relief, max(item.votes.values())) for item in sightings], axis=0
+    ).tolist()
+    edge = contrast + (0.0 if fit.flush else 0.3 * relief)
+    odds = 9 * (edge - 0.42) + 4 * (strength - 0.5) - 0.5 * fit.misfit
+    return _probability(odds + 2.0 * max(hypothesis.trust, 0))
 
 
 def _novelty(looks: Sequence[Look]) -> list[float]:

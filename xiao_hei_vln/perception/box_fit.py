@@ -15,7 +15,6 @@ from xiao_hei_vln.perception.sighting import PLANES, Sighting
 from xiao_hei_vln.perception.surfaces import Surroundings, find_contacts
 
 _HEADINGS = np.radians(np.arange(0, 90, 10))
-_SPILL = 1.5 / PIXELS_PER_RADIAN  # by which masks and boxes usually overshoot
 _RANGE_NOISE = 0.01
 
 # The layout of the system. One range row and eight silhouette rows follow for each sighting.
@@ -52,7 +51,7 @@ def rough_fit(sighting: Sighting) -> Fit:
 
 def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     """Try the box at several headings and as a cylinder, then seat the best on its surfaces."""
-    views = _Views(sightings)
+    views = _Views(sightings, around.spill)
     points = _agreed_points(sightings, views)
     headings = around.heading + np.concatenate([[0.0], _HEADINGS, [0.0]])
     if len(points) >= 6:
@@ -96,7 +95,8 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
 class _Views:
     """The sightings' fields, stacked."""
 
-    def __init__(self, sightings: Sequence[Sighting]) -> None:
+    def __init__(self, sightings: Sequence[Sighting], spill: float) -> None:
+        self.spill = spill / PIXELS_PER_RADIAN
         self.origin = np.array([item.origin for item in sightings])
         self.ray = np.array([item.ray for item in sightings])
         self.normals = np.array([item.normals for item in sightings])
@@ -124,7 +124,7 @@ def _agreed_points(sightings: Sequence[Sighting], views: _Views) -> np.ndarray:
         return points
     closed = views.normals * ~views.open[..., None]
     outside = (closed @ points.T - (views.offsets * ~views.open)[..., None]).max(axis=1)
-    margin = (0.02 + 0.008 * views.distance + 0.15 * views.sizes.min(1) * (1 - views.masked))[
+    margin = (0.02 + 0.008 * views.distance + 0.25 * views.sizes.min(1) * (1 - views.masked))[
         :, None
     ]
     against = (outside > margin).sum(0) + 0.5 * (outside > margin + 0.5 * views.size.max()).sum(0)
@@ -178,16 +178,16 @@ def _add_silhouettes(
         rows.matrix[0, where, 3:5] = normals[0, :, :2] ** 2 / (level.reshape(-1, 1) + 1e-9)
     measured = views.normals.any(axis=2)
     distance = views.distance[:, None]
-    spill = np.minimum(_SPILL * distance, 0.15 * views.sizes.min(1, keepdims=True))
+    spill = np.minimum(views.spill * distance, 0.15 * views.sizes.min(1, keepdims=True))
     rows.target[:, where] = (views.offsets - spill * measured).ravel()
 
     # An object need not fill its box: least of all at the corners, or seen from above or below.
     width, height = views.sizes[:, :1], views.sizes[:, 1:]
-    loose = (0.012 + 0.025 * (1 - views.masked))[:, None]
+    loose = (0.012 + 0.015 * (1 - views.masked))[:, None]
     short = 0.003 + distance * (1.5 / PIXELS_PER_RADIAN)
     short = short + loose * (level * width + np.abs(views.normals[..., 2]) * height)
     long = short * 1.2
-    long[:, 2:4] += 0.15 * level[:, 2:4] * width
+    long[:, 2:4] += 0.09 * level[:, 2:4] * width
     long[:, 4:] += 0.25 * np.minimum(width, 4 * height)
     rows.short[:, where] = short.ravel()
     rows.long[:, where] = np.where(views.open, long + 0.7 * views.size.max(), long).ravel()
@@ -204,8 +204,8 @@ def _add_returns(
     facing = (-(rays @ FACES.T) * views.ranged[:, None]).max(axis=1)
     snug = 0.008 + views.size.min() * (0.04 + 0.3 / len(points))
     rows.target[:, _RETURNS] = reach - _RANGE_NOISE * min(len(points) / 10, 1)
-    rows.short[:, _RETURNS] = 0.012 + 0.01 * size
-    rows.long[:, _RETURNS] = np.where(facing > 0.25, snug, 2 * size)
+    rows.short[:, _RETURNS] = 0.025 + 0.01 * size
+    rows.long[:, _RETURNS] = np.where(facing > 0.15, snug, 2 * size)
     rows.long[:, 4:6] = 2 * size
     return reach
 

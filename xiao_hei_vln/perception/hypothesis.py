@@ -39,7 +39,15 @@ class Look:
 
 @dataclass(eq=False)
 class Hypothesis:
-    """`unfitted` counts sightings that the box does not reflect yet. `named` is from `relabel`."""
+    """An object that may exist.
+
+    Attributes:
+        looks: By the number of the place.
+        unfitted: How many sightings the box does not reflect yet.
+        trust: The detector's, as it stood at the latest look.
+        tested: Whether it has counted towards that trust.
+        named: The label given by `relabel`.
+    """
 
     object_id: int
     fit: Fit
@@ -47,6 +55,8 @@ class Hypothesis:
     sightings: list[Sighting] = field(default_factory=list)
     looks: dict[int, Look] = field(default_factory=dict)
     unfitted: int = 0
+    trust: float = 0.0
+    tested: bool = False
     named: str | None = None
     rejected: bool = False
     crop: np.ndarray | None = None

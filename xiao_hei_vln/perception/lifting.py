@@ -45,16 +45,18 @@ class Lifted:
 
 
 class _Patch(NamedTuple):
-    """The visible returns in and around a region. `core` leaves out its rim."""
+    """The visible returns in and around a region. `core` is within its rim, `fringe` just past."""
 
     found: np.ndarray
     u: np.ndarray
     v: np.ndarray
     inside: np.ndarray
     core: np.ndarray
+    fringe: np.ndarray
 
 
-def lift(region: Region, depth: DepthImage, floor_z: float) -> Lifted:
+def lift(region: Region, depth: DepthImage, floor_z: float) -> tuple[Lifted, tuple[int, int]]:
+    """The region in 3D, and the counts of `_rim`, which tell how far the detector spills."""
     x1, y1, x2, y2 = region.bbox
     ray, normals = _silhouette(region, depth.camera)
     level = math.hypot(ray[0], ray[1])
@@ -77,7 +79,8 @@ def lift(region: Region, depth: DepthImage, floor_z: float) -> Lifted:
     beyond = np.count_nonzero((above > 1.12 * far + 0.25) & (above < UNKNOWN))
     skylined = bool(beyond > 0.5 * np.count_nonzero(above < UNKNOWN))
     hidden = _open_sides(region, depth, near)
-    return Lifted(ray, distance, spread, extent, normals, hidden, skylined, _relief(patch, depth), points)
+    relief, rim = _relief(patch, depth), _rim(patch, depth, far)
+    return Lifted(ray, distance, spread, extent, normals, hidden, skylined, relief, points), rim
 
 
 def _silhouette(region: Region, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +111,7 @@ def _patch(region: Region, depth: DepthImage) -> _Patch:
     left = x1 - margin - CELL
     u, v = (depth.u[found] - left) % PANORAMA_WIDTH + left, depth.v[found]
     probes = region.contains(u + _PROBES[0], v + _PROBES[1])
-    return _Patch(found, u, v, probes[0], probes.all(axis=0))
+    return _Patch(found, u, v, probes[0], probes.all(axis=0), probes.any(axis=0) & ~probes[0])
 
 
 def _relief(patch: _Patch, depth: DepthImage) -> float:
@@ -125,6 +128,15 @@ def _relief(patch: _Patch, depth: DepthImage) -> float:
     return min(max(step / 0.015, rough / 0.05), 1.0)
 
 
+def _rim(patch: _Patch, depth: DepthImage, far: float) -> tuple[int, int]:
+    """How many returns from the background lie just inside the outline, and just outside it."""
+    behind = depth.range[patch.found] > 1.1 * far + 0.2
+    if np.count_nonzero(behind & patch.core) > 0.02 * np.count_nonzero(patch.core):
+        return 0, 0  # it has holes, or does not fill its box
+    inner = behind & patch.inside & ~patch.core
+    return int(np.count_nonzero(inner)), int(np.count_nonzero(behind & patch.fringe))
+
+
 def _own_returns(
     region: Region, patch: _Patch, depth: DepthImage, floor_z: float, extent: np.ndarray
 ) -> tuple[np.ndarray, float]:
@@ -135,7 +147,7 @@ def _own_returns(
     """
     x1, y1, x2, y2 = region.bbox
     width, height = x2 - x1, y2 - y1
-    found, u, v, inside, core = patch
+    found, u, v, inside, core, _ = patch
     ranges = depth.range[found]
     if region.mask is None:
         off_centre = ((u - x1) / width - 0.5) ** 2 + ((v - y1) / height - 0.5) ** 2

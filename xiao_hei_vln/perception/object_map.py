@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from xiao_hei_vln.colors import COLOR_NAMES
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception import storage
 from xiao_hei_vln.perception.appearance import cut_crop, measure_colors, measure_contrasts
-from xiao_hei_vln.perception.belief import ScoreScale, weigh
+from xiao_hei_vln.perception.belief import borne_out
 from xiao_hei_vln.perception.box_fit import fit_box, rough_fit
+from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.depth import DepthImage
 from xiao_hei_vln.perception.fusion import associate, find_twin
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look, boxes_of
@@ -21,6 +21,7 @@ from xiao_hei_vln.perception.lifting import lift
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.perception.places import Places
 from xiao_hei_vln.perception.regions import Region, find_regions
+from xiao_hei_vln.perception.report import describe
 from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.surfaces import Surroundings, wall_heading
 from xiao_hei_vln.perception.voxels import MAX_RANGE, VoxelMemory
@@ -43,7 +44,7 @@ class ObjectMap:
     def __init__(self, camera_offset: Sequence[float]) -> None:
         self.floor_z = 0.0
         self._camera_offset = np.array(camera_offset, dtype=float)
-        self._state = storage.MapState(VoxelMemory(), Places(), ScoreScale())
+        self._state = storage.MapState(VoxelMemory(), Places(), Calibration())
         self._reports: dict[int, SceneObject] = {}
         self._fits_left = 0
 
@@ -96,6 +97,7 @@ class ObjectMap:
 
         self._fits_left = max(_FITS_PER_TICK, len(labels) * 2 - 7)
         self._refit()
+        self._calibrate()
         self._forget()
 
     def objects(self) -> list[SceneObject]:
@@ -174,8 +176,11 @@ class ObjectMap:
     ) -> list[Sighting]:
         state = self._state
         scores = [score for region in regions for score in region.scores.values()]
-        strengths = iter(state.scale.strengths(scores))
+        strengths = iter(state.calibration.strengths(scores))
         colors, contrasts = measure_colors(rgb, regions), measure_contrasts(rgb, regions)
+        lifted = [lift(region, depth, self.floor_z) for region in regions]
+        state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
+        state.calibration.outer_rim += sum(outer for _, (_, outer) in lifted)
         return [
             Sighting(
                 frame=state.frames,
@@ -187,9 +192,11 @@ class ObjectMap:
                 masked=region.mask is not None,
                 color=color,
                 contrast=contrast,
-                **vars(lift(region, depth, self.floor_z)),
+                **vars(shape),
             )
-            for region, color, contrast in zip(regions, colors, contrasts, strict=True)
+            for region, (shape, _), color, contrast in zip(
+                regions, lifted, colors, contrasts, strict=True
+            )
         ]
 
     def _create(self, sighting: Sighting) -> Hypothesis:
@@ -229,7 +236,9 @@ class ObjectMap:
     def _refit(self) -> None:
         """Spend this tick's fits on the boxes that would change most."""
         state = self._state
-        around = Surroundings(state.memory, self.floor_z, cmath.phase(state.walls) / 4)
+        around = Surroundings(
+            state.memory, self.floor_z, cmath.phase(state.walls) / 4, state.calibration.spill
+        )
         fitted = []
         while self._fits_left > 0:
             stale = (item for item in state.hypotheses.values() if item.unfitted)
@@ -251,6 +260,18 @@ class ObjectMap:
         young = [item for item in fitted if len(item.sightings) <= 2]
         self._note_looks(young, np.flatnonzero(state.places.number >= 0).tolist())
 
+    def _calibrate(self) -> None:
+        """Count the detections that the latest look bore out or refuted."""
+        calibration = self._state.calibration
+        changed = [item for key, item in self._state.hypotheses.items() if key not in self._reports]
+        for item in changed:
+            if not item.tested and (outcome := borne_out(item)) is not None:
+                item.tested = True
+                calibration.repeated += outcome
+                calibration.refuted += not outcome
+        for item in changed:
+            item.trust = calibration.trust
+
     def _forget(self) -> None:
         """Drop what the evidence has refuted, and the least likely when there are too many."""
         open_to_doubt = [
@@ -269,43 +290,9 @@ class ObjectMap:
 
     def _report(self, item: Hypothesis) -> SceneObject:
         if item.object_id not in self._reports:
-            self._reports[item.object_id] = _describe(item)
+            self._reports[item.object_id] = describe(item)
         return self._reports[item.object_id]
 
 
 def _urgency(item: Hypothesis) -> float:
     return item.unfitted * (1.05 - item.fit.quality) * min(len(item.sightings), 2)
-
-
-def _describe(item: Hypothesis) -> SceneObject:
-    belief = weigh(item)
-    (label, label_confidence), *rivals = belief.labels.items()
-    sightings = item.sightings
-    weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in sightings])
-    colors = np.array([each.color for each in sightings])
-    shares = weights @ colors[:, 3:] / weights.sum()
-    main = int(shares.argmax())
-    red, green, blue = (
-        round(value) for value in colors[(colors[:, 3 + main] * weights).argmax(), :3]
-    )
-    ticks = sorted({each.tick_id for each in sightings})
-    return SceneObject(
-        object_id=item.object_id,
-        label=label,
-        box=item.fit.box,
-        confidence=belief.confidence,
-        other_labels={name: share for name, share in rivals if share >= 0.01},
-        label_confidence=label_confidence,
-        color_rgb=(red, green, blue),
-        color_name=COLOR_NAMES[main],
-        color_shares={
-            name: share
-            for name, share in zip(COLOR_NAMES, shares.tolist(), strict=True)
-            if share >= 0.05
-        },
-        box_quality=item.fit.quality,
-        seen_from=tuple((look.x, look.y) for look in item.looks.values() if look.votes),
-        first_tick_id=item.first_tick_id,
-        last_tick_id=ticks[-1],
-        observing_viewpoint_ids=tuple(ticks),
-    )

@@ -86,4 +86,4 @@ class Places:
         area = (np.abs(local[..., 0]) * np.array([y * z, x * z, x * y])[:, None]).sum(axis=0)
         share = clear.mean(axis=2)
         pixels = share * area * PIXELS_PER_RADIAN**2 / np.maximum(ranges[..., 0], 0.3) ** 3
-        return share * np.clip(np.log(pixels / 120 + 1e-9) / np.log(20), 0, 1)
+        return share * np.interp(np.sqrt(pixels), [7, 14, 50], [0, 0.5, 1])

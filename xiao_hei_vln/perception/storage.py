@@ -11,8 +11,8 @@ import numpy as np
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.perception.belief import ScoreScale
 from xiao_hei_vln.perception.box_fit import Fit
+from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look
 from xiao_hei_vln.perception.places import Places
 from xiao_hei_vln.perception.sighting import Sighting
@@ -25,7 +25,7 @@ _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get on
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
 _SIGHTING_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
 _SIGHTING_VALUES += ("skylined", "relief", "masked", "contrast")
-_OBJECT_VALUES = ("object_id", "first_tick_id", "unfitted", "named", "rejected")
+_OBJECT_VALUES = ("object_id", "first_tick_id", "unfitted", "trust", "tested", "named", "rejected")
 _PLACE_ARRAYS = ("number", "origin", "rotation", "depth")
 
 
@@ -35,7 +35,7 @@ class MapState:
 
     memory: VoxelMemory
     places: Places
-    scale: ScoreScale
+    calibration: Calibration
     hypotheses: dict[int, Hypothesis] = field(default_factory=dict)
     merged: dict[int, int] = field(default_factory=dict)
     viewpoints: list[Viewpoint] = field(default_factory=list)
@@ -64,6 +64,7 @@ def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
     ]
     index = {
         "floor_z": float(floor_z),
+        "calibration": vars(state.calibration),
         "next_id": state.next_id,
         "frames": state.frames,
         "walls": [state.walls.real, state.walls.imag],
@@ -81,7 +82,6 @@ def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
     return {
         "version": np.array(VERSION),
         "index": np.frombuffer(json.dumps(index).encode(), np.uint8),
-        "scores": np.array(state.scale.recent),
         "viewpoints": np.array(views),
         "looks": np.array(look_rows),
         "points": np.rint(np.concatenate(points).T * 1000).astype(np.int32),  # millimetres
@@ -119,7 +119,7 @@ def _object_row(item: Hypothesis) -> dict[str, Any]:
 
 def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
     index = json.loads(arrays["index"].tobytes())
-    state = MapState(VoxelMemory(), Places(), ScoreScale(arrays["scores"].tolist()))
+    state = MapState(VoxelMemory(), Places(), Calibration(**index["calibration"]))
     state.memory.restore(arrays, index["floor_z"])
     state.next_id, state.frames = index["next_id"], index["frames"]
     state.walls, state.merged = complex(*index["walls"]), dict(index["merged"])

@@ -24,11 +24,15 @@ _UNDERSIDE = 5
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """`heading` is the direction of the nearby walls, up to a right angle."""
+    """`heading` is the direction of the nearby walls, up to a right angle.
+
+    `spill` is the number of pixels by which the detector's outlines overshoot.
+    """
 
     memory: VoxelMemory
     floor_z: float
     heading: float
+    spill: float
 
 
 @dataclass
@@ -74,16 +78,18 @@ def find_contacts(
     if box[2] - box[5] < around.floor_z + 0.1 and _mostly(is_floor_covering, sightings):
         _slab(contacts, 2, 1, around.floor_z + _USUAL_SLAB, _USUAL_SLAB, sure=True)
         return contacts
-    scene = _Neighbourhood(box, heading, sightings, around.memory)
+    scene = _Neighbourhood(box, heading, sightings, around)
+    hidden = sum(item.open[BOTTOM] for item in sightings) > 0.7 * len(sightings)
     if len(scene.weights) >= 6:
         axis = int(np.abs(scene.towards[:2] * box[[4, 3]]).argmax())  # of the face that shows most
         _against_wall(contacts, scene, axis)
         if not contacts.thin:
             _against_level(contacts, scene)
+        if not contacts.thin and _UNDERSIDE not in contacts.faces and hidden:
+            _behind_ledge(contacts, scene, axis)
     if _UNDERSIDE not in contacts.faces:
         gap = box[2] - box[5] - around.floor_z
-        hidden = all(item.open[BOTTOM] for item in sightings)
-        stands = gap < 0.08 + (1.5 if hidden else 0.4) * box[5]
+        stands = gap < 0.08 + (1.0 if hidden else 0.4) * box[5]
         contacts.faces[_UNDERSIDE] = (-around.floor_z, 0.01 if stands else FREE, 0.01)
         if gap > 0.5 and not stands:
             del contacts.faces[_UNDERSIDE]
@@ -98,10 +104,11 @@ class _Neighbourhood:
     """The remembered returns around a box, in its own axes and from its centre."""
 
     def __init__(
-        self, box: np.ndarray, heading: float, sightings: Sequence[Sighting], memory: VoxelMemory
+        self, box: np.ndarray, heading: float, sightings: Sequence[Sighting], around: Surroundings
     ) -> None:
         self.axes = turns(np.array([heading]))[0]
         self.centre, self.half = box[:3], box[3:]
+        self.floor_z = around.floor_z
         self.ranged = any(item.ranged for item in sightings)
         self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
         self.built_in = _mostly(is_set_in_wall, sightings) and self.half.max() > 0.4
@@ -109,7 +116,7 @@ class _Neighbourhood:
         middle = self.axes @ self.centre
         reach = np.abs(self.axes) @ self.half + self.ring
         reach[:2] += min(self.half[2], 0.4)
-        points, weights = memory.within(middle - reach, middle + reach)
+        points, weights = around.memory.within(middle - reach, middle + reach)
         every = 1 + len(points) // 1500
         self.local = self.axes.T @ (points[::every] - middle).T
         self.weights = weights[::every]
@@ -152,6 +159,10 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
     if scene.ranged and (over < 2 or (beside < 2 and heights.max() < 0)):
         return  # its neighbours in a row, or the front of what it stands on
 
+    low = scene.centre[2] - scene.half[2] < scene.floor_z + 0.6
+    if low and not scene.built_in and np.count_nonzero(heights > scene.half[2] + 0.03) < 3:
+        return  # a wall would show above it
+
     slope = float((along - along.mean()) @ out[wall] / (along.var() * count))
     if abs(slope) * math.sqrt(count) * along.std() < 0.03:  # within the noise
         slope = 0.0
@@ -174,7 +185,10 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
         _slab(contacts, axis, sign, centre + max(front, back + 0.004), depth, sure=scene.ranged)
     elif back < 0.5 * half:
         reach = -(scene.centre[axis] * sign + back) - 0.02
-        contacts.faces[2 * axis + (sign > 0)] = (reach, 0.03 + 0.2 * (front - back), 0.015)
+        # Furniture is pushed up to a wall. What stands on it may be anywhere.
+        furniture = scene.centre[2] - scene.half[2] < scene.floor_z + 0.2 or scene.half.max() > 0.45
+        short = 0.02 + 0.12 * (front - back) if furniture else 0.1 + (front - back)
+        contacts.faces[2 * axis + (sign > 0)] = (reach, short, 0.015)
 
 
 def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
@@ -198,6 +212,17 @@ def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
         _slab(contacts, 2, sign, centre + base + depth, depth, sure=True)
     elif sign > 0:
         contacts.faces[_UNDERSIDE] = (-(centre + base), 0.008, 0.008)
+
+
+def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
+    """Seen from below, a shelf hides the foot of what stands on it, but its edge gives its level."""
+    if scene.cameras[:, 2].max() > -scene.half[2]:
+        return
+    ahead = scene.local[axis] * math.copysign(1, scene.towards[axis]) > scene.half[axis] + 0.02
+    heights = scene.local[2][ahead & (scene.beyond[1 - axis] < 0.15)]
+    heights = heights[heights < -scene.half[2]]
+    if len(heights) >= 3:
+        contacts.faces[_UNDERSIDE] = (-(scene.centre[2] + heights.max() + 0.015), 0.02, 0.03)
 
 
 def _slab(
