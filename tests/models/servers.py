@@ -83,6 +83,7 @@ class ModelServer:
         self.wire, self.answer, self.key = wire, answer, key
         self.models = [_MODELS[wire]] if models is None else models
         self.context, self.delay, self.think = context, delay, think
+        self.capabilities = ["completion", "tools", "vision"]  # what Ollama's /api/show lists
         self.loading = False  # while true, every route answers 503
         self.seen: list[Seen] = []
         self.paths: list[str] = []
@@ -134,6 +135,8 @@ class ModelServer:
             return Raw(200, {"object": "list", "data": rows})
         if (self.wire, path) == ("ollama", "/api/tags"):
             return Raw(200, {"models": [{"name": name} for name in self.models]})
+        if (self.wire, path) == ("ollama", "/api/show"):
+            return Raw(200, {"capabilities": self.capabilities})
         if (self.wire, path) == ("ollama", "/api/generate"):
             return Raw(200, {"done": True, "done_reason": "load"})
         routes = {"vllm": "/v1/chat/completions", "ollama": "/api/chat"}

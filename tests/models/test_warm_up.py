@@ -8,6 +8,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.models.examples import COUNT, TOOLS, connected, request
@@ -93,7 +94,15 @@ def test_among_several_models_the_user_must_choose():
 
 def test_ollama_loads_the_model_during_warm_up():
     with connected("ollama") as (server, _):
-        assert server.paths == ["/api/tags", "/api/generate"]
+        assert server.paths == ["/api/tags", "/api/show", "/api/generate"]
+
+
+def test_ollama_is_not_asked_for_boxes_by_a_model_that_it_would_show_no_picture():
+    with ModelServer("ollama", lambda seen: COUNT) as server:
+        server.capabilities.remove("vision")
+        with closing(connect(server.settings())) as client:
+            receipt = client.call(request(images=[np.zeros((8, 8, 3))], purpose="boxes"))
+    assert (receipt.cause, server.seen) == ("vision", [])
 
 
 @pytest.fixture

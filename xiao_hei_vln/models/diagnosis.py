@@ -57,7 +57,7 @@ def diagnose(client: ModelClient, receipt: Receipt, *, needs_vision: bool) -> li
         findings.append(Finding("note", "tools", f"It took a retry, because {refused[0]}."))
 
     if not receipt.attempts[-1].images_sent:
-        text = f"The server refused the picture, so {name} has no vision here."
+        text = f"{name} has no vision on this server, so the call went without its picture."
         level: Literal["note", "FAIL"] = "FAIL" if needs_vision else "note"
         findings.append(Finding(level, "vision", f"{text} {client.advice('vision')}"))
     elif all(colour in receipt.call.args[side].lower() for side, (colour, _) in _SHOWN.items()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from typing import Any
 
@@ -30,6 +31,7 @@ class OllamaBackend(HttpBackend):
         self.calls_in_text = settings.qwen_call_mode == "json"
         self._settings = settings
         self._served: list[str] = []
+        self._has_vision = True
         self._chat = ChatOllama(
             model=self.name,
             base_url=self.endpoint.root,
@@ -46,10 +48,19 @@ class OllamaBackend(HttpBackend):
 
     def warm_up(self) -> None:
         self._served = [str(row.get("name")) for row in self.listed("/api/tags", "models")]
+        shown = self.fetch("/api/show", {"model": self.name}).body
+        with contextlib.suppress(ValueError, LookupError, TypeError):  # old servers do not say
+            self._has_vision = "vision" in json.loads(shown)["capabilities"]
         # No prompt means "load". A different context length would make the first call load again.
         options = {"num_ctx": self.context_tokens}
         load = {"model": self.name, "keep_alive": KEEP_ALIVE, "stream": False, "options": options}
         self.fetch("/api/generate", load, LOAD_FACTOR * self.timeout)
+
+    def send(self, prompt: Prompt, seconds: float) -> Reply:
+        # Ollama would answer all the same, and the model would make up what it could not see.
+        if prompt.images and not self._has_vision:
+            raise NoReply("vision", "Ollama lists no vision among the model's capabilities")
+        return super().send(prompt, seconds)
 
     def bind(self, prompt: Prompt) -> Any:
         # A call's options replace the model's, so all of them are given here.
