@@ -80,6 +80,13 @@ class Journal:
                 end += len(line) * line.endswith(b"\n")
             file.truncate(end)
 
+    def discard_after(self, first: str) -> None:
+        """Delete the files of this one's kind that are named for a later time."""
+        path = self._folder.path / first
+        for later in path.parent.glob(f"{path.name.partition('-')[0]}-[0-9]*{path.suffix}"):
+            if later.name > path.name:
+                later.unlink()
+
     def take_stock(self) -> None:
         """Count what an earlier process left against the bound."""
         root = self._folder.path

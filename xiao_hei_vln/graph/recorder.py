@@ -34,13 +34,14 @@ if TYPE_CHECKING:
     from xiao_hei_vln.graph.state import State
 
 # The floor map's classes, by palette index: unknown, open, low obstacle, tall obstacle.
-FLOOR_PALETTE = ((222, 224, 228), (255, 255, 255), (165, 170, 178), (70, 74, 82))
+_FLOOR_PALETTE = ((222, 224, 228), (255, 255, 255), (165, 170, 178), (70, 74, 82))
 _TALL = 1.3
 _FLOOR_SECONDS = 5.0
 _LIDAR_METRES = 1.0
 _MOST_POINTS = 3000
 _MOST_OBJECTS = 300
 _MOST_DETECTIONS = 300
+_SUFFIXES = {"look": "jpg", "lidar": "npy", "floor": "png"}
 _OF_STATE = ("goal", "due", "confidence", "outage")
 
 
@@ -58,7 +59,8 @@ class Recorder(Listener):
     ) -> None:
         self._journal, self._clock = Journal(folder, Scrubber(secrets)), clock
         self._started = self._has_decided = False
-        self._known: Mapping[int, SceneObject] | None = None
+        self._known: Mapping[int, SceneObject] = {}
+        self._recorded: Mapping[int, SceneObject] | None = None
         self._viewpoints: tuple[Viewpoint, ...] = ()
         self._leg: Leg | None = None
         self._scanned_at: Vec2 | None = None
@@ -91,7 +93,7 @@ class Recorder(Listener):
         images = [f"{MEDIA}/{image.file}" for image in receipt.images] if receipt else []
         if decision.look:
             self._keep_frame(decision.look, Rank.DETAIL)
-            images = images or [_media("look", decision.look.seconds, "jpg")]
+            images = images or [_media("look", decision.look.seconds)]
 
         def write() -> None:
             row = {
@@ -118,14 +120,15 @@ class Recorder(Listener):
         if space.leg is not self._leg:
             row["plan"] = space.leg.path.round(2).tolist() if space.leg else []
         chosen = {item["id"] for item in state.get("candidates", ())}
-        changed = space.known if space.known is not self._known else None
+        self._known = space.known  # each solve makes a new one, so it needs no copy
+        changed = space.known if space.known is not self._recorded else None
 
         def write() -> None:
             objects = {} if changed is None else {"objects": _object_rows(changed, chosen)}
             journal.append(TICKS, row | objects, Rank.DETAIL)
 
         if journal.submit(write, Rank.DETAIL):
-            self._known, self._leg = space.known, space.leg
+            self._recorded, self._leg = space.known, space.leg
         if self._has_decided:
             self._keep_scene_graph()
         self._has_decided = False
@@ -145,6 +148,8 @@ class Recorder(Listener):
                 journal.rewind(LOOKS, lambda then: then <= seconds)
                 journal.rewind(DECISIONS, lambda then: then <= seconds)
                 journal.rewind(RECEIPTS, lambda then: True)
+                for kind in _SUFFIXES:
+                    journal.discard_after(_media(kind, seconds))
                 journal.take_stock()
 
             self._started = journal.submit(take_up, Rank.CORE)
@@ -155,20 +160,20 @@ class Recorder(Listener):
 
     def _keep_frame(self, look: Look, rank: Rank) -> None:
         frame = look.frame
-        name = _media("look", look.seconds, "jpg")
+        name = _media("look", look.seconds)
         self._keep(name, lambda: _jpeg(frame), rank, frame.height * frame.step)
 
     def _keep_scan(self, scan: LidarScan | None, pose: OdomPose, seconds: float) -> dict[str, str]:
         if scan is None or math.dist(self._scanned_at or (math.inf, 0), pose.xy) < _LIDAR_METRES:
             return {}
-        name, self._scanned_at = _media("lidar", seconds, "npy"), pose.xy
+        name, self._scanned_at = _media("lidar", seconds), pose.xy
         kept = self._keep(name, lambda: _thinned(scan, pose), Rank.BULK, scan.points.nbytes)
         return {"lidar": name} if kept else {}
 
     def _keep_floor(self, floor: FloorMap, seconds: float) -> dict[str, Any]:
         if floor.floor_z is None:
             return {}
-        name, self._floor_due = _media("floor", seconds, "png"), seconds + _FLOOR_SECONDS
+        name, self._floor_due = _media("floor", seconds), seconds + _FLOOR_SECONDS
         layers = floor.open.copy(), floor.occupied, floor.height > _TALL
         if not self._keep(name, lambda: _floor_png(*layers), Rank.BULK, 3 * floor.open.size):
             return {}
@@ -176,7 +181,7 @@ class Recorder(Listener):
         return {"floor": {"image": name, "extent": extent, "z": round(floor.floor_z, 3)}}
 
     def _keep_scene_graph(self) -> None:
-        journal, known, viewpoints = self._journal, self._known or {}, self._viewpoints
+        journal, known, viewpoints = self._journal, self._known, self._viewpoints
 
         def write() -> None:
             if viewpoints or not journal.has(SCENE_GRAPH):  # else nothing is new since a resume
@@ -188,8 +193,8 @@ class Recorder(Listener):
         journal.submit(write, Rank.CORE)
 
 
-def _media(kind: str, seconds: float, suffix: str) -> str:
-    return f"{MEDIA}/{kind}-{round(round(seconds, 2) * 100):07d}.{suffix}"
+def _media(kind: str, seconds: float) -> str:
+    return f"{MEDIA}/{kind}-{round(round(seconds, 2) * 100):07d}.{_SUFFIXES[kind]}"
 
 
 def _rounded(values: Iterable[float], digits: int = 3) -> list[float]:
@@ -205,7 +210,7 @@ def _look_row(seconds: float, pose: OdomPose, found: list[Any]) -> dict[str, Any
     return {
         "seconds": round(seconds, 2),
         "pose": _pose(pose),
-        "image": _media("look", seconds, "jpg"),
+        "image": _media("look", seconds),
         "detections": [
             {"label": label, "score": round(float(score), 3), "bbox_xyxy": _rounded(box, 1)}
             for label, score, box in best
@@ -247,7 +252,7 @@ def _thinned(scan: LidarScan, pose: OdomPose) -> bytes:
 def _floor_png(is_open: np.ndarray, occupied: np.ndarray, tall: np.ndarray) -> bytes:
     classes = np.where(occupied, tall.astype(np.uint8) + 2, is_open).astype(np.uint8)
     picture = Image.fromarray(np.ascontiguousarray(classes.T[::-1]))
-    picture.putpalette([channel for color in FLOOR_PALETTE for channel in color])
+    picture.putpalette([channel for color in _FLOOR_PALETTE for channel in color])
     buffer = io.BytesIO()
     picture.save(buffer, "PNG")
     return buffer.getvalue()

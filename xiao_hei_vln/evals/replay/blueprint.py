@@ -9,6 +9,7 @@ import numpy as np
 from xiao_hei_vln.errors import require
 
 TIMELINE = "seconds"
+PICTURES = 2  # of one request
 
 
 def layout(track: np.ndarray) -> Any:
@@ -40,9 +41,12 @@ def layout(track: np.ndarray) -> Any:
 
     sent = rrb.Tabs(
         text("policy/prompt", "Prompt"),
-        pictures("policy/pictures", "Pictures sent"),
         rrb.Vertical(
-            pictures("eyes/pictures", "Picture"),
+            *(pictures(f"policy/pictures/{n}", f"Picture {n + 1}") for n in range(PICTURES)),
+            name="Pictures sent",
+        ),
+        rrb.Vertical(
+            pictures("eyes/pictures/0", "Picture"),
             rrb.Horizontal(text("eyes/prompt", "Prompt"), text("eyes/reply", "Reply")),
             name="Boxes from the model",
         ),

@@ -6,6 +6,7 @@ import io
 import logging
 import math
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from PIL import Image
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.errors import InputError, require
 from xiao_hei_vln.evals.replay import texts
-from xiao_hei_vln.evals.replay.blueprint import TIMELINE, layout
+from xiao_hei_vln.evals.replay.blueprint import PICTURES, TIMELINE, layout
 from xiao_hei_vln.evals.replay.recorded import Floor, LookRow, ObjectRow, Pose, RecordedRun
 from xiao_hei_vln.graph.runs import MEDIA
 from xiao_hei_vln.models.receipts import Receipt
@@ -148,8 +149,8 @@ class _Painter:
                 centers=np.reshape([it.center for it in items], (-1, 3)),
                 sizes=np.reshape([it.size for it in items], (-1, 3)),
                 quaternions=np.reshape(turns, (-1, 4)),
-                labels=[f"{it.label} {it.id} ({it.confidence:.2f})" for it in items],
-                show_labels=name != "doubted" and len(items) <= 12,
+                labels=[f"{it.label} {it.id} ({it.confidence:.0%})" for it in items],
+                show_labels=name == "chosen",
                 colors=color,
             )
             self._log(f"world/objects/{name}", boxes)
@@ -180,9 +181,7 @@ class _Painter:
         panel = "eyes" if receipt.purpose == "boxes" else "policy"
         self._text(f"{panel}/prompt", texts.prompt(receipt))
         self._text(f"{panel}/reply", texts.reply(receipt))
-        self._log(f"{panel}/pictures", self._rr.Clear(recursive=True))
-        for number, image in enumerate(receipt.images):
-            self._picture(f"{panel}/pictures/{number}", f"{MEDIA}/{image.file}")
+        self._sent(panel, [f"{MEDIA}/{image.file}" for image in receipt.images])
         self._event(texts.summary(receipt), warn=receipt.status != "accepted")
 
     def _decisions(self) -> None:
@@ -191,15 +190,19 @@ class _Painter:
             if row.receipt is None:
                 self._text("policy/prompt", texts.situation(row))
                 self._text("policy/reply", texts.call(row.note))
-                self._log("policy/pictures", self._rr.Clear(recursive=True))
+                self._sent("policy", [])
             self._rationale(texts.rationale(row.note))
             self._event(f"{texts.call(row.note)}  {row.note.result}", warn=bool(row.note.warning))
 
-    def _picture(self, entity: str, name: str) -> tuple[int, int] | None:
+    def _sent(self, panel: str, names: Sequence[str]) -> None:
+        for number, name in zip_longest(range(PICTURES), names[:PICTURES]):
+            self._picture(f"{panel}/pictures/{number}", name)
+
+    def _picture(self, entity: str, name: str | None) -> tuple[int, int] | None:
         """Returns its size. One that was not kept blanks the panel, lest an old one pass for it."""
         picture = self._read(name, _jpeg)
         if picture is None:
-            self._log(entity, self._rr.Clear(recursive=False))
+            self._log(entity, self._rr.Clear())
             return None
         self._log(entity, self._rr.EncodedImage(contents=picture[0], media_type="image/jpeg"))
         return picture[1]
