@@ -12,7 +12,7 @@ from xiao_hei_vln.graph.act import note_decision
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.policy import ask_for_task
 from xiao_hei_vln.graph.state import Call, State, merged
-from xiao_hei_vln.grounding.lexicon import KNOWN_NOUNS, LOOSE, noun_match
+from xiao_hei_vln.grounding.lookalikes import detector_labels
 from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.task import Task
 from xiao_hei_vln.tools.answers import set_task
@@ -60,18 +60,8 @@ def _as_arguments(task: Task | None) -> dict[str, Any]:
     }
 
 
-def _labels(task: Task) -> list[str]:
-    """Each noun, and its plainer name: asked only for armchairs, a detector calls any chair one."""
-    nouns = task.nouns()
-    endings = ((noun, noun[start:]) for noun in nouns for start in range(1, len(noun)))
-    plainer = [
-        end for noun, end in endings if end in KNOWN_NOUNS and noun_match(noun, end) == LOOSE
-    ]
-    return list(dict.fromkeys([*nouns, *plainer]))
-
-
 def _start_task(task: Task | None, state: State, context: Context) -> Update:
-    space, labels = context.space, _labels(task) if task else []
+    space, labels = context.space, detector_labels(task) if task else []
     if not set(labels) <= set(state.get("labels", ())):
         # Earlier looks were not asked for these nouns, so they vouch for nothing.
         space.looks, space.tried, space.searched = [], [], 0

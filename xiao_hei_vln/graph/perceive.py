@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # A second look from the same place repeats the first one's mistakes, so looks are spaced out.
 SAME_PLACE = 0.5
-_LOOK_SPACING = 1.1
+_LOOK_SPACING = 0.8
 _RETRY_SECONDS = 2.0
 
 

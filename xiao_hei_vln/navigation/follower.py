@@ -120,12 +120,15 @@ class Follower:
         )
 
     def _turn(self, pose: OdomPose, heading: float | None, now: float) -> Vec2:
-        """The converter ignores a waypoint's heading, so set off that way and stop once turned."""
-        error = 0.0 if heading is None else abs(wrap_angle(heading - pose.yaw))
-        if heading is None or error < _FACING or self._waited(error, now) > 1.0:
+        """The converter ignores a waypoint's heading, but the robot turns before it drives.
+
+        So the goal is kept far round to the side, and withdrawn once the robot faces the right way.
+        """
+        error = 0.0 if heading is None else wrap_angle(heading - pose.yaw)
+        if abs(error) < _FACING or self._waited(abs(error), now) > 0.5:
             self.status = "arrived"
             return pose.xy
-        return _far_goal(np.array(pose.xy), heading)
+        return _far_goal(np.array(pose.xy), pose.yaw + math.copysign(2.1, error))
 
     def _waited(self, remaining: float, now: float) -> float:
         """Seconds since what remains last shrank."""
