@@ -47,11 +47,17 @@ fi
 if [ "$(version $venv/bin/python)" != "$wanted" ]; then
     "$python" -m venv --clear $venv
 fi
-if [ -x .venv/bin/uv ]; then
-    .venv/bin/uv pip install --quiet --compile-bytecode --python $venv/bin/python \
-        -c constraints.txt --editable '.[dev]' "${packages[@]}"
-else
-    $venv/bin/python -m pip install --quiet -c constraints.txt --editable '.[dev]' "${packages[@]}"
-fi
+install() {
+    if [ -x .venv/bin/uv ]; then
+        .venv/bin/uv pip install --quiet --compile-bytecode --python $venv/bin/python \
+            -c constraints.txt "$@"
+    else
+        $venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt "$@"
+    fi
+}
+install --editable '.[dev]' "${packages[@]}"
+# The ROS wheels bring lark-parser, an old lark under another name, which overwrites ours.
+$venv/bin/python -m pip uninstall --quiet --yes lark-parser 2>/dev/null
+install --force-reinstall --no-deps lark
 echo "$stamp" >$venv/.stamp
 echo "$venv is ready, on Python $wanted"

@@ -35,7 +35,7 @@ class RosSettings(BaseSettings):
     launch_margin: float = Field(20.0, ge=0)
     stale_seconds: float = Field(3.0, gt=0)
     resume_seconds: float = Field(120.0, ge=0)
-    sensor_qos: Literal["best_effort", "reliable"] = "best_effort"
+    sensor_qos: Literal["auto", "best_effort", "reliable"] = "auto"
 
     image_topic: str = "/camera/image"
     registered_scan_topic: str = "/registered_scan"

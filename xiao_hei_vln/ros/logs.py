@@ -30,6 +30,32 @@ class Throttle:
         return True
 
 
+class Pace:
+    """How steadily the ticks come. One is late if it takes half as long again as it should."""
+
+    def __init__(self, period: float) -> None:
+        self.period = period
+        self._ticks = self._late = 0
+        self._first = self._last = self._longest = 0.0
+        self._reminders = Throttle(30.0)
+
+    def note(self, now: float) -> None:
+        if not self._ticks:
+            self._first = self._last = now
+        gap, self._last = now - self._last, now
+        self._ticks += 1
+        self._late += gap > 1.5 * self.period
+        self._longest = max(self._longest, gap)
+        if gap > 3 * self.period and self._reminders.due("late", now):
+            log.warning("A tick came %.1f s after the last. Is the machine overloaded?", gap)
+
+    def summary(self) -> str:
+        return (
+            f"{self._ticks} ticks in {self._last - self._first:.1f} s "
+            f"({self._late} late, longest gap {self._longest:.2f} s)"
+        )
+
+
 class _Formatter(logging.Formatter):
     def __init__(self, secrets: Sequence[str]) -> None:
         super().__init__("%(asctime)s %(levelname)s: %(message)s", "%H:%M:%S")

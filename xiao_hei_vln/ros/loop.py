@@ -19,7 +19,7 @@ from xiao_hei_vln.messages import (
     WaypointPathResponse,
 )
 from xiao_hei_vln.ros.config import RosSettings
-from xiao_hei_vln.ros.logs import Throttle
+from xiao_hei_vln.ros.logs import Pace, Throttle
 from xiao_hei_vln.ros.outputs import Outputs, Publishers
 from xiao_hei_vln.ros.questions import Question, QuestionStream
 from xiao_hei_vln.ros.resume import Heartbeat
@@ -98,12 +98,24 @@ class NodeLoop:
     def hear(self, text: str) -> None:
         self._questions.hear(text, self.now())
 
+    def received(self) -> dict[str, int]:
+        """How many messages each sensor has sent."""
+        return dict(self._sensors.received)
+
     def run(self, agent: Agent, stopped: threading.Event) -> None:
         """Tick until `stopped`, then stop the robot and close the agent."""
+        pace = Pace(1 / self._settings.vlm_tick_hz)
+
+        def tick() -> None:
+            pace.note(self.now())
+            self.tick(agent)
+
         try:
-            repeat(lambda: self.tick(agent), 1 / self._settings.vlm_tick_hz, stopped)
+            repeat(tick, pace.period, stopped)
         finally:
             self.shut_down(agent)
+        counts = (f"{self._config.topic(name)} {n}" for name, n in self.received().items())
+        log.info("Stopped after %s. Messages: %s", pace.summary(), ", ".join(counts))
 
     def tick(self, agent: Agent) -> None:
         """Never raises: a failure skips the rest of that step, and the next tick tries again."""

@@ -43,17 +43,17 @@ def run_node(ros_args: Sequence[str], *, launched: float, **flags: Any) -> None:
         loop = NodeLoop(
             settings, config, publishers, launched=launched, latest_save=lambda: _latest(settings)
         )
-        # Listening starts before the slow loading, so a question that is sent once is not missed.
+        # The queues fill during the slow loading, so a question that is sent once is not missed.
+        # Callbacks wait until it is over, since they would fight the imports for the GIL.
         subscribe(node, config, loop)
+        log.info("Loading the %s responder", settings.responder)
+        agent, detector = _build(settings)
+        workers = Workers(stop_on_signal())
+        _announce(settings, config)
+        workers.start(lambda: _await_detector(detector))
         with spinning(node):
-            log.info("Loading the %s responder", settings.responder)
-            agent, detector = _build(settings)
-            workers = Workers(stop_on_signal())
-            workers.start(lambda: _await_detector(detector))
-            _announce(settings, config)
             loop.run(agent, workers.stopped)
     workers.raise_failure()
-    log.info("Stopped after %d ticks", loop.tick_id)
 
 
 def _build(settings: Settings) -> tuple[Agent, Any]:

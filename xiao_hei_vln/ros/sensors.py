@@ -46,6 +46,7 @@ class SensorCache:
         self._poses = PoseHistory()
         self._messages: dict[str, Any] = {}
         self._arrived: dict[str, float] = {}
+        self.received = dict.fromkeys(SENSORS, 0)
         self._converted: dict[str, tuple[Any, Any]] = {}
         self._image_pose: tuple[Stamp, OdomPose] | None = None
         self._ticked_pose: tuple[float, OdomPose] | None = None
@@ -58,6 +59,7 @@ class SensorCache:
             elif not self._poses.add(message):
                 return
             self._arrived[sensor] = now
+            self.received[sensor] += 1
 
     def has_arrived(self, sensor: str) -> bool:
         return sensor in self._arrived

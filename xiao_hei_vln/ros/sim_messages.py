@@ -27,6 +27,17 @@ def header(stamp: messages.Stamp, frame_id: str, epoch: int = 0) -> Header:
     return Header(stamp=Time(sec=epoch + stamp.sec, nanosec=stamp.nanosec), frame_id=frame_id)
 
 
+def clouds_of(snapshot: messages.VLMInput) -> dict[str, messages.LidarScan | messages.TerrainMap]:
+    """The clouds that have started, by sensor."""
+    clouds = {
+        "registered_scan": snapshot.registered_scan,
+        "sensor_scan": snapshot.sensor_scan,
+        "terrain": snapshot.terrain_local,
+        "terrain_ext": snapshot.terrain_ext,
+    }
+    return {sensor: cloud for sensor, cloud in clouds.items() if cloud is not None}
+
+
 def image_message(frame: messages.ImageFrame, epoch: int = 0) -> Image:
     return Image(
         header=header(frame.header.stamp, "camera", epoch),

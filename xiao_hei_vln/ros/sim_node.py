@@ -14,7 +14,7 @@ from std_msgs.msg import Int32, String
 from visualization_msgs.msg import Marker
 
 from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.messages import Header, ImageFrame, Stamp, VLMInput
+from xiao_hei_vln.messages import Header, ImageFrame, Stamp
 from xiao_hei_vln.perception.sidecar.server import serve
 from xiao_hei_vln.ros import sim_messages
 from xiao_hei_vln.ros.config import RosSettings, resolve
@@ -79,9 +79,8 @@ class SimNode:
             self._publishers["odometry"].publish(message)
 
     def publish_clouds(self) -> None:
-        for sensor, cloud in _clouds(self._latest).items():
-            if cloud is not None:
-                self._publish(sensor, cloud, partial(sim_messages.cloud_message, sensor))
+        for sensor, cloud in sim_messages.clouds_of(self._latest).items():
+            self._publish(sensor, cloud, partial(sim_messages.cloud_message, sensor))
 
     def publish_image(self) -> None:
         if (image := self._latest.image) is not None:
@@ -112,15 +111,6 @@ class SimNode:
         if answer != self._last_answer:
             self._last_answer = answer
             log.info("Answer after %.1f s: %s", self._world.time, answer)
-
-
-def _clouds(snapshot: VLMInput) -> dict[str, Any]:
-    return {
-        "registered_scan": snapshot.registered_scan,
-        "sensor_scan": snapshot.sensor_scan,
-        "terrain": snapshot.terrain_local,
-        "terrain_ext": snapshot.terrain_ext,
-    }
 
 
 def run_sim(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -20,19 +22,60 @@ from xiao_hei_vln.ros.loop import NodeLoop
 from xiao_hei_vln.ros.outputs import Answer
 from xiao_hei_vln.ros.sensors import SENSORS
 
+log = logging.getLogger(__name__)
+
 SENSOR_TYPES = dict.fromkeys(SENSORS, PointCloud2) | {"image": Image, "odometry": Odometry}
 
 # Reliable and latched, which suits a subscriber of any QoS.
 _ANSWER_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_CHECK_SECONDS = 1.5
 
 
 def subscribe(node: Any, config: RosSettings, loop: NodeLoop) -> None:
-    reliability = ReliabilityPolicy[config.sensor_qos.upper()]
-    for sensor, kind in SENSOR_TYPES.items():
+    def listen(sensor: str, reliable: bool) -> Any:
         # Short queues: when the machine is busy, a dropped message is better than an old one.
-        qos = QoSProfile(depth=5 if sensor == "odometry" else 1, reliability=reliability)
-        node.create_subscription(kind, config.topic(sensor), partial(loop.sense, sensor), qos)
+        qos = QoSProfile(
+            depth=5 if sensor == "odometry" else 1,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+        )
+        callback = partial(loop.sense, sensor)
+        return node.create_subscription(SENSOR_TYPES[sensor], config.topic(sensor), callback, qos)
+
+    subscriptions = {sensor: listen(sensor, config.sensor_qos == "reliable") for sensor in SENSORS}
     node.create_subscription(String, config.question_topic, lambda text: loop.hear(text.data), 5)
+    if config.sensor_qos == "auto":
+        camera = _CameraQos(node, loop, subscriptions["image"], partial(listen, "image"))
+        node.create_timer(_CHECK_SECONDS, camera.check)
+
+
+class _CameraQos:
+    """Best effort loses a whole 3.7 MB image with any one of its fragments, at times every image.
+
+    So when none comes although the system is up, and the camera offers to resend, ask it to.
+    """
+
+    def __init__(
+        self, node: Any, loop: NodeLoop, subscription: Any, listen: Callable[[bool], Any]
+    ) -> None:
+        self._node, self._loop, self._subscription, self._listen = node, loop, subscription, listen
+        self._reliable = self._was_up = False
+        self._counts = loop.received()
+
+    def check(self) -> None:
+        before, self._counts = self._counts, self._loop.received()
+        up = self._counts["odometry"] > before["odometry"]
+        starved = up and self._was_up and self._counts["image"] == before["image"]
+        self._was_up = up
+        topic = self._subscription.topic_name
+        cameras = self._node.get_publishers_info_by_topic(topic)
+        offered = all(c.qos_profile.reliability == ReliabilityPolicy.RELIABLE for c in cameras)
+        reliable = offered and (self._reliable or starved)
+        if cameras and reliable != self._reliable:
+            log.info(
+                "Subscribing to %s again, as %s", topic, "reliable" if reliable else "best effort"
+            )
+            self._node.destroy_subscription(self._subscription)
+            self._subscription, self._reliable = self._listen(reliable), reliable
 
 
 class RosPublishers:

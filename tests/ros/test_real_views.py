@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 
 from tests.replay.bag_writer import rows_of, write_bag
 from tests.replay.real_views import PATIENCE, agree, posed_scene, sidecar
-from tests.ros.conftest import stage  # noqa: F401
 from xiao_hei_vln.evals.replay.recorded import RecordedRun
 from xiao_hei_vln.messages import Header, VLMOutput
 
@@ -29,7 +28,7 @@ def url(root, tmp_path_factory):
 class Slides:
     """A robot that ignores its waypoints, and is at each view until the node has taken it in."""
 
-    def __init__(self, stage):  # noqa: F811
+    def __init__(self, stage):
         from xiao_hei_vln.ros import sim_messages
         from xiao_hei_vln.ros.config import RosSettings
         from xiao_hei_vln.ros.topics import SENSOR_TYPES
@@ -81,7 +80,7 @@ def _is_at(row, view):
 
 
 @pytest.mark.parametrize("question", ["How many potted plants are there?", "Find the tv."])
-def test_the_node_answers_as_a_bag_of_the_views_does(data, url, stage, cli, monkeypatch, question):  # noqa: F811
+def test_the_node_answers_as_a_bag_of_the_views_does(data, url, stage, cli, monkeypatch, question):
     views, slides = list(posed_scene(data).snapshots()), Slides(stage)
     monkeypatch.setenv("XIAO_HEI_PERCEPTION_BASE_URL", url)
     monkeypatch.setenv("XIAO_HEI_PERCEPTION_TIMEOUT", str(PATIENCE))
