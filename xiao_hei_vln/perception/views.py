@@ -1,4 +1,4 @@
-"""Perspective views of a panorama, and the way back for the boxes and masks found in them.
+"""Perspective views of a panorama, and the way back for the boxes found in them.
 
 Detectors are trained on ordinary photographs, so they are shown undistorted views that overlap.
 Pixel i covers [i, i + 1) in both pictures. Panorama coordinates are those of `Detection`.
@@ -86,17 +86,6 @@ class View:
         """The view's box around a panorama box. It is not clipped to the view."""
         x, y = self.from_panorama(*_outline(box))
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
-
-    def mask_to_panorama(self, mask: np.ndarray, window: tuple[int, int, int, int]) -> np.ndarray:
-        """The part of a view's mask, of any resolution, that lies in a `Detection.window`."""
-        u, v = np.meshgrid(np.arange(window[0], window[2]), np.arange(window[1], window[3]))
-        x, y = self.from_panorama(u + 0.5, v + 0.5)
-        inside = (x >= 0) & (x < self.size) & (y >= 0) & (y < self.size)
-        rows = (y[inside] * mask.shape[0] / self.size).astype(int)
-        columns = (x[inside] * mask.shape[1] / self.size).astype(int)
-        result = np.zeros(u.shape, bool)
-        result[inside] = mask[rows, columns]
-        return result
 
 
 def ring(count: int = 6, fov: float = 90.0, size: int = 768, pitch: float = 0.0) -> list[View]:
@@ -190,12 +179,15 @@ def group(found: Iterable[_Box], iou_threshold: float = 0.5) -> list[list[_Box]]
         earlier = np.flatnonzero(owner >= 0)
         fit = np.where(owner[earlier] == earlier, iou[index, earlier], 0.0)
         fit[fit <= iou_threshold] = 0.0
-        if not fit.any():
+        if not fit.any() or (item.cut[0] and item.cut[2]):
             for at in np.flatnonzero(may_be_part[index, earlier] & (cut[index] | cut[earlier])):
                 other = earlier[at]
                 if iou[index, other] > 0 and _is_more_of(item, ranked[other], inside[index, other]):
                     fit[at] = iou[index, other]
         owner[index] = owner[earlier[fit.argmax()]] if fit.any() else index
+        if item.cut[0] and item.cut[2]:  # It spans its view, and so ties the pieces on both sides.
+            pieces = earlier[(fit > 0) & cut[earlier]]
+            owner[np.isin(owner, owner[pieces])] = owner[index]
     return [[ranked[i] for i in np.flatnonzero(owner == first)] for first in np.unique(owner)]
 
 

@@ -16,7 +16,7 @@ _TEMPLATES = ("{}", "a photo of a {}.")
 class Owl:
     def __init__(self, model: Any, tokenizer: Any, runtime: Runtime) -> None:
         self.size: int = model.config.vision_config.image_size
-        self.threshold = 0.15 if model.config.model_type == "owlvit" else 0.2
+        self.threshold = 0.14 if model.config.model_type == "owlvit" else 0.2
         self._model = model.eval().to(runtime.device)
         self._towers = getattr(model, model.config.model_type)
         # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.

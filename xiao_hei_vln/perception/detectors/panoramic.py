@@ -12,7 +12,7 @@ from xiao_hei_vln.perception.detectors.box_model import BoxModel
 from xiao_hei_vln.perception.detectors.voting import Vote, elect, gather
 from xiao_hei_vln.perception.views import View, ring
 
-SECOND_LOOKS = 6
+SECOND_LOOKS = 4
 IOU_THRESHOLD = 0.5
 MAX_DETECTIONS = 300
 _BOXES_A_VIEW = 150

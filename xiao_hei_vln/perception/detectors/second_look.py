@@ -41,7 +41,7 @@ def choose_views(
     chosen: list[View] = []
     while len(chosen) < limit:
         gains = fits @ need
-        if gains.max() < 0.25:
+        if gains.max() < 0.07:
             break
         chosen.append([*close, *wide][gains.argmax()])
         need = need * (fits[gains.argmax()] == 0)

@@ -11,9 +11,11 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.perception.views import ViewBox, Xyxy, fuse, group, overlaps
 
 RIVAL = 0.7  # A label is reported beside an object's best one from this share of its score.
-DISTRACTED = 2.5  # An object is dropped if a distractor fits it this many times better.
-PART = 0.5  # What is left of the score of a box inside a surer one of the same label.
-LEVELLING = 0.5
+DISTRACTED = 3.0  # An object is dropped if a distractor fits it this many times better.
+# What is left of the score of a box that...
+CUT = 0.7  # no view saw whole;
+PART = 0.5  # lies inside a surer one of its label;
+SWOLLEN = 0.7  # encloses a surer one of its label.
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,23 @@ def elect(candidates: Sequence[Candidate], labels: Sequence[str], usual: float) 
     scores = everything[:, : len(labels)]
     best = scores.max(1, keepdims=True)
     named = (scores >= RIVAL * best) & (everything.max(1, keepdims=True) <= DISTRACTED * best)
-    scores = np.where(named, scores, 0.0)
+    # A real object fits one or two names. Clutter and stray corners fit many a little.
+    top = np.sort(everything, axis=1)[:, -4:]
+    clarity = np.sqrt(2 * top[:, -1] / np.maximum(top.sum(1), 1e-9))
+    whole = np.where([item.cut for item in candidates], CUT, 1.0)
+    scores = np.where(named, scores, 0.0) * (clarity * whole)[:, None]
 
     boxes = [item.box for item in candidates]
     inside = overlaps(boxes, boxes)[1] > 0.8
     for column in scores.T:
         rows = np.flatnonzero(column)
-        within_surer = inside[np.ix_(rows, rows)] & (column[rows, None] < column[rows])
-        column[rows[within_surer.any(1)]] *= PART
+        nested, weaker = inside[np.ix_(rows, rows)], column[rows, None] < column[rows]
+        column[rows[(nested & weaker).any(1)]] *= PART
+        column[rows[(nested.T & weaker).any(1)]] *= SWOLLEN
 
     # Models score common nouns several times higher than rare ones, right or wrong. So each
-    # label's scores move part of the way to those of a label whose best box is a usual one.
-    scores = np.minimum(scores * (usual / np.maximum(scores.max(0), usual / 6)) ** LEVELLING, 1)
+    # label's scores move half way to those of a label whose best box is a usual one.
+    scores = np.minimum(scores * np.sqrt(usual / np.maximum(scores.max(0), usual / 6)), 1)
     found = [
         Detection(labels[label], float(scores[row, label]), boxes[row])
         for row, label in np.argwhere(scores > 0)
