@@ -73,7 +73,7 @@ def test_three_views_give_a_box_worth_full_points(things, edit):
 
 
 def test_a_picture_takes_the_heading_of_a_slanted_wall():
-    wall = Thing("wall", Box((3, 0, 1.5), (0.1, 4, 3), 0.3))
+    wall = Thing("wall", Box((3, 0, 1.5), (0.1, 4, 3), 0.3), (200, 200, 200))
     x, y = np.array([3, 0]) - 0.0625 * wall.box.axes[0]
     picture = Thing("picture", Box((x, y, 1.4), (0.025, 0.6, 0.5), 0.3))
     (found,) = tour(picture, wall, labels=["picture"]).confirmed()

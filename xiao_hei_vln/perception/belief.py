@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import cmath
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,11 +29,12 @@ def weigh(hypothesis: Hypothesis) -> Belief:
     labels = _labels(hits, novelty)
     strengths = [max(hit.votes.values()) for hit in hits]
     found = sum(w * (0.8 + 2.0 * strength) for strength, w in zip(strengths, novelty, strict=True))
-    odds = found - 1.5 - 1.3 * _missed(misses) + 0.6 * hypothesis.trust
+    odds = found - 1.5 - 1.5 * _missed(hypothesis, hits, misses) + 0.5 * hypothesis.trust
     if not any(item.ranged for item in hypothesis.sightings):
         odds -= 0.7
     if max(item.extent.prod() for item in hypothesis.sightings) < _SPECK:
         odds -= 0.5
+    odds -= 1.0 * hypothesis.odd_size + 1.0 * hypothesis.fit.flush
     confidence = _probability(odds) * _substance(hypothesis)
     if hypothesis.named:
         rivals = {
@@ -46,7 +49,16 @@ def borne_out(hypothesis: Hypothesis) -> bool | None:
     hits, misses = _looks(hypothesis)
     if len(hits) > 1:
         return True
-    return False if _missed(misses) > 1.2 and not hypothesis.unfitted else None
+    return False if _missed(hypothesis, hits, misses) > 1.0 and not hypothesis.unfitted else None
+
+
+def usual_sizes(hypotheses: Sequence[Hypothesis]) -> dict[str, float]:
+    """For each label, the median length of the objects that several places have seen."""
+    lengths: dict[str, list[float]] = {}
+    for item in hypotheses:
+        if len(item.sightings) > 1:
+            lengths.setdefault(item.usual_label, []).append(item.length)
+    return {label: statistics.median(values) for label, values in lengths.items()}
 
 
 def _looks(hypothesis: Hypothesis) -> tuple[list[Look], list[Look]]:
@@ -56,8 +68,22 @@ def _looks(hypothesis: Hypothesis) -> tuple[list[Look], list[Look]]:
     return [look for look in looks if look.votes], misses
 
 
-def _missed(misses: Sequence[Look]) -> float:
-    return sum(w * miss.exposure for miss, w in zip(misses, _novelty(misses), strict=True))
+def _missed(hypothesis: Hypothesis, hits: Sequence[Look], misses: Sequence[Look]) -> float:
+    """How many plain views missed it.
+
+    A miss says most from the side and distance that found it. From behind, it may be hidden by
+    something too close to it for the lidar to tell.
+    """
+    centre = complex(*hypothesis.fit.box.xy)
+    bearings = [cmath.phase(complex(hit.x, hit.y) - centre) for hit in hits]
+    farthest = max(hit.distance for hit in hits)
+    total = 0.0
+    for miss, weight in zip(misses, _novelty(misses), strict=True):
+        bearing = cmath.phase(complex(miss.x, miss.y) - centre)
+        alike = max(0.0, *(math.cos(bearing - other) for other in bearings))
+        reach = min(1.3 * farthest / (miss.distance + 1e-6), 1.0)
+        total += weight * miss.exposure * (0.2 + 0.8 * alike) * reach
+    return total
 
 
 def _probability(log_odds: float) -> float:

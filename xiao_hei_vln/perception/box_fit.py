@@ -60,7 +60,7 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     rows, start = _system(views, points, axes, round_first=True)
     boxes, costs, information = rows.solve(start, (100, 10, 3, 1, 1))
 
-    costs += 1.5 * np.log((boxes[:, 3] + 0.02) * (boxes[:, 4] + 0.02))
+    costs += 1.5 * np.log(np.maximum(boxes[:, 3:5], 0.8 * views.half_depth)).sum(axis=1)
     costs[1:] += _raggedness(points, axes[1:], views.size.min())
     costs[2:] += 1.5  # most things are square to their room
     best = int(costs.argmin())
@@ -106,6 +106,9 @@ class _Views:
         ).T
         self.sizes = np.array([item.extent for item in sightings]) * self.distance[:, None]
         self.size = np.sort(self.sizes, axis=0)[len(sightings) * 2 // 3]
+        # What no view measures is taken to be about as deep as the object is wide or high.
+        width, height = self.size.tolist()
+        self.half_depth = 0.4 * min(width, max(height, 0.3 * width))
         self.offsets = (self.normals @ self.origin[..., None])[..., 0]
 
     def coverage(self) -> float:
@@ -141,8 +144,7 @@ def _system(
     rows.matrix[:, _RETURNS] = rows.matrix[:, _CONTACTS] = FACE_ROWS
     width, height = views.size.tolist()
 
-    # What no view measures is taken to be about as deep as the object is wide or high.
-    depth = 0.4 * min(width, max(height, 0.3 * width))
+    depth = views.half_depth
     rows.matrix[:, _DEPTHS, 3:5] = np.eye(2)
     rows.target[:, _DEPTHS] = depth
     rows.short[:, _DEPTHS], rows.long[:, _DEPTHS] = 0.6 * depth + 0.01, 0.8 * depth + 0.01

@@ -23,8 +23,8 @@ class Calibration:
     scores: list[float] = field(default_factory=list)
     inner_rim: int = 11
     outer_rim: int = 30
-    repeated: int = 3
-    refuted: int = 2
+    repeated: int = 4
+    refuted: int = 1
 
     @property
     def spill(self) -> float:
@@ -34,7 +34,7 @@ class Calibration:
     @property
     def trust(self) -> float:
         """Log odds that a detection of its is real, over those of an average detector."""
-        return min(max(math.log(self.repeated / (1.5 * self.refuted)), -1.0), 2.0)
+        return min(max(math.log(self.repeated / (3 * self.refuted)), -0.5), 2.0)
 
     def strengths(self, scores: Sequence[float]) -> list[float]:
         """Scores on whatever scale, as ranks from 0 to 1 among the recent ones."""

@@ -1,4 +1,4 @@
-"""Which sightings are of which objects, and which supposed objects are really one."""
+"""Which sightings are of which objects."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ _MATCH = 0.22
 _GRID = np.indices((3, 3, 3)).reshape(3, -1).T / 2 - 0.5
 _MIDDLE = 13  # of _GRID
 _OUTLINE = _GRID[[_MIDDLE, *np.flatnonzero(_GRID[:, 2])]]
-_FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
 
 
 def associate(
@@ -54,89 +53,10 @@ def associate(
     pairs = zip(*linear_sum_assignment(merit, maximize=True), strict=True)
     matches = {int(column): hypotheses[row] for row, column in pairs if merit[row, column] > 0}
 
-    taken_in = (alike & (of_box > 0.7) & (depth > 0.3) & (iou < 0.65)).any(axis=1)
+    merged = (of_box > 0.7) & (depth > 0.3) & (iou < 0.65)
+    glimpsed = (of_sighting > 0.6) & partial & (iou < 0.4) & (depth > 0.02)
+    taken_in = (alike & (merged | glimpsed)).any(axis=1)
     return matches, [item for item, covered in zip(hypotheses, taken_in, strict=True) if covered]
-
-
-def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | None:
-    """One of `others` that is the same object as `item`, or the rest of it."""
-    if not others:
-        return None
-    if not any(sighting.ranged for sighting in item.sightings):
-        for other in others:
-            if _glimpse_of(item, other):
-                return other
-    own, boxes = boxes_of([item]), boxes_of(others)
-    margin = 0.03 + 0.1 * float(np.median(own.size))
-    gaps = boxes.distance(own.points(_FILL)[0])
-    for index in np.flatnonzero(gaps.min(axis=1) < 3 * margin + 0.15 * own.size.max()).tolist():
-        other = others[index]
-        if item.named and other.named and item.named != other.named:
-            continue
-        back = own.distance(boxes.points(_FILL)[index])
-        shares = float((gaps[index] < margin).mean()), float((back < margin).mean())
-        if _same_object(item, other, shares):
-            return other
-    return None
-
-
-def _glimpse_of(item: Hypothesis, other: Hypothesis) -> bool:
-    """Whether every bearing of `item`, which has no sure range, leads to `other`."""
-    frames = {sighting.frame for sighting in other.sightings}
-    if item.named or item.rejected or other.rejected or item.labels.isdisjoint(other.labels):
-        return False
-    box = boxes_of([other])
-    for sighting in item.sightings:
-        if sighting.frame in frames or sighting.size.max() > 1.5 * box.size.max():
-            return False
-        ranges = sighting.distance + sighting.spread * np.linspace(-1.5, 1.5, 31)
-        if box.distance(sighting.origin + ranges[:, None] * sighting.ray).min() > 0.04:
-            return False
-    return True
-
-
-def _same_object(a: Hypothesis, b: Hypothesis, shares: tuple[float, float]) -> bool:
-    """`shares` is how much of each box lies in the other."""
-    alike = not a.labels.isdisjoint(b.labels)
-    if not alike and min(shares) < 0.6:
-        return False
-    apart = 0.0
-    for one in a.sightings:
-        for other in b.sightings:
-            if one.frame == other.frame:
-                apart += _separation(one, other) if alike else 2.0
-    if not alike:
-        return apart == 0
-    together = _covering(a, b) + _covering(b, a)
-    if a.rejected != b.rejected:  # one false detection must not take a real neighbour with it
-        return apart == 0 and min(shares) > 0.6
-    return together + 2.0 * max(shares) - 0.9 > 1.5 * apart
-
-
-def _separation(a: Sighting, b: Sighting) -> float:
-    """How strongly two detections of one frame speak for two objects."""
-    grown = a.bbox + np.array([-3, -3, 3, 3])
-    _, of_a, of_b = overlaps(grown, b.bbox)
-    if of_a == 0:
-        return 2.0
-    nested = max(of_a, of_b) > 0.8 and not (a.masked and b.masked)
-    return 0.3 if nested else 1.0
-
-
-def _covering(a: Hypothesis, b: Hypothesis) -> float:
-    """In how many frames one detection of `a` took in `b` as well."""
-    frames = {item.frame for item in b.sightings}
-    alone = [item for item in a.sightings if item.frame not in frames and len(item.points) >= 3]
-    if not alone:
-        return 0.0
-    own, theirs = boxes_of([a]), boxes_of([b])
-    count = 0.0
-    for sighting in alone:
-        if sighting.outside(theirs.centre[0]).max() < 0:
-            on_b = theirs.distance(sighting.points)[0]
-            nearer = (on_b < 0.04) & (on_b <= own.distance(sighting.points)[0] + 0.02)
-            count += float(nearer.mean() > 0.15)
-    return count
 
 
 def _pixel_boxes(boxes: Boxes, camera: Camera) -> np.ndarray:

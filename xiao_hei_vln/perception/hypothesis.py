@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -46,6 +47,7 @@ class Hypothesis:
         unfitted: How many sightings the box does not reflect yet.
         trust: The detector's, as it stood at the latest look.
         tested: Whether it has counted towards that trust.
+        odd_size: Whether it is far from the size of the well-seen objects of its label.
         named: The label given by `relabel`.
     """
 
@@ -57,6 +59,7 @@ class Hypothesis:
     unfitted: int = 0
     trust: float = 0.0
     tested: bool = False
+    odd_size: bool = False
     named: str | None = None
     rejected: bool = False
     crop: np.ndarray | None = None
@@ -65,6 +68,21 @@ class Hypothesis:
     @property
     def labels(self) -> set[str]:
         return {label for item in self.sightings for label in item.votes}
+
+    @property
+    def usual_label(self) -> str:
+        return statistics.mode(item.label for item in self.sightings)
+
+    @property
+    def length(self) -> float:
+        return max(self.fit.box.size)
+
+    def drop(self, sightings: Sequence[Sighting]) -> None:
+        """Leave these out of the box, unless they are all that there is."""
+        kept = [item for item in self.sightings if item not in sightings]
+        if 0 < len(kept) < len(self.sightings):
+            self.sightings = kept
+            self.unfitted += 1
 
     def add(self, sighting: Sighting) -> None:
         """Keep one panorama's sightings from each place, and places that differ most."""

@@ -11,11 +11,11 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception import storage
 from xiao_hei_vln.perception.appearance import cut_crop, measure_colors, measure_contrasts
-from xiao_hei_vln.perception.belief import borne_out
+from xiao_hei_vln.perception.belief import borne_out, usual_sizes
 from xiao_hei_vln.perception.box_fit import fit_box, rough_fit
 from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.depth import DepthImage
-from xiao_hei_vln.perception.fusion import associate, find_twin
+from xiao_hei_vln.perception.fusion import associate
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look, boxes_of
 from xiao_hei_vln.perception.lifting import lift
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
@@ -24,6 +24,7 @@ from xiao_hei_vln.perception.regions import Region, find_regions
 from xiao_hei_vln.perception.report import describe
 from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.surfaces import Surroundings, wall_heading
+from xiao_hei_vln.perception.twins import find_twin
 from xiao_hei_vln.perception.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
 
@@ -97,7 +98,7 @@ class ObjectMap:
 
         self._fits_left = max(_FITS_PER_TICK, len(labels) * 2 - 7)
         self._refit()
-        self._calibrate()
+        self._calibrate(nearby)
         self._forget()
 
     def objects(self) -> list[SceneObject]:
@@ -260,8 +261,8 @@ class ObjectMap:
         young = [item for item in fitted if len(item.sightings) <= 2]
         self._note_looks(young, np.flatnonzero(state.places.number >= 0).tolist())
 
-    def _calibrate(self) -> None:
-        """Count the detections that the latest look bore out or refuted."""
+    def _calibrate(self, nearby: list[Hypothesis]) -> None:
+        """Count the detections that the latest look bore out or refuted, and tell the objects."""
         calibration = self._state.calibration
         changed = [item for key, item in self._state.hypotheses.items() if key not in self._reports]
         for item in changed:
@@ -269,8 +270,10 @@ class ObjectMap:
                 item.tested = True
                 calibration.repeated += outcome
                 calibration.refuted += not outcome
+        usual = usual_sizes(nearby)
         for item in changed:
             item.trust = calibration.trust
+            item.odd_size = not 0.4 < item.length / usual.get(item.usual_label, item.length) < 2.5
 
     def _forget(self) -> None:
         """Drop what the evidence has refuted, and the least likely when there are too many."""

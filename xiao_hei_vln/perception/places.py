@@ -80,7 +80,7 @@ class Places:
         ranges = np.sqrt((local * local).sum(axis=0))
         inside = boxes.size.T[:, None, :, None] * (0.5 + np.sign(local) * _SAMPLES.T[:, None, None])
         entry = ranges * (1 - (inside / (np.abs(local) + 1e-9)).min(axis=0))
-        clear = np.where(levels == _UNKNOWN, 0.5, levels * _STEP > entry * 0.97 - 0.1) * in_view
+        clear = np.where(levels == _UNKNOWN, 0.5, levels * _STEP > entry * 0.98 - 0.07) * in_view
 
         x, y, z = boxes.size.T
         area = (np.abs(local[..., 0]) * np.array([y * z, x * z, x * y])[:, None]).sum(axis=0)

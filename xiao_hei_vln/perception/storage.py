@@ -25,7 +25,16 @@ _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get on
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
 _SIGHTING_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
 _SIGHTING_VALUES += ("skylined", "relief", "masked", "contrast")
-_OBJECT_VALUES = ("object_id", "first_tick_id", "unfitted", "trust", "tested", "named", "rejected")
+_OBJECT_VALUES = (
+    "object_id",
+    "first_tick_id",
+    "unfitted",
+    "trust",
+    "tested",
+    "odd_size",
+    "named",
+    "rejected",
+)
 _PLACE_ARRAYS = ("number", "origin", "rotation", "depth")
 
 

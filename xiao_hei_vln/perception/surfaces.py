@@ -215,7 +215,7 @@ def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
 
 
 def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
-    """Seen from below, a shelf hides the foot of what stands on it, but its edge gives its level."""
+    """From below, a shelf hides the foot of what stands on it, but its edge gives its level."""
     if scene.cameras[:, 2].max() > -scene.half[2]:
         return
     ahead = scene.local[axis] * math.copysign(1, scene.towards[axis]) > scene.half[axis] + 0.02

@@ -1,0 +1,106 @@
+"""Neighbouring hypotheses: one object found twice or in pieces, or two objects that touch?
+
+Each frame votes. Two separate detections speak for two objects, and one that takes in both for one.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from xiao_hei_vln.perception.hypothesis import Hypothesis, boxes_of
+from xiao_hei_vln.perception.places import Boxes
+from xiao_hei_vln.perception.regions import overlaps
+from xiao_hei_vln.perception.sighting import Sighting
+
+_FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
+
+
+def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | None:
+    """One of `others` that is the same object as `item`, or the rest of it.
+
+    A neighbour that proves to be another object is disentangled from `item` on the way.
+    """
+    others = [o for o in others if not (item.named and o.named and item.named != o.named)]
+    if not others:
+        return None
+    if not any(sighting.ranged for sighting in item.sightings):
+        for other in others:
+            if _glimpse_of(item, other):
+                return other
+    own, boxes = boxes_of([item]), boxes_of(others)
+    margin = 0.03 + 0.1 * sorted(item.fit.box.size)[1]
+    gaps = boxes.distance(own.points(_FILL)[0])
+    for index in np.flatnonzero(gaps.min(axis=1) < 3 * margin + 0.15 * own.size.max()).tolist():
+        other = others[index]
+        theirs = boxes_of([other])
+        back = own.distance(theirs.points(_FILL)[0])
+        shares = float((gaps[index] < margin).mean()), float((back < margin).mean())
+        apart = _apart(item, other)
+        if _rivals(item, other) or item.rejected != other.rejected:
+            # Only the very same box will do, or a pillow would join its sofa.
+            if apart == 0 and min(shares) > 0.6:
+                return other
+            continue
+        whole_a, piece_a = _covering(item, own, other, theirs)
+        whole_b, piece_b = _covering(other, theirs, item, own)
+        apart += len(piece_a) + len(piece_b)
+        overlap = max(shares) * (2.0 if apart < 1 else 1.2)  # one merged mask can cause it
+        if len(whole_a) + len(whole_b) + overlap - 0.9 > 1.5 * apart:
+            return other
+        if apart >= 2:
+            item.drop(whole_a + piece_a)
+            other.drop(whole_b + piece_b)
+    return None
+
+
+def _rivals(a: Hypothesis, b: Hypothesis) -> bool:
+    """Whether they go by different names."""
+    return not (a.usual_label in b.labels and b.usual_label in a.labels)
+
+
+def _apart(a: Hypothesis, b: Hypothesis) -> float:
+    """The vote of the frames that have a detection of each."""
+    pairs = ((x, y) for x in a.sightings for y in b.sightings if x.frame == y.frame)
+    return sum(_separation(*pair) for pair in pairs)
+
+
+def _separation(a: Sighting, b: Sighting) -> float:
+    _, of_a, of_b = overlaps(a.bbox + np.array([-3, -3, 3, 3]), b.bbox)
+    if of_a == 0 or a.votes.keys().isdisjoint(b.votes):
+        return 2.0
+    nested = max(of_a, of_b) > 0.8 and not (a.masked and b.masked)
+    return 0.3 if nested else 1.0
+
+
+def _covering(
+    a: Hypothesis, own: Boxes, b: Hypothesis, theirs: Boxes
+) -> tuple[list[Sighting], list[Sighting]]:
+    """The sightings of `a` that take in `b`: those alone in their frame, and those that are not."""
+    frames = {item.frame for item in b.sightings}
+    pieces = Counter(item.frame for item in a.sightings)
+    found: tuple[list[Sighting], list[Sighting]] = [], []
+    for item in a.sightings:
+        if item.frame in frames or len(item.points) < 3 or item.outside(theirs.centre[0]).max() > 0:
+            continue
+        on_b = theirs.distance(item.points)[0]
+        if ((on_b < 0.04) & (on_b <= own.distance(item.points)[0] + 0.02)).mean() > 0.15:
+            found[pieces[item.frame] > 1].append(item)
+    return found
+
+
+def _glimpse_of(item: Hypothesis, other: Hypothesis) -> bool:
+    """Whether every bearing of `item`, which has no sure range, leads to `other`."""
+    frames = {sighting.frame for sighting in other.sightings}
+    if item.named or item.rejected or other.rejected or item.labels.isdisjoint(other.labels):
+        return False
+    box = boxes_of([other])
+    for sighting in item.sightings:
+        if sighting.frame in frames or sighting.size.max() > 1.5 * box.size.max():
+            return False
+        ranges = sighting.distance + sighting.spread * np.linspace(-1.5, 1.5, 31)
+        if box.distance(sighting.origin + ranges[:, None] * sighting.ray).min() > 0.04:
+            return False
+    return True
