@@ -1,0 +1,71 @@
+"""Requests stay small in the largest scene. The loopback servers refuse any over 4,096 tokens."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.graph.harness import settings
+from tests.graph.model_harness import play
+from tests.prompts.situations import note
+from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.graph.briefing import brief
+from xiao_hei_vln.graph.context import Context
+from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.models.request import tool_schemas
+from xiao_hei_vln.prompts.render import Prompts
+from xiao_hei_vln.tools.route import new_route
+from xiao_hei_vln.tools.workspace import Maps, Workspace
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def house(data):
+    """One case of each kind, and the 423 objects."""
+    pairs = [p for p in load_cases(data / "official.jsonl") if len(p[1].objects) == 423]
+    return list({case.type: case for case, _ in pairs}.values()), pairs[0][1]
+
+
+def test_an_episode_in_the_house_fits_with_its_pictures(house):
+    cases, scene = house
+    route = next(case for case in cases if case.type == "instruction_following")
+    options = {"show_images": True, "exploration_max_seconds": 40, "time_limit": 70}
+    result, seen = play(route.question, wire="vllm", scene=scene, **options)
+    assert result.fallbacks == 0 and len(seen) > 2
+    assert all(each.images for each in seen[1:])
+    assert max(each.tokens + each.max_tokens for each in seen) <= 4096
+
+
+@pytest.mark.parametrize("copies", [1, 10])
+def test_the_text_stays_under_2000_tokens_with_every_object_known(house, copies):
+    cases, scene = house
+    space = Workspace(Maps.empty((0, 0, 0.1)))
+    for copy in range(copies):
+        for item in scene.objects:
+            box = Box(tuple(np.add(item.box.center, (60 * copy, 0, 0))), item.box.size)
+            space.known[len(space.known)] = replace(item, object_id=len(space.known), box=box)
+    context = Context(settings(), None, None, Prompts(), space)
+    said = "view_count=12 running_total=12 action=explore. " + "The far side is still unseen. " * 3
+    for case in cases:
+        space.task = parse_question(case.question)
+        space.solution = solve(space.task, list(space.known.values()))
+        state = {
+            "question": case.question,
+            "labels": space.task.nouns(),
+            "decisions": 28,
+            "due": "the viewpoint is reached",
+            "exhausted": False,
+            "route": new_route(len(space.task.steps)),
+            "tallies": [{"xy": [i, 0], "object_ids": [0]} for i in range(28)],
+            "rationales": [note(i, said, result=said).model_dump() for i in range(1, 29)],
+        }
+        situation = brief(state, context)
+        situation.tools.append("go_to_viewpoint")
+        request = context.prompts.decision(situation, [np.zeros((640, 1920, 3), np.uint8)])
+        tools = json.dumps(tool_schemas(request.tools, strict=True))
+        assert len(request.system + request.user + tools) / 3 < 2000
+        assert "* id" in request.user and said.strip() in request.user

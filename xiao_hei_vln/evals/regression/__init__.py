@@ -1,0 +1,1 @@
+"""Prompt regression: frozen decision points, rendered afresh and put to a model."""
