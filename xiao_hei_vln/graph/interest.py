@@ -13,10 +13,11 @@ from xiao_hei_vln.tools.workspace import Workspace, places
 # The worth of one square metre of unseen surface, where 1 repays a short drive.
 _LOST = 3.0  # nothing found so far fits
 _FOCUS = 5.0  # a match there would change the answer
-_OPEN_ENDED = 0.9  # a match anywhere would
+_OPEN_ENDED = 1.6  # a match anywhere would
 _DOUBT = 0.9  # times the chance that the answer is wrong
 _POOR_FIT = 0.3
 _SURE = 0.85
+_PATIENCE = 150.0  # seconds after which doubts count half; a missing noun always counts in full
 
 
 def offer_views(state: State, space: Workspace, strategy: Strategy) -> list[View]:
@@ -25,12 +26,13 @@ def offer_views(state: State, space: Workspace, strategy: Strategy) -> list[View
     looks, tried = places(space.looks), places(space.tried + space.looks[: space.searched])
     if strategy == "sweep" or space.task is None:
         return best_views(space.planner(), Interest(anywhere=_LOST), looks, tried)
-    views = best_views(space.planner(), _interest(parts, space), looks[space.searched :], tried)
+    interest = _interest(parts, space, patience=1 / (1 + (state["seconds"] / _PATIENCE) ** 2))
+    views = best_views(space.planner(), interest, looks[space.searched :], tried)
     spent = not views or views[0].value < 1
     if spent and not space.searched and any(_is_lost(part, space) for part in parts):
         # A detector misses small things from one place and finds them from the next.
         space.searched = len(space.looks) - 1
-        views = best_views(space.planner(), _interest(parts, space), looks[-1:], looks)
+        views = best_views(space.planner(), interest, looks[-1:], looks)
     return views
 
 
@@ -45,14 +47,16 @@ def _parts_in_play(state: State, space: Workspace) -> Sequence[Grounding]:
 def _is_lost(part: Grounding, space: Workspace) -> bool:
     if space.task and space.task.kind == "numerical":
         return bool(part.missing) and not part.focus  # with its anchor found, 0 may be right
-    return bool(part.missing) or not part.candidates or part.candidates[0].score < _POOR_FIT
+    return bool(part.missing) or not part.candidates
 
 
-def _interest(parts: Sequence[Grounding], space: Workspace) -> Interest:
+def _interest(parts: Sequence[Grounding], space: Workspace, patience: float) -> Interest:
     def anywhere(part: Grounding) -> float:
         if _is_lost(part, space):
             return _LOST
-        return _OPEN_ENDED if part.open_ended else _DOUBT * (1 - part.confidence)
+        if part.chosen and part.chosen[0].score < _POOR_FIT:
+            return patience * _LOST
+        return patience * (_OPEN_ENDED if part.open_ended else _DOUBT * (1 - part.confidence))
 
     subjects: dict[int, Subject] = {}
     for subject in (each for part in parts for each in _subjects(part, space)):
@@ -61,7 +65,11 @@ def _interest(parts: Sequence[Grounding], space: Workspace) -> Interest:
             subjects[subject.item.object_id] = subject
     return Interest(
         anywhere=max(map(anywhere, parts), default=0.0),
-        areas=[(area.x, area.y, area.radius, _FOCUS) for part in parts for area in part.focus],
+        areas=[
+            (area.x, area.y, area.radius, patience * _FOCUS)
+            for part in parts
+            for area in part.focus
+        ],
         subjects=sorted(subjects.values(), key=lambda subject: -subject.worth)[:12],
     )
 

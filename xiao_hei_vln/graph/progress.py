@@ -16,6 +16,7 @@ from xiao_hei_vln.tools.workspace import Workspace
 STEP_MET = "a step has been met"
 # A stall counts 4 and a fresh obstacle 1. At this many, a goal is given up.
 _GIVE_UP = {"viewpoint": 8, "step": 24}
+_WORTH_ANOTHER_TRY = 1.35
 
 
 def check_progress(state: State, context: Context) -> Update:
@@ -59,13 +60,25 @@ def check_progress(state: State, context: Context) -> Update:
             return due("the viewpoint cannot be reached")
         return {"goal": {**fresh, "setbacks": setbacks}}
 
-    update = head_for_next_step(space, route)
+    # The robot is at the end of its path and not near enough. One try at a nook may get it there.
+    short = status == "arrived" and _metres_to_step(goal, space) > _WORTH_ANOTHER_TRY
+    insist = short and not goal["insisted"]
+    update = head_for_next_step(space, route, insist=insist)
     if update["goal"] is None:
         return due(STEP_MET, update)
-    no_nearer = status == "arrived" and math.dist(update["goal"]["xy"], space.xy) < 0.5
-    if no_nearer or setbacks >= _GIVE_UP["step"]:
+    no_nearer = status == "arrived" and (
+        not short or math.dist(update["goal"]["xy"], space.xy) < 0.5
+    )
+    if (no_nearer and not insist) or setbacks >= _GIVE_UP["step"]:
         return due(STEP_MET, {**halt(space), "route": settle_for_here(update["route"], space)})
-    return {**update, "goal": {**update["goal"], "setbacks": setbacks}}
+    retried = {"setbacks": setbacks, "insisted": insist or goal["insisted"]}
+    return {**update, "goal": {**update["goal"], **retried}}
+
+
+def _metres_to_step(goal: Goal, space: Workspace) -> float:
+    """A passage that has not been crossed is never near enough."""
+    item = space.item(goal["object_ids"][0]) if len(goal["object_ids"]) == 1 else None
+    return float(item.box.distance_xy(space.xy)) if item else math.inf
 
 
 def basis(state: State, space: Workspace) -> list[str]:

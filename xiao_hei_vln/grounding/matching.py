@@ -95,7 +95,7 @@ class Matcher:
             strong = np.maximum(
                 strong, (loose * spare >= 0.8 * best) * (0.9 if best >= 0.5 else 0.45)
             )
-        named = np.maximum(strong, 0.4 * loose**2) * scene.trust
+        named = np.maximum(strong, 0.25 * loose**2) * scene.trust
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.
         unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
 from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
 from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
 from xiao_hei_vln.navigation.zones import Gap
 from xiao_hei_vln.scene_graph import SceneObject
 
@@ -36,8 +36,13 @@ def in_view_of(item: SceneObject, places: np.ndarray, floor: FloorMap) -> np.nda
     return visible
 
 
-def path_near(planner: Planner, item: SceneObject, stand_off: float) -> np.ndarray | None:
-    """To `stand_off` metres from the object's footprint, or as near as the floor allows."""
+def path_near(
+    planner: Planner, item: SceneObject, stand_off: float, *, insist: bool = False
+) -> np.ndarray | None:
+    """To `stand_off` metres from the object's footprint, or as near as the floor allows.
+
+    `insist` tries the best place even if it is a nook that the robot will probably refuse.
+    """
     corners = item.box.corners_xy
     window = planner.grid.window(corners.min(0) - _SEARCH, corners.max(0) + _SEARCH)
     reachable = np.isfinite(planner.cost[window])
@@ -48,13 +53,12 @@ def path_near(planner: Planner, item: SceneObject, stand_off: float) -> np.ndarr
     shortfall = 8 * np.maximum(distance - stand_off, 0) + 40 * np.maximum(distance - 1.1, 0)
     price = cost + shortfall + 3 * ~planner.open[window][reachable]
     price += 60 * ~in_view_of(item, places, planner.floor)
-    roomy = planner.clearance[window][reachable] >= GOAL_CLEARANCE + 0.05
+    roomy = planner.clearance[window][reachable] >= GOAL_CLEARANCE
     price += 2 * ~roomy
     order = np.argsort(price, kind="stable")
-    shortlist = [*order[:16], *order[roomy[order]][:1]]
+    shortlist = [*order[:30], *order[roomy[order]][:1]]
     sure = next((index for index in shortlist if planner.can_stop_at(places[index])), order[0])
-    # A nook is worth a try when it is the only place that would do.
-    return planner.path_to(places[sure if price[sure] < price[order[0]] + 20 else order[0]])
+    return planner.path_to(places[order[0] if insist else sure])
 
 
 def path_through(planner: Planner, gap: Gap) -> np.ndarray | None:

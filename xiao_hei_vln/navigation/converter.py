@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.messages import TerrainMap
@@ -26,13 +27,20 @@ class Converter:
         self._grid = Grid(_RESOLUTION, (x, y), (side, side))
         obstacle = terrain.points[:, 3] >= OBSTACLE_HEIGHT
         xs, ys = self._grid.index(terrain.points)
-        clear, ground = np.ones((side, side), bool), np.zeros((side, side), bool)
+        clear = np.ones((side, side), bool)
         clear[xs[obstacle], ys[obstacle]] = False
         clear[0, 0] = False  # the distance transform needs one obstacle, and this is out of range
-        ground[xs[~obstacle], ys[~obstacle]] = True
         self._clearance = ndimage.distance_transform_edt(clear) * _RESOLUTION
-        legal = self._grid.centers(np.argwhere(ground & (self._clearance >= GOAL_CLEARANCE + 0.05)))
-        self.legal: np.ndarray = legal[np.hypot(*(legal - self.vehicle).T) < ADJUST_RANGE]
+        near = np.hypot(*(terrain.points[:, :2] - self.vehicle).T) < ADJUST_RANGE
+        room = np.where(near & ~obstacle, self._clearance[xs, ys], 0)
+        # The legal strip of an aisle may be thinner than a cell, so its edge is measured exactly.
+        doubtful = np.abs(room - GOAL_CLEARANCE) < 1.5 * _RESOLUTION
+        if doubtful.any() and obstacle.any():
+            obstacles = cKDTree(terrain.points[obstacle, :2], balanced_tree=False)
+            room[doubtful] = obstacles.query(terrain.points[doubtful, :2], distance_upper_bound=1)[
+                0
+            ]
+        self.legal: np.ndarray = terrain.points[room >= GOAL_CLEARANCE, :2].astype(float)
 
     def clearance(self, points: np.ndarray) -> np.ndarray:
         """Metres from each point to the nearest obstacle that the robot knows of right now."""

@@ -18,6 +18,7 @@ Status = Literal["idle", "driving", "arrived", "stalled"]
 
 _LOOK_AHEAD = 0.9
 _ARRIVED = 0.4  # the robot coasts 0.2 m, and covers 0.44 m between ticks
+_STOPS_SHORT = 0.25
 _FACING = 0.7  # radians; the lidar sees low things well within this of the heading
 _PATIENCE = 3.0  # seconds without progress before another way of steering is tried
 _STALLED = 8.0
@@ -37,7 +38,7 @@ class Leg:
     path: np.ndarray
     heading: float | None = None
     keep_outs: Sequence[KeepOut] = ()
-    slack: float = 0.25
+    slack: float = 0.15
 
 
 class Follower:
@@ -75,7 +76,8 @@ class Follower:
         to_end = math.dist(pose.xy, path[-1])
         passed = left == 0 and to_end < _ASTRAY and to_end > self._to_end
         self._to_end = to_end
-        if not self._at_end and left < 2 * _ARRIVED and (to_end < _ARRIVED or passed):
+        close = to_end < min(_ARRIVED, self.leg.slack + 0.15)
+        if not self._at_end and left < 2 * _ARRIVED and (close or passed):
             self._at_end, self._best = True, math.inf
         if self._at_end:
             return self._turn(pose, self.leg.heading, now)
@@ -89,8 +91,10 @@ class Follower:
             self.status = "stalled" if to_end > 1 else "arrived"
             return pose.xy
         converter = Converter(terrain, pose.xy)
-        end = converter.convert((path[-1, 0], path[-1, 1]))
-        if left < 1.5 and math.dist(end, path[-1]) < self.leg.slack:
+        # The robot stops short of its goal, so the goal lies that much beyond the end.
+        x, y = _beyond(path, _STOPS_SHORT).tolist()
+        end = converter.convert((x, y))
+        if left < 1.5 and math.dist(end, (x, y)) < self.leg.slack + _STOPS_SHORT:
             if math.dist(end, pose.xy) > 0.35:
                 return end
             self._at_end, self._best = True, math.inf
@@ -102,8 +106,7 @@ class Follower:
         wanted = self._along[self._index] + _LOOK_AHEAD
         if wanted < self._along[-1]:
             return path[self._along.searchsorted(wanted)]
-        step = path[-1] - path[max(len(path) - 5, 0)]
-        return path[-1] + (wanted - self._along[-1]) * step / max(np.hypot(*step), 1e-6)
+        return _beyond(path, wanted - self._along[-1])
 
     def _is_trespassing(self, pose: OdomPose, bearing: float, ahead: np.ndarray) -> bool:
         """Whether the robot is swerving into a keep-out that its path stays clear of."""
@@ -135,6 +138,11 @@ class Follower:
         if self._progress_at is None or remaining < self._best - 0.1:
             self._best, self._progress_at = remaining, now
         return now - self._progress_at
+
+
+def _beyond(path: np.ndarray, distance: float) -> np.ndarray:
+    step = path[-1] - path[max(len(path) - 5, 0)]
+    return path[-1] + distance * step / max(np.hypot(*step), 1e-6)
 
 
 def _far_goal(origin: np.ndarray, bearing: float) -> Vec2:

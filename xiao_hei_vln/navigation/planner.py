@@ -10,6 +10,7 @@ from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.grid import pool
 from xiao_hei_vln.navigation.zones import KeepOut
@@ -100,7 +101,7 @@ class Planner:
         The converter allows no goal near an obstacle. Such a place is reached only in passing, on
         the way to a goal beyond it, so the way ahead has to be open.
         """
-        if self.clearance[self.grid.index(goal)] >= _ROOMY:
+        if self.clearance[self.grid.index(goal)] >= GOAL_CLEARANCE:
             return True
         path = self.path_to(goal)
         if path is None or len(path) < 3:
@@ -109,7 +110,7 @@ class Planner:
         onward = path[-1] + np.arange(1, 14)[:, None] * 0.2 * step / max(np.hypot(*step), 1e-6)
         room = self.clearance[self.grid.index(onward)]
         free = np.logical_and.accumulate(room >= MIN_CLEARANCE)
-        return bool(free.all() or (room[free] >= _ROOMY).any())
+        return bool(free.all() or (room[free] >= GOAL_CLEARANCE).any())
 
     def frontiers(self) -> np.ndarray:
         """N x 2: reachable open floor that borders on the unknown."""

@@ -28,6 +28,7 @@ class Goal(TypedDict):
     object_ids: list[int]
     step: int
     setbacks: int
+    insisted: bool
 
 
 def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) -> Goal | None:
@@ -37,20 +38,22 @@ def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) 
         return None
     _set_leg(space, path, _heading_for(subject, xy, space.floor_z) if subject else None, 0.6)
     ids = [subject.object_id] if subject else []
-    return Goal(kind="viewpoint", xy=_end(path), object_ids=ids, step=0, setbacks=0)
+    return Goal(kind="viewpoint", xy=_end(path), object_ids=ids, step=0, setbacks=0, insisted=False)
 
 
-def head_for_next_step(space: Workspace, route: Route) -> Update:
+def head_for_next_step(space: Workspace, route: Route, *, insist: bool = False) -> Update:
     """The goal and the route. A step that cannot be driven is passed over, to save the rest."""
     for _ in route["picks"]:
         step = route["done"]
         if step == len(route["picks"]):
             break
-        path = path_to_next_step(route, space)
+        path = path_to_next_step(route, space, insist)
         if path is not None:
             _set_leg(space, path)
             ids = route["picks"][step]
-            goal = Goal(kind="step", xy=_end(path), object_ids=ids, step=step, setbacks=0)
+            goal = Goal(
+                kind="step", xy=_end(path), object_ids=ids, step=step, setbacks=0, insisted=False
+            )
             return {"goal": goal, "route": route}
         route = settle_for_here(route, space)
     return {**halt(space), "route": route}
@@ -62,7 +65,7 @@ def halt(space: Workspace) -> Update:
 
 
 def _set_leg(
-    space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.25
+    space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
 ) -> None:
     keep_outs = [zone for zone in space.keep_outs() if zone.certain]
     space.leg = Leg(space.leg.serial + 1 if space.leg else 1, path, heading, keep_outs, slack)

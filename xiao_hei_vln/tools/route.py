@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -106,8 +105,8 @@ def settle_for_here(route: Route, space: Workspace) -> Route:
     return refresh({**route, "closest": closest}, space)
 
 
-def path_to_next_step(route: Route, space: Workspace) -> np.ndarray | None:
+def path_to_next_step(route: Route, space: Workspace, insist: bool) -> np.ndarray | None:
     items = [space.known[object_id] for object_id in route["picks"][route["done"]]]
     if len(items) == 2:
         return path_through(space.planner(), Gap(items[0].box.xy, items[1].box.xy))
-    return path_near(space.planner(), items[0], _STAND_OFF) if items else None
+    return path_near(space.planner(), items[0], _STAND_OFF, insist=insist) if items else None

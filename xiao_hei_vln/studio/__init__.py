@@ -1,0 +1,1 @@
+"""Episodes in the simulator as a graph for LangGraph Studio, one decision at a time."""
