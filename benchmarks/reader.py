@@ -62,9 +62,8 @@ def main() -> None:
     print(f"{len(rows)} episodes, simulated pixels, faults {options.faults}")
     print(f"Points in 100: rules {rules:.1f}, reader {reader:.1f} ({reader - rules:+.1f})")
     print(f"Fallbacks: {sum(column['fallbacks'])}")
-    print(
-        f"Decision calls: median {statistics.median(column['calls']):g}, most {max(column['calls'])}"
-    )
+    calls = column["calls"]
+    print(f"Decision calls: median {statistics.median(calls):g}, most {max(calls)}")
     print(f"Most tokens in a request with its reply: {max(column['tokens']):,}")
 
 

@@ -58,18 +58,5 @@ def test_slow_and_silent_models(new_stage):
             run.stage.wait_for_rest(20)
             assert len(run.calls) >= 2
             assert score_instruction(instruction.answer, open_scene(), run.stage.track[:]).full
-            t0 = run.calls[0]
-            print(
-                "CALLS",
-                [round(c - t0) for c in run.calls],
-                "MOVING",
-                sorted(
-                    {
-                        round(a[0] - t0)
-                        for a, b in zip(run.stage.track, run.stage.track[1:])
-                        if a[1:] != b[1:]
-                    }
-                ),
-            )
         assert "The rules decided" in silent.node.log
         assert silent.node.stop() == 0  # with a call still open
