@@ -142,7 +142,7 @@ class NodeLoop:
         try:
             step(agent, now)
         except Exception as error:
-            if self._reminders.due((step.__name__, type(error)), now):
+            if self._reminders.due((step.__name__, type(error).__name__), now):
                 expected = isinstance(error, XiaoHeiError | OSError)
                 log.error("Tick %d failed: %s", self.tick_id, error, exc_info=not expected)
             return False

@@ -65,7 +65,7 @@ def spinning(node: Any) -> Iterator[None]:
             try:
                 executor.spin_once()
             except Exception as error:
-                if reminders.due(type(error), time.monotonic()):
+                if reminders.due(type(error).__name__, time.monotonic()):
                     log.exception("A callback failed")
                 finished.wait(0.01)
 

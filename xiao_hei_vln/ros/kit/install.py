@@ -66,10 +66,11 @@ def _module_folder(kit: Path, files: Contents) -> Path:
     ours = (project_root() / "ai_module").resolve()
     if target.is_relative_to(ours) or target.is_relative_to(PACKAGE):
         raise InputError(f"{kit} is Xiao Hei's own source; name a checkout of the challenge kit")
+    replaced = [target / folder for folder in _WHOLLY_OURS]
     for name, source in files.items():
-        replaced = (target / folder for folder in _WHOLLY_OURS)
-        inside = isinstance(source, Path) and any(map(source.is_relative_to, replaced))
-        if inside and source != target / name:
+        if not isinstance(source, Path) or source == target / name:
+            continue
+        if any(map(source.is_relative_to, replaced)):
             raise InputError(f"{source} is in a folder that this command replaces; move it out")
     if not module.exists() and not (kit / "docker").is_dir():
         log.warning("%s has no ai_module/ or docker/. Is it the challenge kit?", kit)
