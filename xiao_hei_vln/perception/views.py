@@ -215,7 +215,7 @@ def fuse(members: Sequence[ViewBox]) -> Xyxy:
     # A side that was cut still shows that the object reaches at least that far.
     at_least = np.where(cut, outward, -np.inf).max(0)
     weights = np.array([[item.score**2 + 1e-12] for item in members]) * ~cut
-    weights[1:] *= (overlaps(boxes[1:], boxes[0])[0] > 0.5) | cut.any(1)[1:, None] | cut[0]
+    weights[1:] *= (overlaps(boxes[1:], boxes[0])[0] > 0.5) | cut[1:].any(1, keepdims=True) | cut[0]
     total = weights.sum(0)
     mean = np.where(total > 0, (weights * outward).sum(0) / np.maximum(total, 1e-300), -np.inf)
     x1, y1, x2, y2 = (np.maximum(mean, at_least) * [-1, -1, 1, 1]).tolist()

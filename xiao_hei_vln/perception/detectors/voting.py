@@ -30,6 +30,7 @@ class Candidate:
     box: Xyxy
     scores: np.ndarray
     cut: bool  # No view saw all of it.
+    views: int
 
 
 def gather(votes: Sequence[Vote], iou_threshold: float) -> list[Candidate]:
@@ -39,6 +40,7 @@ def gather(votes: Sequence[Vote], iou_threshold: float) -> list[Candidate]:
             fuse(members),
             np.max([vote.scores for vote in members], axis=0),
             all(any(vote.cut) for vote in members),
+            len({vote.view for vote in members}),
         )
         for members in group(votes, iou_threshold)
     ]
@@ -71,7 +73,10 @@ def elect(candidates: Sequence[Candidate], labels: Sequence[str], usual: float) 
 
     # Models score common nouns several times higher than rare ones, right or wrong. So each
     # label's scores move half way to those of a label whose best box is a usual one.
-    scores = np.minimum(scores * np.sqrt(usual / np.maximum(scores.max(0), usual / 6)), 1)
+    moved = np.minimum(scores * np.sqrt(usual / np.maximum(scores.max(0), usual / 6)), 1)
+    # Every label has a best box, even in a room without one, so a rise needs a second view.
+    vouched = np.array([[item.views > 1] for item in candidates])
+    scores = np.where(vouched, moved, np.minimum(moved, scores))
     found = [
         Detection(labels[label], float(scores[row, label]), boxes[row])
         for row, label in np.argwhere(scores > 0)

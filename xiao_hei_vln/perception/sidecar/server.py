@@ -171,7 +171,7 @@ def serve(
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise InputError(f"cannot listen on {host}:{port}: {reason}") from None
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     failures: list[Exception] = []
