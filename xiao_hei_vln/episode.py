@@ -129,6 +129,9 @@ class _SimulatedResponder(Responder):
             context.model.wait_ready(WARM_UP_SECONDS)
         return context
 
+    def record_in(self, run_dir: Path | None) -> None:
+        self._run_dir = run_dir
+
     def findings(self) -> tuple[State, Workspace]:
         assert self._thread is not None
         return self._thread.state, self._thread.context.space
@@ -142,13 +145,15 @@ def run_episode(
     faults: str = "none",
     fault_scale: float = 1.0,
     seed: int = 0,
-    run_dir: Path | None = None,
+    run_dir: Path | Callable[[], Path] | None = None,
     chat_model: BaseChatModel | None = None,
     resume: SavedRun | None = None,
     listeners: Sequence[Listener] = (),
     on_tick: Callable[[float], None] | None = None,
 ) -> EpisodeResult:
     """Drive one question to its answer. Nothing is written unless `run_dir` or `resume` is given.
+
+    A function for `run_dir` is called only once the settings have proved usable.
 
     Raises:
         InputError: if the question is empty, too long, or names no object.
@@ -164,11 +169,13 @@ def run_episode(
             settings,
             detector=None if settings.detector else world.detector,
             chat_model=chat_model,
-            run_dir=run_dir,
             record=bool(run_dir or resume),
         )
         responder.bookkeeper, responder.listeners = books, listeners
     try:
+        run_dir = run_dir() if callable(run_dir) else run_dir
+        if isinstance(responder, _SimulatedResponder):
+            responder.record_in(run_dir)
         if resume:
             world.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
             responder.resume(resume)

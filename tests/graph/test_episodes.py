@@ -40,10 +40,10 @@ def test_a_seed_repeats_exactly_under_field_faults():
 
 
 def test_a_count_is_not_committed_before_two_viewpoints_agree():
-    result = run_episode(open_scene(None), "How many sofas are near the coffee table?", settings())
+    result = run_episode(open_scene(None), COUNT, settings())
     tallies = [len(tally["object_ids"]) for tally in result.state["tallies"]]
-    assert tallies[-2:] == [1, 1]
-    assert "running_total=1 action=commit" in result.answer.rationale
+    assert tallies[-2:] == [2, 2]
+    assert "running_total=2 action=commit" in result.answer.rationale
 
 
 @pytest.mark.slow

@@ -30,6 +30,7 @@ def test_a_different_question_replaces_the_one_under_way():
     loop(world, responder, COUNT, seconds=3)
     (answer,) = finals(loop(world, responder, DRIVE))
     assert answer.kind == "waypoint_path"
+    world.step(2)
     assert world.at_rest
     assert math.dist((answer.waypoints[0].x, answer.waypoints[0].y), world.pose[:2]) < 0.05
     assert world.scene.objects[33].box.distance_xy(world.pose[:2]) < 1.5

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -25,10 +26,9 @@ from xiao_hei_vln.graph.runs import (
     dated_folder,
     read_json,
 )
-from xiao_hei_vln.grounding.parse import check_question, parse_question
+from xiao_hei_vln.grounding.parse import check_question
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.settings import Settings, load_settings
-from xiao_hei_vln.sim.faults import Faults
 
 _AS_BEFORE = (
     "responder",
@@ -96,14 +96,15 @@ def ask(
 ) -> tuple[EpisodeResult, Path]:
     """Run, narrate and record an episode. Bad input is refused before anything is written."""
     question = check_question(question)
-    if settings.provider == "rules":
-        parse_question(question)
     scene = open_scene(setup.scene)
-    Faults(setup.faults, setup.fault_scale, setup.seed)
-    if out and not saved:
-        clear_run(out)
-    folder = RunFolder(saved.path if saved else out or dated_folder(settings.vlm_log_dir))
-    folder.write_json(EPISODE, asdict(setup))
+
+    @functools.cache
+    def open_folder() -> RunFolder:
+        if out and not saved:
+            clear_run(out)
+        folder = RunFolder(saved.path if saved else out or dated_folder(settings.vlm_log_dir))
+        folder.write_json(EPISODE, asdict(setup))
+        return folder
 
     with console.status("Starting") as status:
         result = run_episode(
@@ -113,7 +114,7 @@ def ask(
             faults=setup.faults,
             fault_scale=setup.fault_scale,
             seed=setup.seed,
-            run_dir=folder.path,
+            run_dir=lambda: open_folder().path,
             resume=saved,
             listeners=[Narrator(console)],
             on_tick=lambda seconds: status.update(f"{seconds:.0f} simulated seconds"),
@@ -123,6 +124,7 @@ def ask(
     if result.task and not result.space.looks:
         raise XiaoHeiError(result.answer.rationale)
     print_result(console, result)
+    folder = open_folder()
     folder.write_json(SCENE_GRAPH, result.space.maps.objects.scene().to_dict())
     if folder.write(MAP, result.map_png()):
         console.print(plain(f"Map: {folder.path / MAP}", "dim"), soft_wrap=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import textwrap
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,9 @@ def map_png(
     _draw_floor(axes, space)
     _draw_objects(axes, space, chosen)
     _draw_motion(axes, space)
-    axes.set_title(title, fontsize=10, wrap=True, parse_math=False)
+    printable = "".join(letter if letter.isprintable() else " " for letter in title)
+    # Matplotlib's own wrapping reads dollar signs as mathematics, whatever it is told.
+    axes.set_title(textwrap.fill(printable, 105), fontsize=10, parse_math=False)
     axes.set_xlabel("metres", fontsize=8)
     axes.tick_params(labelsize=8)
     buffer = io.BytesIO()
