@@ -60,7 +60,8 @@ def color_indices(rgb: ArrayLike) -> np.ndarray:
         ("olive", hue < 88),
         ("green", hue < 165),
         ("aqua", hue < 192),
-        ("navy", (hue < 255) & (saturation > 0.7) & (value < 140)),
+        # Navy is deep as well as dark. A softer blue as dark as that is only in the shade.
+        ("navy", (hue < 255) & (saturation > 0.7) & (value < 200 * saturation - 40)),
         ("blue", hue < 245),
         ("purple", (hue < 310) | (value < 150)),
     ]

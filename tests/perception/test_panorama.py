@@ -62,7 +62,7 @@ def test_boxes_overhead_and_underfoot():
 
 
 def test_true_boxes_land_on_their_objects_in_real_panoramas(data):
-    """The mirror image of the view is the control: there a dark door's box finds pale wall."""
+    """The mirror image of the view is the control: there a brown door's box finds pale wall."""
     folder = data / "scenes" / "livingroom_3"
     doors = [o for o in load_scene(folder).objects if o.label == "door" and o.box.size[2] > 2]
     brown, mirrored = [], []
@@ -70,9 +70,11 @@ def test_true_boxes_land_on_their_objects_in_real_panoramas(data):
         rgb = np.asarray(Image.open(folder / "views" / view["image"]), dtype=int)
         camera = Camera.at(OdomPose.planar(view["x"], view["y"], view["yaw"]), (0, 0, 0.1))
         for door in (door for door in doors if door.object_id in view["visible_ids"]):
-            u, v, _ = camera.project((*door.box.xy, 2.0))
+            u, v, _ = camera.project((*door.box.xy, 1.9))
+            if v < 25:  # above the picture
+                continue
             for found, column in ((brown, int(u)), (mirrored, -1 - int(u))):
                 red, green, _ = rgb[int(v), column]
-                found.append(red > 1.25 * green)
+                found.append(red > 1.15 * green)
     assert len(brown) > 10
-    assert np.mean(brown) > 0.8 > 0.3 > np.mean(mirrored)
+    assert np.mean(brown) > 0.9 > 0.3 > np.mean(mirrored)

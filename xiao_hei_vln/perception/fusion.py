@@ -13,7 +13,7 @@ from xiao_hei_vln.perception.hypothesis import Hypothesis, boxes_of
 from xiao_hei_vln.perception.panorama import Camera
 from xiao_hei_vln.perception.places import Boxes
 from xiao_hei_vln.perception.regions import overlaps
-from xiao_hei_vln.perception.sighting import Sighting
+from xiao_hei_vln.perception.sighting import LEFT, RIGHT, Sighting
 
 _MATCH = 0.22
 _GRID = np.indices((3, 3, 3)).reshape(3, -1).T / 2 - 0.5
@@ -57,6 +57,19 @@ def associate(
     glimpsed = (of_sighting > 0.6) & partial & (iou < 0.4) & (depth > 0.02)
     taken_in = (alike & (merged | glimpsed)).any(axis=1)
     return matches, [item for item, covered in zip(hypotheses, taken_in, strict=True) if covered]
+
+
+def open_cuts(sightings: Sequence[Sighting]) -> None:
+    """Where two detections of one name meet side by side, neither need end: it may be a cut."""
+    boxes = np.array([item.bbox for item in sightings]).reshape(-1, 4)
+    between = (boxes[None, :, 0] - boxes[:, None, 2] + 9) % PANORAMA_WIDTH
+    for i, j in np.argwhere(between < 11).tolist():
+        left, right = sightings[i], sightings[j]
+        shared = min(boxes[i, 3], boxes[j, 3]) - max(boxes[i, 1], boxes[j, 1])
+        level = shared > 0.7 * (boxes[[i, j], 3] - boxes[[i, j], 1]).max()
+        near = abs(left.distance - right.distance) < max(left.size.max(), right.size.max())
+        if i != j and level and near and left.label == right.label:
+            left.open[[RIGHT, 5, 7]] = right.open[[LEFT, 4, 6]] = True
 
 
 def _pixel_boxes(boxes: Boxes, camera: Camera) -> np.ndarray:

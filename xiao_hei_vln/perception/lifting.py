@@ -111,7 +111,8 @@ def _patch(region: Region, depth: DepthImage) -> _Patch:
     left = x1 - margin - CELL
     u, v = (depth.u[found] - left) % PANORAMA_WIDTH + left, depth.v[found]
     probes = region.contains(u + _PROBES[0], v + _PROBES[1])
-    return _Patch(found, u, v, probes[0], probes.all(axis=0), probes.any(axis=0) & ~probes[0])
+    count = probes.sum(axis=0)
+    return _Patch(found, u, v, probes[0], count == len(probes), (count > 0) & ~probes[0])
 
 
 def _relief(patch: _Patch, depth: DepthImage) -> float:
@@ -171,7 +172,7 @@ def _own_returns(
     kernel = 1 - np.abs(np.arange(-reach, reach + 1)) / (reach + 1)
     within = np.convolve(np.bincount(bins, weights, _BINS), kernel, "same") / total
     around = np.convolve(np.bincount(bins, ~(inside | floor), _BINS), kernel, "same")
-    around /= max(len(found) - np.count_nonzero(inside), 1)
+    around /= max(len(found) - int(np.count_nonzero(inside)), 1)
     peak = int((within**2 / (within + 3 * around + 1e-9) * _NEARNESS).argmax())
 
     trusted = core if region.mask is not None and weights @ core > 3 else inside

@@ -15,7 +15,7 @@ from xiao_hei_vln.perception.belief import borne_out, usual_sizes
 from xiao_hei_vln.perception.box_fit import fit_box, rough_fit
 from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.depth import DepthImage
-from xiao_hei_vln.perception.fusion import associate
+from xiao_hei_vln.perception.fusion import associate, open_cuts
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look, boxes_of
 from xiao_hei_vln.perception.lifting import lift
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
@@ -76,7 +76,8 @@ class ObjectMap:
         if not np.isfinite(camera.origin).all():
             return
         regions = find_regions(detections)
-        rgb = frame.rgb() if regions else None  # first, so that a broken image changes nothing
+        # First, so that a broken image changes nothing.
+        rgb = frame.rgb() if regions else np.empty((0, 0, 3), np.uint8)
         state.frames += 1
         state.viewpoints.append(Viewpoint(tick_id, pose.position.as_tuple(), pose.yaw))
         del state.viewpoints[:-MAX_VIEWPOINTS]
@@ -88,7 +89,8 @@ class ObjectMap:
             depth, frozenset(labels).union(*(item.scores for item in regions))
         )
         nearby = self._near(camera.origin, MAX_RANGE)
-        sightings = [] if rgb is None else self._lift(regions, depth, rgb, slot, tick_id)
+        sightings = self._lift(regions, depth, rgb, slot, tick_id) if regions else []
+        open_cuts(sightings)
         matches, taken_in = associate(sightings, nearby, camera)
         for index, sighting in enumerate(sightings):
             if index not in matches:

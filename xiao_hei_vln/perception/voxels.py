@@ -46,7 +46,7 @@ class VoxelMemory:
         reach = self._reach(xyz)
         filler = (xyz[0] == 0) & (xyz[1] == 0) & (xyz[2] == 0)
         self.latest = xyz.compress((reach > _MIN_RANGE**2) & (reach < MAX_RANGE**2) & ~filler, 1)
-        self._clear_seen_through()
+        self._clear_seen_through(floor_z)
         self._insert(self.latest, np.ones(self.latest.shape[1], np.float32), floor_z)
 
     def around(self, origin: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ class VoxelMemory:
         x, y = xyz[0] - self.origin[0], xyz[1] - self.origin[1]
         return x * x + y * y
 
-    def _clear_seen_through(self) -> None:
+    def _clear_seen_through(self, floor_z: float) -> None:
         """Forget what the latest sweep passed through: people, and doors since opened.
 
         Each sweep checks one part of the table, in turn.
@@ -96,14 +96,16 @@ class VoxelMemory:
         reach = self._reach(self.xyz[:, start : start + SLOTS // _PARTS])
         slots = start + np.flatnonzero((reach < _CLEARING_RANGE**2) & (reach > 1))
         cells, ranges = self._bearings(self.latest)
-        nearest = np.full(_BEARINGS, np.inf, np.float32)
-        np.minimum.at(nearest.ravel(), cells, ranges)
-        nearest[nearest == np.inf] = 0  # no return proves nothing
+        nearest = _nearest(cells, ranges)
+        # A ray that grazes an edge proves nothing, so the cells around must be clear as well. The
+        # floor in them does not count, or whatever stood on it would leave its feet behind.
+        around = _nearest(cells, np.where(self.latest[2] < floor_z + FLOOR_BAND, _EMPTY, ranges))
         for axis in (0, 1):
-            beside = np.minimum(np.roll(nearest, 1, axis), np.roll(nearest, -1, axis))
-            nearest = np.minimum(nearest, beside)
+            beside = np.minimum(np.roll(around, 1, axis), np.roll(around, -1, axis))
+            around = np.minimum(around, beside)
+        clear = np.minimum(nearest - 0.15, around - 0.4)
         cells, ranges = self._bearings(self.xyz.take(slots, 1))
-        gone = slots[nearest.ravel()[cells] > ranges + 0.4]
+        gone = slots[clear.ravel()[cells] > ranges]
         self.xyz[:, gone], self.weight[gone], self._keys[gone] = _EMPTY, 0, -1
 
     def _bearings(self, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -133,3 +135,11 @@ class VoxelMemory:
             self.xyz[axis][slots] = new + (held[axis][wins] - new) * share
         self.weight[slots] = np.minimum(after, _MAX_WEIGHT)
         self._keys[slots] = keys[wins]
+
+
+def _nearest(cells: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """Each cell's least range, or 0 where it has no return."""
+    nearest = np.full(_BEARINGS, np.inf, np.float32)
+    np.minimum.at(nearest.ravel(), cells, ranges)
+    nearest[nearest == np.inf] = 0
+    return nearest
