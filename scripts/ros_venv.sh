@@ -36,7 +36,7 @@ packages=(
     'setuptools<80'  # later ones break colcon's Python builds
 )
 if [ "$wanted" = 3.12 ]; then
-    packages+=('numpy==1.26.*')
+    packages+=('numpy==1.26.*' 'rerun-sdk[numpy1]')  # the newest pyarrow needs numpy 2
 fi
 
 stamp=$({ echo "$python $PWD"; cat pyproject.toml constraints.txt scripts/ros_venv.sh; } | cksum)
@@ -47,17 +47,21 @@ fi
 if [ "$(version $venv/bin/python)" != "$wanted" ]; then
     "$python" -m venv --clear $venv
 fi
+# No bytecode: compiling all of it takes longer than the install, and little is ever imported.
 install() {
     if [ -x .venv/bin/uv ]; then
-        .venv/bin/uv pip install --quiet --compile-bytecode --python $venv/bin/python \
-            -c constraints.txt "$@"
+        .venv/bin/uv pip install --quiet --python $venv/bin/python -c constraints.txt "$@"
     else
-        $venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt "$@"
+        $venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+            -c constraints.txt "$@"
     fi
 }
 install --editable '.[dev]' "${packages[@]}"
 # The ROS wheels bring lark-parser, an old lark under another name, which overwrites ours.
 $venv/bin/python -m pip uninstall --quiet --yes lark-parser 2>/dev/null
 install --force-reinstall --no-deps lark
+# Proves the install, and compiles what the node and the simulator import at each start.
+env -u PYTHONDONTWRITEBYTECODE $venv/bin/python -c \
+    'import pytest, langchain_openai, xiao_hei_vln.graph.presets, xiao_hei_vln.ros.sim_node'
 echo "$stamp" >$venv/.stamp
 echo "$venv is ready, on Python $wanted"
