@@ -28,6 +28,9 @@ _PLACEHOLDERS: dict[str, tuple[str, str]] = {
     "exhausted.md": ("", ""),
     "inspect_system.md": ("", ""),
     "inspect.md": ("", ""),
+    "offline_system.md": ("", "near_threshold"),
+    "offline_count.md": ("question scene_graph", "near_threshold"),
+    "offline_reference.md": ("question scene_graph", "near_threshold"),
 }
 
 
@@ -50,7 +53,7 @@ def _overrides(folder: Path | None) -> dict[str, Path]:
     folder = folder.expanduser()
     if not folder.is_dir():
         raise InputError(f"XIAO_HEI_PROMPT_DIR: {folder} is not a folder")
-    known = sorted(path.name for path in BUNDLED.glob("*.md"))
+    known = sorted(_PLACEHOLDERS)
     found = {}
     for path in sorted(folder.iterdir()):
         name = path.name.lower()
@@ -62,7 +65,7 @@ def _overrides(folder: Path | None) -> dict[str, Path]:
             raise InputError(f"{path}: no prompt has this name. Did you mean {nearest}?")
     if not found:
         raise InputError(f"{folder} holds no prompt file. The names are: {', '.join(known)}")
-    return {name: path for name, path in found.items() if name in _PLACEHOLDERS}
+    return found
 
 
 def _checked(name: str, path: Path) -> str:
