@@ -45,7 +45,11 @@ for _ in $(seq 120); do
     sleep 0.5
 done
 cp "$root/tests/models/Modelfile" "$dir/Modelfile"
-(cd "$dir" && ollama/bin/ollama create smollm2 --quantize q8_0 -f Modelfile)
+# Its progress bars redraw themselves a thousand times, even into a file.
+if ! (cd "$dir" && ollama/bin/ollama create smollm2 --quantize q8_0 -f Modelfile) 2>"$dir/create.log"; then
+    echo "error: ollama could not import the model; see $dir/create.log" >&2
+    exit 1
+fi
 blob="$("$dir/ollama/bin/ollama" show smollm2 --modelfile | sed -n 's/^FROM //p')"
 ln -f "$blob" "$dir/model.gguf"
 mv "$dir/Modelfile" "$dir/Modelfile.imported"

@@ -10,7 +10,9 @@ cannot see pictures, and its only sense of language is the draft or else the pro
 from __future__ import annotations
 
 import json
+import random
 import re
+from collections.abc import Callable
 
 from tests.models.wires import Seen
 from xiao_hei_vln.errors import InputError
@@ -22,6 +24,8 @@ def read(seen: Seen) -> ToolCall | str:
     """Of `seen` it uses `system`, `user` and the names in `tools`."""
     if "set_task" in seen.tools:
         return _classify(seen)
+    if "report_colours" in seen.tools:
+        return ToolCall("report_colours", {"left": "unsure", "right": "unsure"})
     if "name_picture" in seen.tools:
         return ToolCall("name_picture", {"label": "unsure", "rationale": "I only read."})
 
@@ -44,6 +48,25 @@ def read(seen: Seen) -> ToolCall | str:
     if told("follow_route"):
         return call(seen, "follow_route", object_ids=[])
     return "I do not know what to do."
+
+
+def erring(share: float, draws: random.Random) -> Callable[[Seen], ToolCall | str]:
+    """The same model, but this share of its replies are well formed and wrong."""
+
+    def answer(seen: Seen) -> ToolCall | str:
+        if draws.random() >= share:
+            return read(seen)
+        if "set_task" in seen.tools:
+            return set_task("object_reference", "the cat")
+        if "commit_count" in seen.tools:
+            return call(seen, "commit_count", value=99)
+        if "commit_object" in seen.tools:
+            return call(seen, "commit_object", object_id=99_999)
+        if "follow_route" in seen.tools:
+            return call(seen, "follow_route", object_ids=[99_999])
+        return "I am lost."
+
+    return answer
 
 
 def call(seen: Seen, name: str, **arguments: object) -> ToolCall:
