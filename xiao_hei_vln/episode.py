@@ -18,7 +18,7 @@ from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.parse import check_question, parse_question
 from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.grounding.task import Task
-from xiao_hei_vln.messages import QuestionType, VLMOutput, WaypointPathResponse
+from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput, WaypointPathResponse
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
@@ -112,6 +112,15 @@ class _Bookkeeper(Listener):
             self.folder.write(f"{SAVES}/{name}.world.json", json.dumps(state).encode())
 
 
+def on_simulated_time(context: Context) -> Context:
+    context.call_seconds, context.simulated_pixels = CALL_SECONDS, True
+    if context.model:
+        # Simulated time would race far ahead of a server that is still loading.
+        context.model.allow(WARM_UP_SECONDS)
+        context.model.wait_ready(WARM_UP_SECONDS)
+    return context
+
+
 class _SimulatedResponder(Responder):
     """The same agent, on a clock that calls do not hold up."""
 
@@ -120,14 +129,9 @@ class _SimulatedResponder(Responder):
 
     def _new_context(self, folder: RunFolder | None) -> Context:
         context = super()._new_context(folder)
-        context.call_seconds, context.simulated_pixels = CALL_SECONDS, True
         context.listeners += [self.bookkeeper, *self.listeners]
         self.bookkeeper.folder = folder
-        if context.model:
-            # Simulated time would race far ahead of a server that is still loading.
-            context.model.allow(WARM_UP_SECONDS)
-            context.model.wait_ready(WARM_UP_SECONDS)
-        return context
+        return on_simulated_time(context)
 
     def record_in(self, run_dir: Path | None) -> None:
         self._run_dir = run_dir
@@ -189,14 +193,8 @@ def run_episode(
         state, space = State(question=question), Workspace(Maps.empty(settings.camera_offset))
     else:
         state, space = responder.findings()
-        if "task" in state and state["task"] is None:
-            raise InputError(
-                f"neither the model nor the grammar finds an object in {question[:80]!r}"
-            )
-    if not isinstance(answer, WaypointPathResponse):
-        world.command(*world.pose[:2])
-    while not world.at_rest and world.time < seconds + _SETTLING_SECONDS:
-        world.step(0.5)
+        check_understood(state)
+    come_to_rest(world, answer)
     return EpisodeResult(
         question=question,
         answer=answer,
@@ -218,13 +216,34 @@ def _drive(
     on_tick: Callable[[float], None] | None,
 ) -> VLMOutput | None:
     while world.time <= settings.time_limit:
-        tick_id = round(world.time * settings.vlm_tick_hz)
-        output = responder.respond(world.snapshot(tick_id, question))
-        if isinstance(output, WaypointPathResponse):
-            world.command(output.waypoints[0].x, output.waypoints[0].y)
+        output = responder.respond(sense(world, question, settings))
+        obey(world, output)
         if responder.is_done():
             return output
         if on_tick:
             on_tick(world.time)
         world.step(1 / settings.vlm_tick_hz)
     return None
+
+
+def sense(world: World, question: str, settings: Settings) -> VLMInput:
+    return world.snapshot(round(world.time * settings.vlm_tick_hz), question)
+
+
+def obey(world: World, output: VLMOutput | None) -> None:
+    if isinstance(output, WaypointPathResponse):
+        world.command(output.waypoints[0].x, output.waypoints[0].y)
+
+
+def come_to_rest(world: World, answer: VLMOutput | None) -> None:
+    until = world.time + _SETTLING_SECONDS
+    if not isinstance(answer, WaypointPathResponse):
+        world.command(*world.pose[:2])
+    while not world.at_rest and world.time < until:
+        world.step(0.5)
+
+
+def check_understood(state: State) -> None:
+    if "task" in state and state["task"] is None:
+        question = state["question"][:80]
+        raise InputError(f"neither the model nor the grammar finds an object in {question!r}")

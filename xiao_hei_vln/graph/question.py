@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+import numpy as np
 from langchain_core.runnables import RunnableConfig
 from pydantic import TypeAdapter
 
@@ -32,8 +33,10 @@ class Outcome:
     ready_at: float
 
 
-def restore_workspace(maps: Path, state: State, settings: Settings) -> Workspace:
-    space = Workspace.from_arrays(unpack(maps), settings.camera_offset)
+def restore_workspace(
+    arrays: Mapping[str, np.ndarray], state: State, settings: Settings
+) -> Workspace:
+    space = Workspace.from_arrays(arrays, settings.camera_offset)
     space.task = Task.model_validate(state["task"]) if state.get("task") else None
     space.solve()
     if space.leg:
@@ -52,7 +55,7 @@ class QuestionThread:
         if saved:
             self._saver.start_from(saved.checkpoint.checkpoint, saved.checkpoint.metadata)
             self.state = saved.state  # type: ignore[assignment]
-            context.space = restore_workspace(saved.maps, self.state, context.settings)
+            context.space = restore_workspace(unpack(saved.maps), self.state, context.settings)
         self._graph = build_graph().compile(checkpointer=self._saver)
         self._lock = threading.Lock()
         self._running = self._closed = False
@@ -95,9 +98,12 @@ class QuestionThread:
             for listener in context.listeners:
                 listener.saving(self.state["save"])
             self.folder.save_maps(self.state["save"], context.space.to_arrays())
+        return self.outcome()
+
+    def outcome(self) -> Outcome:
         output = self.state.get("output")
         answer = _OUTPUT.validate_python(output) if output else None
-        return Outcome(context.space.leg, answer, context.now())
+        return Outcome(self.context.space.leg, answer, self.context.now())
 
     def finish(self, answer: VLMOutput, seconds: float) -> None:
         self.cancel()

@@ -86,6 +86,7 @@ class Responder:
         self._live, self._run_dir, self._record = live, run_dir, record
         self._maps = Maps.empty(self.settings.camera_offset)
         self._pilot = Pilot()
+        self._waypoint: WaypointPathResponse | None = None
         self._backlog: list[VLMInput] = []
         self._job: Future[Outcome | None] | None = None
         self._job_for: QuestionThread | None = None
@@ -101,27 +102,9 @@ class Responder:
         if thread is None or self._done:
             self.ingest(snapshot)
             return None
-        seconds = snapshot.seconds - self._clock_start
-        self._queue(snapshot)
-        self._collect(seconds)
-        if self._answer is None and seconds >= thread.context.deadline:
-            context = thread.context
-            self._settle(
-                context.best or best_answer(thread.state, context, "Time ran out"), seconds
-            )
-            thread.cancel()
-
-        waypoint = self._pilot.steer(snapshot)
-        if self._answer is None and self._job is None:
-            follower = self._pilot.follower
-            serial = follower.leg.serial if follower.leg else 0
-            tick = Tick(self._take_backlog(), seconds, serial, follower.status)
-            self._start(lambda: thread.run(tick), thread)
-            if self._collect(seconds):
-                waypoint = self._pilot.steer(snapshot)
-        if self._answer and (self._pilot.at_rest or seconds >= self._answer_at + _STOPPING_SECONDS):
-            return self._deliver(thread, self._answer, seconds)
-        return waypoint
+        if tick := self._open_tick(thread, snapshot):
+            self._invoke(lambda: thread.run(tick), thread, snapshot)
+        return self._close_tick(thread, snapshot)
 
     def ingest(self, snapshot: VLMInput) -> None:
         """Map the surroundings while there is no question."""
@@ -219,6 +202,36 @@ class Responder:
         self._thread = QuestionThread(question.text, context, folder, saved)
         self._maps = context.space.maps
         self._pilot.follower.follow(context.space.leg)
+
+    def _open_tick(self, thread: QuestionThread, snapshot: VLMInput) -> Tick | None:
+        """Guard the deadline and steer. Returns the graph's input, unless it is busy or done."""
+        seconds, context = snapshot.seconds - self._clock_start, thread.context
+        self._queue(snapshot)
+        self._collect(seconds)
+        if self._answer is None and seconds >= context.deadline:
+            self._settle(
+                context.best or best_answer(thread.state, context, "Time ran out"), seconds
+            )
+            thread.cancel()
+        self._waypoint = self._pilot.steer(snapshot)
+        if self._answer or self._job:
+            return None
+        follower = self._pilot.follower
+        serial = follower.leg.serial if follower.leg else 0
+        return Tick(self._take_backlog(), seconds, serial, follower.status)
+
+    def _invoke(
+        self, work: Callable[[], Outcome | None], thread: QuestionThread, snapshot: VLMInput
+    ) -> None:
+        self._start(work, thread)
+        if self._collect(snapshot.seconds - self._clock_start):
+            self._waypoint = self._pilot.steer(snapshot)
+
+    def _close_tick(self, thread: QuestionThread, snapshot: VLMInput) -> VLMOutput | None:
+        seconds = snapshot.seconds - self._clock_start
+        if self._answer and (self._pilot.at_rest or seconds >= self._answer_at + _STOPPING_SECONDS):
+            return self._deliver(thread, self._answer, seconds)
+        return self._waypoint
 
     def _queue(self, snapshot: VLMInput) -> None:
         """Only the newest image is used. Of the rest, a long wait keeps fewer and fewer clouds."""
