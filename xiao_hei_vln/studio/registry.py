@@ -1,0 +1,99 @@
+"""Live simulations by the moment they stand at, and the saves that they are rebuilt from."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+import uuid
+from pathlib import Path
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.graph.runs import RunFolder, pack, unpack
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.settings import load_settings
+from xiao_hei_vln.studio.moments import capture, restore
+from xiao_hei_vln.studio.simulation import Simulation
+from xiao_hei_vln.studio.state import Setup
+
+# Beside the dev server's own checkpoints, so that both are deleted together. It reloads for *.py.
+SAVES = Path(".langgraph_api") / "xiao_hei_saves"
+MOST_LIVE = 4
+MOST_BYTES = 500_000_000
+
+
+class Registry:
+    """A node takes a simulation out, and puts it back under the name of a new moment.
+
+    So whoever else asks for the old moment, from a fork or a copied thread, finds none and gets
+    a simulation of its own from the save. Both stores drop what was used longest ago.
+    """
+
+    def __init__(
+        self, folder: Path = SAVES, most_live: int = MOST_LIVE, most_bytes: int = MOST_BYTES
+    ) -> None:
+        self._folder = RunFolder(folder)
+        self._most_live, self._most_bytes = most_live, most_bytes
+        self._live: dict[str, Simulation] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._live)
+
+    def take(self, moment: str | None, setup: Setup, state: State) -> Simulation:
+        """The caller's alone, to be put back or closed. With no moment, it is a new one."""
+        if moment is None:
+            return _build(setup)
+        if not re.fullmatch("[0-9a-f]{32}", str(moment)):
+            raise InputError("moment is not the name of a save")
+        with self._lock:
+            simulation = self._live.pop(moment, None)
+        if simulation and simulation.setup == setup:
+            return simulation
+        if simulation:
+            simulation.close()
+        return self._rebuild(moment, setup, state)
+
+    def put(self, simulation: Simulation, unchanged_since: str | None = None) -> str:
+        """Returns the moment's name. If it cannot be saved, the episode goes on with a warning."""
+        moment = unchanged_since or uuid.uuid4().hex
+        if not unchanged_since:
+            self._folder.write(f"{moment}.npz", pack(capture(simulation)))
+            self._prune()
+        with self._lock:
+            twin = self._live.pop(moment, None)
+            self._live[moment] = simulation
+            dropped = [self._live.pop(name) for name in list(self._live)[: -self._most_live]]
+        for each in filter(None, [twin, *dropped]):
+            each.close()
+        return moment
+
+    def _rebuild(self, moment: str, setup: Setup, state: State) -> Simulation:
+        path = self._folder.path / f"{moment}.npz"
+        if not path.is_file():
+            raise InputError(
+                f"this checkpoint's save is not in {path.parent}, which keeps the latest "
+                f"{self._most_bytes / 1e6:.0f} MB. Ask the question again"
+            )
+        with contextlib.suppress(OSError):
+            path.touch()
+        arrays, simulation = unpack(path), _build(setup)
+        try:
+            restore(simulation, arrays, state)
+        except Exception:
+            simulation.close()
+            raise
+        return simulation
+
+    def _prune(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            files = [(path.stat(), path) for path in self._folder.path.glob("*.npz*")]
+            room = self._most_bytes
+            for about, path in sorted(files, key=lambda each: -each[0].st_mtime_ns):
+                room -= about.st_size
+                if room < 0:
+                    path.unlink(missing_ok=True)
+
+
+def _build(setup: Setup) -> Simulation:
+    return Simulation(setup, load_settings(responder=setup.responder))
