@@ -24,6 +24,8 @@ from visualization_msgs.msg import Marker
 
 # For things that take seconds on an idle machine.
 PATIENCE = 240.0
+# The first would reach beyond this machine, and the second makes every start compile again.
+_NOT_INHERITED = ("ROS_STATIC_PEERS", "PYTHONDONTWRITEBYTECODE")
 
 
 @contextmanager
@@ -123,7 +125,7 @@ class Stage:
         return self.processes[-1]
 
     def xiao_hei(self, *words, **environment):
-        inherited = {k: v for k, v in os.environ.items() if k != "ROS_STATIC_PEERS"}
+        inherited = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
         program = Path(sys.executable).with_name("xiao-hei")
         return self.run([program, *map(str, words)], inherited | environment)
 

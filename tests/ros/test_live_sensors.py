@@ -61,22 +61,24 @@ def test_odd_late_and_stopping_sensors_cost_neither_the_node_nor_the_deadline(st
     assert "Traceback" not in node.log
 
 
-def test_the_camera_is_asked_to_resend_only_while_it_offers_to(stage):
+def test_a_sensor_is_asked_to_resend_only_while_it_offers_to(stage):
     from nav_msgs.msg import Odometry
     from rclpy.qos import ReliabilityPolicy, qos_profile_sensor_data
-    from sensor_msgs.msg import Image
+    from sensor_msgs.msg import Image, PointCloud2
 
-    def subscribed(policy):
-        found = stage.node.get_subscriptions_info_by_topic("/camera/image")
+    def subscribed(policy, topic="/camera/image"):
+        found = stage.node.get_subscriptions_info_by_topic(topic)
         return [each.qos_profile.reliability for each in found] == [policy]
 
     odometry = stage.node.create_publisher(Odometry, "/state_estimation", 5)
     stage.node.create_timer(0.1, lambda: odometry.publish(Odometry()))
     stage.node.create_publisher(Image, "/camera/image", 5)  # none of its images gets through
+    stage.node.create_publisher(PointCloud2, "/terrain_map", 5)
     node = stage.agent("--responder", "dummy")
     stage.wait(lambda: subscribed(ReliabilityPolicy.RELIABLE), "a reliable subscription")
     stage.node.create_publisher(Image, "/camera/image", qos_profile_sensor_data)
     stage.wait(lambda: subscribed(ReliabilityPolicy.BEST_EFFORT), "a best-effort subscription")
+    stage.wait(lambda: subscribed(ReliabilityPolicy.RELIABLE, "/terrain_map"), "reliable terrain")
     assert "Traceback" not in node.log
 
 

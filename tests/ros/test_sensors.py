@@ -69,6 +69,32 @@ def test_a_late_image_gets_the_pose_at_its_stamp():
     assert snapshot.seconds == 5.0
 
 
+def test_odometry_that_lags_the_camera_costs_a_tick_and_not_every_image(caplog):
+    cache, placed = SensorCache(RosSettings()), []
+    for now in (1.0, 1.5, 2.0):
+        drive(cache, now - 0.8, now - 0.3)
+        cache.put("image", image(PIXELS, seconds=EPOCH + now), now)
+        snapshot = cache.snapshot(1, now)
+        placed.append(snapshot.image and (snapshot.image.header.seconds, *snapshot.image_pose.xy))
+    assert placed[0] is None
+    assert np.subtract(placed[1:], (EPOCH, 0, 0)) == pytest.approx(
+        np.array([(1.0, 0.5, 0), (1.5, 0.75, 0)]), abs=1e-3
+    )
+    assert caplog.text == ""
+
+
+def test_a_scan_in_the_lidars_own_frame_gets_a_warning(caplog):
+    cache, scan = SensorCache(RosSettings()), cloud([1, 2, 3, 0])
+    drive(cache, 0, 1)
+    scan.header.frame_id = "livox_frame"
+    for sensor in ("registered_scan", "sensor_scan"):
+        cache.put(sensor, scan, 1.0)
+    cache.put("terrain", cloud([1, 2, 3, 0]), 1.0)
+    cache.snapshot(1, 1.0)
+    (warning,) = caplog.messages
+    assert warning.startswith("/registered_scan has the frame 'livox_frame'")
+
+
 def test_a_frame_that_is_sent_again_keeps_its_pose():
     cache = SensorCache(RosSettings())
     for start, end in ((0, 2), (2, 40)):

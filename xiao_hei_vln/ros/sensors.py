@@ -28,6 +28,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 SENSORS = (*_CONVERTERS, "odometry")
 # The agent manages without the other two.
 NEEDED = ("odometry", "terrain", "registered_scan", "image")
+_IN_MAP_FRAME = ("registered_scan", "terrain", "terrain_ext")
 # Longer than any delay of the camera that teams have measured.
 CAMERA_DELAY_SECONDS = 1.5
 JUMP_METRES = 1.5
@@ -49,6 +50,8 @@ class SensorCache:
         self.received = dict.fromkeys(SENSORS, 0)
         self._converted: dict[str, tuple[Any, Any]] = {}
         self._image_pose: tuple[Stamp, OdomPose] | None = None
+        self._unplaced: ImageFrame | None = None
+        self._odometry_frame = ""
         self._ticked_pose: tuple[float, OdomPose] | None = None
         self._warnings = Throttle(30.0)
 
@@ -56,7 +59,9 @@ class SensorCache:
         with self._lock:
             if sensor != "odometry":
                 self._messages[sensor] = message
-            elif not self._poses.add(message):
+            elif self._poses.add(message):
+                self._odometry_frame = message.header.frame_id.lstrip("/")
+            else:
                 return
             self._arrived[sensor] = now
             self.received[sensor] += 1
@@ -83,15 +88,14 @@ class SensorCache:
     def snapshot(self, tick_id: int, now: float) -> VLMInput:
         """What is known now, without the question. Stale and unreadable sensors are None."""
         latest = {sensor: self._read(sensor, now) for sensor in _CONVERTERS}
-        image, pose = latest["image"], self.pose(now)
-        image_pose = self._pose_of(image, now) if image and pose else None
+        pose = self.pose(now)
+        image, image_pose = self._placed_image(latest["image"] if pose else None, now)
         if pose:
             self._watch_for_jump(pose, now)
         return VLMInput(
             tick_id=tick_id,
             tick_time=Stamp.from_seconds(now),
-            # An image from an unknown place would put its objects in the wrong one.
-            image=image if image_pose else None,
+            image=image,
             image_pose=image_pose,
             registered_scan=latest["registered_scan"],
             sensor_scan=latest["sensor_scan"],
@@ -111,17 +115,37 @@ class SensorCache:
         if self._converted.get(sensor, (None, None))[0] is not message:
             try:
                 value = _CONVERTERS[sensor](message)
-                self._check_shape(sensor, value, now)
+                self._check(sensor, value, now)
             except InputError as error:
                 value = None
                 self._warn(sensor, now, f"cannot be read: {error}")
             self._converted[sensor] = (message, value)
         return self._converted[sensor][1]
 
-    def _check_shape(self, sensor: str, value: Any, now: float) -> None:
+    def _check(self, sensor: str, value: Any, now: float) -> None:
         if isinstance(value, ImageFrame) and abs(value.width / value.height - 3) > 0.1:
             size = f"{value.width} x {value.height}"
             self._warn(sensor, now, f"is {size}, but is read as a 360 x 120 degree panorama (3:1)")
+        frames = value.header.frame_id.lstrip("/"), self._odometry_frame
+        if sensor in _IN_MAP_FRAME and all(frames) and frames[0] != frames[1]:
+            text = "has the frame {!r}, but is read as if in the odometry's, {!r}"
+            self._warn(sensor, now, text.format(*frames))
+
+    def _placed_image(
+        self, image: ImageFrame | None, now: float
+    ) -> tuple[ImageFrame | None, OdomPose | None]:
+        """An image from an unknown place would put its objects in the wrong one, so is left out.
+
+        Odometry that lags never reaches the newest image, so that gets a second try a tick later.
+        """
+        earlier, self._unplaced = self._unplaced, None
+        if image is None:
+            return None, None
+        if pose := self._pose_of(image, now):
+            return image, pose
+        self._unplaced = image
+        pose = self._pose_of(earlier, now) if earlier else None
+        return (earlier, pose) if pose else (None, None)
 
     def _pose_of(self, image: ImageFrame, now: float) -> OdomPose | None:
         stamp, seconds = image.header.stamp, image.header.seconds
@@ -134,7 +158,7 @@ class SensorCache:
                 pose = latest
         if pose is not None:
             self._image_pose = (stamp, pose)
-        elif latest is not None and abs(skew := seconds - latest.header.seconds) > 5.0:
+        elif latest is not None and not -5 < (skew := seconds - latest.header.seconds) < 1:
             self._warn(
                 "image",
                 now,

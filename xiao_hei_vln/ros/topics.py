@@ -29,6 +29,8 @@ SENSOR_TYPES = dict.fromkeys(SENSORS, PointCloud2) | {"image": Image, "odometry"
 # Reliable and latched, which suits a subscriber of any QoS.
 _ANSWER_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _CHECK_SECONDS = 1.5
+# Each is larger than Linux's default socket buffer, or shares that buffer with the camera.
+_LARGE = ("image", "registered_scan", "terrain", "terrain_ext")
 
 
 def subscribe(node: Any, config: RosSettings, loop: NodeLoop) -> None:
@@ -44,38 +46,46 @@ def subscribe(node: Any, config: RosSettings, loop: NodeLoop) -> None:
     subscriptions = {sensor: listen(sensor, config.sensor_qos == "reliable") for sensor in SENSORS}
     node.create_subscription(String, config.question_topic, lambda text: loop.hear(text.data), 5)
     if config.sensor_qos == "auto":
-        camera = _CameraQos(node, loop, subscriptions["image"], partial(listen, "image"))
-        node.create_timer(_CHECK_SECONDS, camera.check)
+        node.create_timer(_CHECK_SECONDS, _Resending(node, loop, subscriptions, listen).check)
 
 
-class _CameraQos:
-    """Best effort loses a whole 3.7 MB image with any one of its fragments, at times every image.
+class _Resending:
+    """Best effort loses a whole image or cloud with any one of its fragments, at times every one.
 
-    So when none comes although the system is up, and the camera offers to resend, ask it to.
+    So when none comes although the system is up, and its publisher offers to resend, ask it to.
     """
 
     def __init__(
-        self, node: Any, loop: NodeLoop, subscription: Any, listen: Callable[[bool], Any]
+        self,
+        node: Any,
+        loop: NodeLoop,
+        subscriptions: dict[str, Any],
+        listen: Callable[[str, bool], Any],
     ) -> None:
-        self._node, self._loop, self._subscription, self._listen = node, loop, subscription, listen
-        self._reliable = self._was_up = False
-        self._counts = loop.received()
+        self._node, self._loop, self._listen = node, loop, listen
+        self._subscriptions = subscriptions
+        self._reliable = dict.fromkeys(_LARGE, False)
+        self._counts, self._was_up = loop.received(), False
 
     def check(self) -> None:
         before, self._counts = self._counts, self._loop.received()
         up = self._counts["odometry"] > before["odometry"]
-        starved = up and self._was_up and self._counts["image"] == before["image"]
+        for sensor in _LARGE:
+            self._choose(sensor, up and self._was_up and self._counts[sensor] == before[sensor])
         self._was_up = up
-        topic = self._subscription.topic_name
-        cameras = self._node.get_publishers_info_by_topic(topic)
-        offered = all(c.qos_profile.reliability == ReliabilityPolicy.RELIABLE for c in cameras)
-        reliable = offered and (self._reliable or starved)
-        if cameras and reliable != self._reliable:
+
+    def _choose(self, sensor: str, starved: bool) -> None:
+        topic = self._subscriptions[sensor].topic_name
+        sources = self._node.get_publishers_info_by_topic(topic)
+        offered = all(s.qos_profile.reliability == ReliabilityPolicy.RELIABLE for s in sources)
+        reliable = offered and (self._reliable[sensor] or starved)
+        if sources and reliable != self._reliable[sensor]:
             log.info(
                 "Subscribing to %s again, as %s", topic, "reliable" if reliable else "best effort"
             )
-            self._node.destroy_subscription(self._subscription)
-            self._subscription, self._reliable = self._listen(reliable), reliable
+            self._node.destroy_subscription(self._subscriptions[sensor])
+            self._subscriptions[sensor] = self._listen(sensor, reliable)
+            self._reliable[sensor] = reliable
 
 
 class RosPublishers:
