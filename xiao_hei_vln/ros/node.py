@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -23,7 +24,7 @@ from xiao_hei_vln.ros.session import (
     stop_on_signal,
 )
 from xiao_hei_vln.ros.topics import RosPublishers, subscribe
-from xiao_hei_vln.ros.workers import Workers
+from xiao_hei_vln.ros.workers import Workers, exit_without_teardown
 from xiao_hei_vln.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,11 @@ log = logging.getLogger(__name__)
 def run_node(ros_args: Sequence[str], *, launched: float, **flags: Any) -> None:
     """Run until SIGINT or SIGTERM. `launched` is time.monotonic() at the process's start."""
     interrupt_on_signal()
+    with exit_without_teardown(), suppress(KeyboardInterrupt):
+        _run(ros_args, launched, flags)
+
+
+def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> None:
     with ros_node("xiao_hei", ros_args) as node:
         settings, config = resolve(given_parameters(node), **flags)
         folder = writable_folder(settings.vlm_log_dir)
@@ -73,19 +79,23 @@ def _await_detector(detector: Any) -> None:
     if hasattr(detector, "load"):
         detector.load()
     reminders = Throttle(10.0)
-    while problem := _not_ready(detector):
+    while True:
+        ready, notes = _health(detector)
+        if ready:
+            break
         if reminders.due("waiting", time.monotonic()):
-            log.warning("Waiting for the detector: %s", problem)
+            log.warning("Waiting for the detector: %s", notes)
         time.sleep(1.0)
-    log.info("The detector is ready: %s", detector.name)
+    # The notes name the device: a driver that torch cannot use leaves it on the CPU, unasked.
+    log.info("The detector is ready: %s", notes)
 
 
-def _not_ready(detector: Any) -> str | None:
+def _health(detector: Any) -> tuple[bool, str]:
     try:
         health = detector.health()
     except DetectorError as error:
-        return str(error)
-    return None if health.get("model_loaded") else repr(health.get("notes"))[:300]
+        return False, str(error)
+    return bool(health.get("model_loaded")), repr(health.get("notes") or detector.name)[:300]
 
 
 def _latest(settings: Settings) -> Any:

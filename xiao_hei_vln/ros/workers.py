@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
+import logging
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 def repeat(work: Callable[[], None], period: float, stopped: threading.Event) -> None:
@@ -13,6 +17,26 @@ def repeat(work: Callable[[], None], period: float, stopped: threading.Event) ->
     while not stopped.wait(max(0.0, due - time.monotonic())):
         work()
         due = max(due + period, time.monotonic())
+
+
+@contextmanager
+def exit_without_teardown() -> Iterator[None]:
+    """If the block ends well, the process will exit with 0 before Python takes itself apart.
+
+    A thread that is still inside torch then would abort it. Exit handlers that were registered
+    within the block still run.
+    """
+
+    def leave() -> None:
+        logging.shutdown()
+        os._exit(0)
+
+    atexit.register(leave)
+    try:
+        yield
+    except BaseException:
+        atexit.unregister(leave)
+        raise
 
 
 class Workers:
