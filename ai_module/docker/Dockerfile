@@ -15,8 +15,11 @@ RUN (apt-get update || true) \
 # A venv leaves the system's numpy, OpenCV and setuptools as ROS needs them, and still sees them.
 # If this COPY finds nothing, the folder was copied by hand: run `xiao-hei kit` instead.
 ARG XIAO_HEI_EXTRA=sidecar,perception
+# The newest torch needs a recent NVIDIA driver. For an older one, name a release such as 2.8.*.
+ARG TORCH_VERSION=
 COPY xiao_hei/pyproject.toml xiao_hei/constraints.txt /opt/xiao-hei/src/
 RUN cd /opt/xiao-hei/src \
+    && echo "${TORCH_VERSION:+torch==$TORCH_VERSION}" >> constraints.txt \
     && python3 -m venv --system-site-packages /opt/xiao-hei/venv \
     && mkdir xiao_hei_vln && touch xiao_hei_vln/__init__.py \
     && /opt/xiao-hei/venv/bin/pip install --no-cache-dir --constraint constraints.txt \

@@ -11,6 +11,7 @@ services:
       dockerfile: docker/Dockerfile
       args:
         XIAO_HEI_EXTRA:  # unset keeps what `xiao-hei kit` chose
+        TORCH_VERSION:
     network_mode: host
     ipc: host
     init: true

@@ -41,6 +41,7 @@ services:
       dockerfile: docker/Dockerfile
       args:
         XIAO_HEI_EXTRA: ${XIAO_HEI_EXTRA:-sidecar,perception}
+        TORCH_VERSION:
     network_mode: host
     init: true
     restart: unless-stopped

@@ -92,6 +92,25 @@ def test_with_neither_a_detector_nor_a_model_the_node_fails_loudly(stage, instal
     assert "Traceback" not in node.log
 
 
+def test_in_the_image_the_launcher_sources_ros_and_enters_the_venv(root, tmp_path):
+    python = tmp_path / "opt/xiao-hei/venv/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\necho "$AMENT_PREFIX_PATH|$RMW_IMPLEMENTATION|$2|$3"\n')
+    python.chmod(0o755)
+    (tmp_path / "opt/ros/jazzy").mkdir(parents=True)
+    (tmp_path / "opt/ros/jazzy/setup.bash").write_text("export AMENT_PREFIX_PATH=sourced\n")
+    launcher = tmp_path / "dummyVLM"
+    script = (root / PACKAGE / "scripts/dummyVLM").read_text()
+    launcher.write_text(script.replace('Path("/opt/', f'Path("{tmp_path}/opt/'))
+
+    def start(**environment):
+        command = [sys.executable, launcher, "model=a $b", "camera="]
+        return subprocess.check_output(command, env=environment, text=True).strip()
+
+    assert start() == "sourced|rmw_cyclonedds_cpp|model=a $b|camera="
+    assert start(AMENT_PREFIX_PATH="ours", RMW_IMPLEMENTATION="own").startswith("ours|own|")
+
+
 def test_rviz_shows_the_topics_that_the_node_publishes(root):
     rviz = yaml.safe_load((root / PACKAGE / "rviz/xiao_hei.rviz").read_text())
     displays = rviz["Visualization Manager"]["Displays"]
