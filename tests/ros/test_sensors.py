@@ -107,9 +107,10 @@ def test_a_frame_that_is_sent_again_keeps_its_pose():
 def test_a_camera_on_another_clock_is_used_only_at_rest(stamp, caplog):
     cache = SensorCache(RosSettings())
     drive(cache, 0, 3)
-    cache.put("image", image(PIXELS, seconds=stamp), 3.0)
-    assert cache.snapshot(1, 3.0).image is None
-    assert "/camera/image is stamped" in caplog.text
+    for warned in (False, True):
+        cache.put("image", image(PIXELS, seconds=stamp), 3.0)
+        assert cache.snapshot(1, 3.0).image is None
+        assert ("/camera/image is stamped" in caplog.text) == warned
     for seconds in (3.5, 4.0, 4.5, 5.0):
         cache.put("odometry", odometry(EPOCH + seconds, 1.5), seconds)
     assert cache.snapshot(2, 5.0).image_pose.xy == (1.5, 0)

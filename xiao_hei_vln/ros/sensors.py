@@ -141,13 +141,17 @@ class SensorCache:
         earlier, self._unplaced = self._unplaced, None
         if image is None:
             return None, None
-        if pose := self._pose_of(image, now):
+        if pose := self._pose_of(image):
             return image, pose
         self._unplaced = image
-        pose = self._pose_of(earlier, now) if earlier else None
-        return (earlier, pose) if pose else (None, None)
+        if earlier is None or earlier is image:
+            return None, None
+        if pose := self._pose_of(earlier):
+            return earlier, pose
+        self._watch_for_skew(image, now)  # not sooner: the first image may have waited in a queue
+        return None, None
 
-    def _pose_of(self, image: ImageFrame, now: float) -> OdomPose | None:
+    def _pose_of(self, image: ImageFrame) -> OdomPose | None:
         stamp, seconds = image.header.stamp, image.header.seconds
         # A frame that is sent again keeps its pose, after the history has moved on.
         if seconds and self._image_pose and self._image_pose[0] == stamp:
@@ -158,14 +162,17 @@ class SensorCache:
                 pose = latest
         if pose is not None:
             self._image_pose = (stamp, pose)
-        elif latest is not None and not -5 < (skew := seconds - latest.header.seconds) < 1:
+        return pose
+
+    def _watch_for_skew(self, image: ImageFrame, now: float) -> None:
+        latest = self.last_pose()
+        if latest and not -5 < (skew := image.header.seconds - latest.header.seconds) < 1:
             self._warn(
                 "image",
                 now,
                 f"is stamped {skew:+.1f} s from the odometry, so it is used only while the robot "
                 "stands still. Put both on one clock",
             )
-        return pose
 
     def _watch_for_jump(self, pose: OdomPose, now: float) -> None:
         then, before = self._ticked_pose or (now, pose)
