@@ -121,7 +121,11 @@ def test_a_killed_node_resumes_its_run(stage):
     assert len(runs(stage)) == 1
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
+@pytest.mark.parametrize(
+    "how",
+    [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)],
+    ids=lambda how: how.name,
+)
 def test_a_signal_stops_the_moving_robot_and_exits_cleanly(stage, how):
     stage.sim("Go to the bed.")
     node = stage.agent()

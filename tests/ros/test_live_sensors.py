@@ -107,6 +107,7 @@ def test_the_simulator_publishes_the_real_layouts(stage):
     }
 
 
+@pytest.mark.slow
 def test_the_simulator_says_so_when_its_port_is_taken(stage):
     with socket.create_server(("127.0.0.1", stage.port)):
         sim = stage.sim()
