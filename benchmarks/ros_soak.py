@@ -121,6 +121,8 @@ def soak(seconds: float, folder: Path) -> tuple[str, list[tuple[float, float, fl
         port = probe.getsockname()[1]
     environment = {k: v for k, v in os.environ.items() if not k.startswith("XIAO_HEI_")}
     environment["XIAO_HEI_PERCEPTION_BASE_URL"] = f"http://127.0.0.1:{port}"
+    # Best effort would drop most of the panoramas on the way, and spare the node their cost.
+    environment["XIAO_HEI_ROS_SENSOR_QOS"] = "reliable"
     recording, workers, samples = Recording(), Workers(threading.Event()), []
     output = folder / "output"
     with ros_node("soak") as node, output.open("w") as log:

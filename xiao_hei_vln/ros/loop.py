@@ -112,9 +112,10 @@ class NodeLoop:
 
         try:
             repeat(tick, pace.period, stopped)
+            received = self.received()
         finally:
             self.shut_down(agent)
-        counts = (f"{self._config.topic(name)} {n}" for name, n in self.received().items())
+        counts = (f"{self._config.topic(name)} {n}" for name, n in received.items())
         log.info("Stopped after %s. Messages: %s", pace.summary(), ", ".join(counts))
 
     def tick(self, agent: Agent) -> None:
