@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from xiao_hei_vln.graph.state import State
@@ -16,85 +17,117 @@ _FOCUS = 5.0  # a match there would change the answer
 _OPEN_ENDED = 1.6  # a match anywhere would
 _DOUBT = 0.9  # times the chance that the answer is wrong
 _POOR_FIT = 0.3
-_SURE = 0.85
+_NO_FIT = 0.1
+_SURE, _UNSURE = 0.85, 0.65
+# A detour counts against a route, and more so once the robot has been to the step in doubt.
+_ON_ROUTE, _SETTLED = 0.6, 0.35
+_SUSPECT = 9.0  # the worth of a closer look, times the chance that it changes the answer
+_SMALL = 0.25  # metres; larger things are found from farther off
+_VERY_CLOSE = 1.6
 _PATIENCE = 150.0  # seconds after which doubts count half; a missing noun always counts in full
 
 
 def offer_views(state: State, space: Workspace, strategy: Strategy) -> list[View]:
     """The best places to look from next."""
-    parts = _parts_in_play(state, space)
     looks, tried = places(space.looks), places(space.tried + space.looks[: space.searched])
     if strategy == "sweep" or space.task is None:
         return best_views(space.planner(), Interest(anywhere=_LOST), looks, tried)
+    parts = _parts_in_play(state, space)
     interest = _interest(parts, space, patience=1 / (1 + (state["seconds"] / _PATIENCE) ** 2))
     views = best_views(space.planner(), interest, looks[space.searched :], tried)
     spent = not views or views[0].value < 1
-    if spent and not space.searched and any(_is_lost(part, space) for part in parts):
+    if spent and not space.searched and any(_is_lost(part, space) for part, _ in parts):
         # A detector misses small things from one place and finds them from the next.
         space.searched = len(space.looks) - 1
         views = best_views(space.planner(), interest, looks[-1:], looks)
     return views
 
 
-def _parts_in_play(state: State, space: Workspace) -> Sequence[Grounding]:
-    """Later steps can wait: the drive to the next one may well reveal them."""
+def _parts_in_play(state: State, space: Workspace) -> list[tuple[Grounding, float]]:
+    """Each with the weight of its doubts. Later steps can wait: the drive may reveal them."""
     solution = space.solution
     if solution.target:
-        return [solution.target]
-    return [*solution.avoid, *solution.steps[: state["route"]["done"] + 1]]
+        return [(solution.target, 1.0)]
+    done = state["route"]["done"]
+    return [
+        *((part, _SETTLED) for part in solution.steps[:done]),
+        *((part, _ON_ROUTE) for part in (*solution.avoid, *solution.steps[done : done + 1])),
+    ]
 
 
 def _is_lost(part: Grounding, space: Workspace) -> bool:
     if space.task and space.task.kind == "numerical":
         return bool(part.missing) and not part.focus  # with its anchor found, 0 may be right
-    return bool(part.missing) or not part.candidates
+    return bool(part.missing) or not part.candidates or part.candidates[0].score < _NO_FIT
 
 
-def _interest(parts: Sequence[Grounding], space: Workspace, patience: float) -> Interest:
-    def anywhere(part: Grounding) -> float:
+def _interest(
+    parts: Sequence[tuple[Grounding, float]], space: Workspace, patience: float
+) -> Interest:
+    def anywhere(part: Grounding, weight: float) -> float:
         if _is_lost(part, space):
             return _LOST
-        if part.chosen and part.chosen[0].score < _POOR_FIT:
-            return patience * _LOST
-        return patience * (_OPEN_ENDED if part.open_ended else _DOUBT * (1 - part.confidence))
+        # Questions seldom ask about what is absent, so a count of none is a poor fit too.
+        if not part.chosen or part.chosen[0].score < _POOR_FIT:
+            return patience * (_LOST if part.chosen else _OPEN_ENDED)
+        doubt = _OPEN_ENDED if part.open_ended else _DOUBT * (1 - part.confidence)
+        return patience * weight * doubt
 
-    subjects: dict[int, Subject] = {}
-    for subject in (each for part in parts for each in _subjects(part, space)):
-        rival = subjects.get(subject.item.object_id)
-        if rival is None or (subject.sides, subject.worth) > (rival.sides, rival.worth):
-            subjects[subject.item.object_id] = subject
+    subjects = [each for part, _ in parts for each in _subjects(part, space)]
+    subjects += [
+        each for part, weight in parts for each in _suspects(part, space, patience * weight)
+    ]
     return Interest(
-        anywhere=max(map(anywhere, parts), default=0.0),
+        anywhere=max((anywhere(*each) for each in parts), default=0.0),
         areas=[
-            (area.x, area.y, area.radius, patience * _FOCUS)
-            for part in parts
+            (area.x, area.y, area.radius, patience * _FOCUS * (1 if part.missing else weight))
+            for part, weight in parts
             for area in part.focus
         ],
-        subjects=sorted(subjects.values(), key=lambda subject: -subject.worth)[:12],
+        subjects=sorted(dict.fromkeys(subjects), key=lambda subject: -subject.worth)[:12],
+        reach=min((_reach(part, space) for part, _ in parts), default=1.0),
     )
 
 
+def _reach(part: Grounding, space: Workspace) -> float:
+    """Judged by the smallest thing that the phrase names, once there is an example of each."""
+    if _is_lost(part, space) or not part.chosen or part.chosen[0].score < _POOR_FIT:
+        return 1.0
+    ids = [i for each in part.chosen for i in (*each.object_ids, *each.anchor_ids)]
+    faces = [math.prod(sorted(space.known[i].box.size)[1:]) for i in ids]
+    return min(max(math.sqrt(min(faces)) / _SMALL, 1.0), 2.0)
+
+
+def _suspects(part: Grounding, space: Workspace, weight: float) -> Iterator[Subject]:
+    for object_id, chance in part.suspects:
+        item = space.known[object_id]
+        reason = f"a closer look at {item.label} {object_id}, which may change the answer"
+        yield Subject(item, weight * _SUSPECT * chance, 2, reason, 0.5, _VERY_CLOSE + 0.3)
+
+
 def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
+    """What the answer rests on, and what it needs to have been seen from."""
     assert space.task is not None
     kind = space.task.kind
-    leading = part.chosen or part.candidates[:1]
-    for candidate in part.candidates[: len(leading) + 4]:
-        used = candidate in leading
-        if not used and candidate.score < 0.15:
-            continue
-        for object_id in (*candidate.object_ids, *candidate.anchor_ids):
+    for candidate in part.chosen or part.candidates[:1]:
+        for object_id in dict.fromkeys((*candidate.object_ids, *candidate.anchor_ids)):
             item = space.known[object_id]
             name, belief = f"{item.label} {object_id}", item.confidence * item.label_confidence
             is_anchor = object_id not in candidate.object_ids
-            if used and kind == "object_reference" and not is_anchor:
+            if kind == "object_reference" and not is_anchor:
                 sides = 2 if item.box_quality > 0.8 else 3
                 yield Subject(item, 4.0, sides, f"another side of {name}, for its box")
-            elif used and kind == "numerical":
+            elif kind == "numerical":
                 # A sofa's back hides its pillows, and a table the chairs beyond it.
                 sides, apart = (3, 1.3) if is_anchor else (2, 0.9)
-                yield Subject(
-                    item, 3.5 if is_anchor else 1.5, sides, f"another side of {name}", apart
-                )
+                worth = 3.5 if is_anchor else 1.5
+                yield Subject(item, worth, sides, f"another side of {name}", apart)
+            closer = f"a closer look at {name}"
+            if kind == "instruction_following":
+                # The drive to a step is its closer look, and gives one of most anchors too.
+                if belief < _UNSURE and (is_anchor or part in space.solution.avoid):
+                    yield Subject(item, 3.0, 1, closer)
+            elif belief < _UNSURE or item.box_quality < 0.5:
+                yield Subject(item, 3.0, 2, closer, 0.5, _VERY_CLOSE)
             elif belief < _SURE:
-                sides = 2 if used and belief < 0.6 else 1
-                yield Subject(item, 3.0 if used else 1.8, sides, f"a closer look at {name}")
+                yield Subject(item, 3.0, 1, closer)

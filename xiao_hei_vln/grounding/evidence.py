@@ -10,6 +10,8 @@ from xiao_hei_vln.grounding.solution import Area
 from xiao_hei_vln.grounding.task import ORDINALS, SURROUNDINGS
 
 MAX_AREAS = 12
+_WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
+_SURE = 0.7
 # How far beyond its anchor's footprint an object in each relation can be.
 _REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6}
 
@@ -93,6 +95,28 @@ def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], 
     return list(dict.fromkeys(areas))[:MAX_AREAS], unbounded or anchors_open or (
         not every and len(fit.rows) > 0 and fit.best < HOLDS
     )
+
+
+def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
+    """By id, the doubtful objects that fit a phrase or its anchors, and how likely each is real."""
+    found: dict[int, float] = {}
+    for anchor in (anchor for link in fit.links for anchor in link.anchors):
+        found |= suspects(scene, anchor, every=every and not anchor.phrase.definite)
+    if not len(fit.rows):
+        return found
+    leader = int(fit.value.argmax())
+    ranked = fit.phrase.size_rank or any(link.distance is not None for link in fit.links)
+    if every or ranked:
+        fitting = fit.meets >= _WOULD_WIN * min(1.0, 2 * fit.meets[leader])
+    else:
+        # The words single out one object, so a sure one that fits has no rival.
+        fitting = fit.meets * _SURE > fit.value[leader]
+    fitting[leader] = False  # it gets its closer look as the answer
+    for place in np.flatnonzero(fitting & (fit.named > 0.04) & (fit.named < HOLDS)):
+        item = scene.objects[fit.rows[place]]
+        if item.confidence < 0.9 or item.label_confidence < 0.9:
+            found[item.object_id] = min(2 * float(fit.named[place]), HOLDS)
+    return found
 
 
 def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:

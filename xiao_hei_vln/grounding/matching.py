@@ -11,7 +11,7 @@ from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, noun_match
-from xiao_hei_vln.grounding.priors import possible_shape, typical_size
+from xiao_hei_vln.grounding.priors import misread, possible_shape, typical_size
 from xiao_hei_vln.grounding.ranking import rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
 from xiao_hei_vln.grounding.task import SURROUNDINGS, Clause, Phrase
@@ -95,6 +95,7 @@ class Matcher:
             strong = np.maximum(
                 strong, (loose * spare >= 0.8 * best) * (0.9 if best >= 0.5 else 0.45)
             )
+        strong = np.maximum(strong, misread(scene, np.flatnonzero(strong * scene.trust >= HOLDS)))
         named = np.maximum(strong, 0.25 * loose**2) * scene.trust
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.
@@ -214,8 +215,9 @@ class Matcher:
         score = score * ((first != second) & (item != first) & (item != second))
         each = np.arange(len(score))
         one, other = np.unravel_index(score.reshape(len(score), -1).argmax(axis=1), score.shape[1:])
-        link.score = np.maximum(score[each, one, other], 1e-3)
         found = score[each, one, other] > 0
+        # With no pair to stand between, the other side has not been seen, which is no poor fit.
+        link.score = np.where(found, np.maximum(score[each, one, other], 1e-3), NO_ANCHOR)
         link.partners = [
             np.where(found, side, -1) for side in (sides[0][each, one], sides[1][each, other])
         ]

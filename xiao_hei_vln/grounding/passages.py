@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from xiao_hei_vln.grounding.evidence import MAX_AREAS, around, explain, span, where_to_look
+from xiao_hei_vln.grounding.evidence import (
+    MAX_AREAS,
+    around,
+    explain,
+    span,
+    suspects,
+    where_to_look,
+)
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout, Rows
 from xiao_hei_vln.grounding.matching import Matcher
@@ -56,6 +63,7 @@ def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
         missing=tuple(dict.fromkeys(missing)),
         focus=tuple(dict.fromkeys(focus))[:MAX_AREAS],
         open_ended=best < HOLDS or any(is_open for _, is_open in looks),
+        suspects=tuple(each for fit in fits for each in suspects(scene, fit, every=False).items()),
     )
 
 

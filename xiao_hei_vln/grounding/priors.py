@@ -38,6 +38,18 @@ def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
     return fit
 
 
+def misread(scene: Layout, peers: Rows) -> np.ndarray:
+    """For every object, the chance that it is one of the `peers`' kind under a wrong label.
+
+    That is the belief which its own labels leave over, if it is about their size.
+    """
+    if not len(peers):
+        return np.zeros(len(scene.objects))
+    length = np.log(np.maximum(2 * scene.half_long, scene.height) + 0.05)
+    unlike = np.abs(length[:, None] - length[peers[:20]]).min(axis=1)
+    return np.minimum(scene.unnamed, 0.2) * ramp(unlike, 1.0, 0.5) * scene.confirmed
+
+
 def possible_shape(scene: Layout, rows: Rows) -> np.ndarray:
     """Low for a perceived sofa that floats, or a plant that is a flat patch of wall."""
     grounded = scene.is_any(*_ON_THE_FLOOR)[rows]

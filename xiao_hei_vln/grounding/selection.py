@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from xiao_hei_vln.grounding.evidence import explain, where_to_look
+from xiao_hei_vln.grounding.evidence import explain, suspects, where_to_look
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
@@ -89,6 +89,7 @@ def select(matcher: Matcher, phrase: Phrase, wanted: Wanted) -> Grounding:
         missing=tuple(dict.fromkeys(fit.missing)),
         focus=tuple(focus),
         open_ended=open_ended,
+        suspects=tuple(suspects(scene, fit, every=wanted == "all").items()),
     )
 
 

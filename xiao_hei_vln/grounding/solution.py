@@ -45,6 +45,8 @@ class Grounding:
         missing: Nouns of the phrase that match no object yet.
         focus: Where an object not yet seen could change `chosen`.
         open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
+        suspects: Objects that would change `chosen` if a closer look settled what they are, each
+            with the chance of that.
     """
 
     candidates: tuple[Candidate, ...] = ()
@@ -53,6 +55,7 @@ class Grounding:
     missing: tuple[str, ...] = ()
     focus: tuple[Area, ...] = ()
     open_ended: bool = False
+    suspects: tuple[tuple[int, float], ...] = ()
 
 
 @dataclass(frozen=True)

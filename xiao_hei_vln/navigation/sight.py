@@ -13,14 +13,18 @@ _RAYS, _STEP = 72, 0.2
 _LAG = 2  # steps into a surface that are still seen: a picture is in the same cell as its wall
 _ANGLES = np.arange(_RAYS) * (2 * np.pi / _RAYS)
 _RANGES = np.arange(1, round(FAR / _STEP) + 1) * _STEP
-_QUALITY = np.interp(_RANGES, [CLOSE, FAR], [1.0, 0.1]).astype(np.float32)
+_AGAIN = 0.6  # what a further view adds, since it repeats some of the first one's misses
 _AREA = (_RANGES * _STEP * 2 * np.pi / _RAYS).astype(np.float32)
 
 
 class Sight:
-    """Rays over a planner's grid. Layers are padded by the rays' length, so none leaves them."""
+    """Rays over a planner's grid. Layers are padded by the rays' length, so none leaves them.
 
-    def __init__(self, planner: Planner) -> None:
+    `reach` stretches the ranges, for objects that are large enough to be found from farther off.
+    """
+
+    def __init__(self, planner: Planner, reach: float = 1.0) -> None:
+        self._quality = np.interp(_RANGES / reach, [CLOSE, FAR], [1.0, 0.1]).astype(np.float32)
         self.grid = planner.grid
         self._pad = pad = len(_RANGES)
         # Thickened, because a ray can slip between the corners of a diagonal wall's cells.
@@ -38,28 +42,38 @@ class Sight:
         self._step_of = (np.rint(np.hypot(x, y)).astype(np.intp) - 1).clip(0, pad)
 
     def _cast(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each place, ray and step: the padded cell, and how well it is seen."""
+        """For each place, ray and step: the padded cell, and how clear the line to it is."""
         x, y = self.grid.index(places)
         origins = (x + self._pad) * self._clear.shape[1] + y + self._pad
         cells = origins[:, None, None] + self._offsets
         through = np.ones(cells.shape, np.float32)
         np.cumprod(self._clear.take(cells[..., :-_LAG]), axis=-1, out=through[..., _LAG:])
-        return cells, through * _QUALITY
+        return cells, through
 
     def coverage(self, places: np.ndarray) -> np.ndarray:
-        """From 0 to 1 for each cell: the best view that any of the places had of it."""
+        """From 0 to 1 for each cell: how well the places have seen it.
+
+        Several views from afar add up to a near one, but not to a view behind what hid the cell.
+        """
         pad = self._pad
-        seen = np.zeros(self._clear.shape, np.float32)
-        quality = np.pad(self._cast(places)[1], ((0, 0), (0, 0), (0, 1)))
-        lookup = self._ray_of * quality.shape[2] + self._step_of
-        for x, y, view in zip(*self.grid.index(places), quality, strict=True):
-            around = seen[x : x + 2 * pad + 1, y : y + 2 * pad + 1]
-            np.maximum(around, view.take(lookup), out=around)
-        return seen[pad:-pad, pad:-pad]
+        best, clearest = np.zeros((2, *self._clear.shape), np.float32)
+        missed = np.ones(self._clear.shape, np.float32)
+        lines = np.pad(self._cast(places)[1], ((0, 0), (0, 0), (0, 1)))
+        lookup = self._ray_of * lines.shape[2] + self._step_of
+        quality = np.append(self._quality, np.float32(0))[self._step_of]
+        for x, y, line in zip(*self.grid.index(places), lines, strict=True):
+            around = np.s_[x : x + 2 * pad + 1, y : y + 2 * pad + 1]
+            through = line.take(lookup)
+            view = through * quality
+            np.maximum(best[around], view, out=best[around])
+            np.maximum(clearest[around], through, out=clearest[around])
+            missed[around] *= 1 - _AGAIN * view
+        return np.clip(1 - missed, best, clearest)[pad:-pad, pad:-pad]
 
     def gain(self, places: np.ndarray, seen: np.ndarray, interest: np.ndarray) -> np.ndarray:
         """Square metres of interest that each place would see clearly better than before."""
-        cells, quality = self._cast(places)
+        cells, through = self._cast(places)
+        quality = through * self._quality
         # The slack absorbs the difference between sampling by rays and by cells.
         better = np.maximum(quality - np.pad(seen + 0.15, self._pad).take(cells), 0)
         return (better * np.pad(interest, self._pad).take(cells)).sum(axis=1) @ _AREA

@@ -26,13 +26,17 @@ _REVISIT = 0.7
 
 @dataclass(frozen=True)
 class Subject:
-    """An object that deserves close views from `sides` directions, `apart` radians or more."""
+    """An object that deserves close views from `sides` directions, `apart` radians or more.
+
+    A view counts as close `within` that many metres of its box.
+    """
 
     item: SceneObject
     worth: float
     sides: int
     reason: str
     apart: float = math.radians(50)
+    within: float = CLOSE - 0.2
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,13 @@ class Interest:
     Attributes:
         anywhere: The weight of all that is unseen.
         areas: Rows of x, y, radius and weight.
+        reach: How many times farther off than a small object the things sought can be found.
     """
 
     anywhere: float = 0.0
     areas: Sequence[tuple[float, float, float, float]] = ()
     subjects: Sequence[Subject] = ()
+    reach: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -68,18 +74,21 @@ def best_views(
         looks: N x 2, where the detector has already looked from.
         tried: N x 2, earlier goals, which are not offered again whether or not they were reached.
     """
-    places = _standing_places(planner, np.vstack([looks, tried]))
+    sight = Sight(planner, interest.reach)
+    seen, weights = sight.coverage(looks), _weights(planner, interest)
+    # The camera sees over a sofa, but not the floor behind it that the lidar has missed too.
+    behind = ~planner.open & (planner.clearance > 0.6)
+    floor = planner.open | (behind & (seen > 0.25) & (planner.clearance < 2.0))
+    seen[behind] *= 0.3
+    places = _standing_places(planner, floor, np.vstack([looks, tried]))
     if not len(places):
         return []
-    sight = Sight(planner)
     closer = np.array([_close_view(s, places, looks, planner.floor) for s in interest.subjects])
     closer = closer.reshape(-1, len(places))
-    seen, weights = sight.coverage(looks), _weights(planner, interest)
 
-    # The camera sees over a sofa, but not the floor behind it that the lidar has missed too.
-    seen[~planner.open & (planner.clearance > 0.6)] *= 0.3
     cells = planner.grid.index(places)
     cost, comfort = planner.cost[cells], np.interp(planner.clearance[cells], [0.5, 0.8], [0.7, 1])
+    comfort *= np.where(planner.open[cells], 1, 0.7)  # there may be no room to stand there
     # Casting rays is dear, so a blur of what is unseen picks the places to cast from.
     nearby = ndimage.uniform_filter(weights * np.maximum(0.8 - seen, 0), 17)
     promise = (6 * nearby[cells] + closer.sum(0)) / np.sqrt(_STOP_COST + cost)
@@ -107,9 +116,9 @@ def best_views(
     return views
 
 
-def _standing_places(planner: Planner, used: np.ndarray) -> np.ndarray:
+def _standing_places(planner: Planner, floor: np.ndarray, used: np.ndarray) -> np.ndarray:
     """Reachable places not yet used."""
-    fit = planner.open & (planner.clearance >= 0.45) & (planner.cost < FORBIDDEN)
+    fit = floor & (planner.clearance >= 0.45) & (planner.cost < FORBIDDEN)
     # The roomiest cell of each block, so that a narrow aisle keeps its places.
     room = np.where(fit, np.minimum(planner.clearance, 1.0), 0)
     nx, ny = (size // _SPACING for size in room.shape)
@@ -146,8 +155,8 @@ def _close_view(
     subject: Subject, places: np.ndarray, looks: np.ndarray, floor: FloorMap
 ) -> np.ndarray:
     """What each place would add to the close views that the subject has had."""
-    item, worth = subject.item, np.zeros(len(places))
-    close = looks[item.box.distance_xy(looks) <= CLOSE - 0.2]
+    item, worth, within = subject.item, np.zeros(len(places)), subject.within
+    close = looks[item.box.distance_xy(looks) <= within]
     sides: list[float] = []
     for bearing in _bearings(item, close[in_view_of(item, close, floor)]):
         if _separation(np.array([bearing]), sides)[0] >= subject.apart:
@@ -159,7 +168,7 @@ def _close_view(
     fit = np.interp(distance[near], [0.5, 1.1, 1.8, CLOSE - 0.3, CLOSE + 1], [0.5, 1, 1, 0.7, 0])
     # Where no close place exists, one look from the nearest that does must be enough.
     nearest_look = item.box.distance_xy(looks).min(initial=np.inf)
-    fit *= (distance[near] < CLOSE - 0.3) | (distance[near] < nearest_look - 0.7)
+    fit *= (distance[near] < within - 0.1) | (distance[near] < nearest_look - 0.7)
     separation = _separation(_bearings(item, places[near]), sides)
     novelty = np.interp(separation, subject.apart + np.array([0.0, 0.1, 0.6]), [0, 0.8, 1])
     worth[near] = subject.worth * fit * novelty * in_view_of(item, places[near], floor)
