@@ -18,11 +18,12 @@ pytestmark = pytest.mark.models
     ids=["count", "find", "drive"],
 )
 def test_an_episode_ends_in_a_valid_answer(real_model, case, mode, request, capsys):  # noqa: F811
-    settings = real_model(qwen_call_mode=mode, qwen_max_ticks=2, qwen_max_output_tokens=48)
+    settings = real_model(qwen_call_mode=mode, qwen_max_ticks=2, qwen_max_output_tokens=96)
     result = run_episode(FLAT, case.question, settings)
     statuses = Counter(receipt.status for receipt in result.receipts)
+    refusals = Counter(a.error[:60] for r in result.receipts for a in r.attempts if a.error)
     with capsys.disabled():
-        print(f"\n{request.node.callspec.id} ({mode}): {dict(statuses)}")
+        print(f"\n{request.node.callspec.id} ({mode}): {dict(statuses)}; refused: {dict(refusals)}")
 
     # The model may well misread the kind, and then its reading is the one to be answered.
     assert result.type == result.task.kind

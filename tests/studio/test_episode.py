@@ -86,8 +86,8 @@ def test_the_answer_is_that_of_the_command_line(studio, cli, given):
 
 @pytest.mark.slow
 def test_the_deadline_guard_answers_as_on_the_command_line(studio, cli, monkeypatch):
-    monkeypatch.setenv("XIAO_HEI_TIME_LIMIT", "4")
-    question = bundled_cases()[2].question
+    monkeypatch.setenv("XIAO_HEI_TIME_LIMIT", "15")
+    question = "Go to the armchair, then go to the TV cabinet, then go to the armchair, " * 3
     values = studio.run(thread("a"), {"question": question}).values
     assert "Time ran out" in values["answer"]["rationale"]
     assert_as_asked(values, asked(cli, question))
@@ -98,7 +98,7 @@ def test_a_model_that_never_moves_or_answers_fits_the_recursion_limit(studio, cl
     def dither(seen):
         if "search_objects" not in seen.tools:
             return read(seen)
-        return ToolCall("search_objects", {"query": "pillow", "rationale": "Once more."})
+        return ToolCall("search_objects", {"phrase": "pillow", "rationale": "Once more."})
 
     with ModelServer("ollama", dither) as server:
         use_model(monkeypatch, server)

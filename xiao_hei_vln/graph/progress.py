@@ -62,7 +62,7 @@ def check_progress(state: State, context: Context) -> Update:
 
     # The robot is at the end of its path and not near enough. One try at a nook may get it there.
     short = status == "arrived" and _metres_to_step(goal, space) > _WORTH_ANOTHER_TRY
-    insist = short and not goal["insisted"]
+    insist = status == "driving" if goal["insisted"] else short
     update = head_for_next_step(space, route, insist=insist)
     if update["goal"] is None:
         return due(STEP_MET, update)
@@ -100,9 +100,12 @@ def _is_outdated(goal: Goal, space: Workspace, ahead: np.ndarray) -> bool:
     """Whether the maps have changed against the path since it was planned."""
     if len(ahead) > 3 and is_blocked(space.maps.floor, ahead[3:]):
         return True
+    assert space.leg is not None
     for zone in space.keep_outs():
         distance = zone.place.distance_xy(ahead)
-        if zone.certain and distance.min() < min(zone.radius, distance[0] - 0.2):
+        # A doubtful one may be crossed, but only by a plan that has weighed it.
+        binding = zone.certain or not any(map(zone.is_like, space.leg.keep_outs))
+        if binding and distance.min() < min(zone.radius, distance[0] - 0.2):
             return goal["setbacks"] < 6  # beyond that, there is no other way
     if goal["kind"] == "step" and len(goal["object_ids"]) == 1:
         item = space.item(goal["object_ids"][0])

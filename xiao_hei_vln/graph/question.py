@@ -40,7 +40,7 @@ def restore_workspace(
     space.task = Task.model_validate(state["task"]) if state.get("task") else None
     space.solve()
     if space.leg:
-        space.leg = replace(space.leg, keep_outs=[z for z in space.keep_outs() if z.certain])
+        space.leg = replace(space.leg, keep_outs=space.keep_outs())
     return space
 
 

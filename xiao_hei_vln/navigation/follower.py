@@ -120,6 +120,7 @@ class Follower:
             zone.place.distance_xy(soon) < zone.radius - 0.05
             and zone.place.distance_xy(ahead).min() >= zone.radius
             for zone in self.leg.keep_outs
+            if zone.certain
         )
 
     def _turn(self, pose: OdomPose, heading: float | None, now: float) -> Vec2:

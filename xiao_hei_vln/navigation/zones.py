@@ -58,6 +58,10 @@ class KeepOut:
         """Nearer than this breaks it. A gap is broken only by crossing, so its band is thin."""
         return 0.3 if isinstance(self.place, Gap) else 1.1
 
+    def is_like(self, other: KeepOut) -> bool:
+        """Whether both are the same place, give or take the drift of the boxes."""
+        return bool(np.abs(np.subtract(self.bounds(0), other.bounds(0))).max() < 0.5)
+
     def bounds(self, margin: float) -> tuple[np.ndarray, np.ndarray]:
         place = self.place
         corners = np.array([place.a, place.b]) if isinstance(place, Gap) else place.corners_xy

@@ -67,8 +67,8 @@ def halt(space: Workspace) -> Update:
 def _set_leg(
     space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
 ) -> None:
-    keep_outs = [zone for zone in space.keep_outs() if zone.certain]
-    space.leg = Leg(space.leg.serial + 1 if space.leg else 1, path, heading, keep_outs, slack)
+    serial = space.leg.serial + 1 if space.leg else 1
+    space.leg = Leg(serial, path, heading, space.keep_outs(), slack)
 
 
 def _end(path: np.ndarray) -> list[float]:
