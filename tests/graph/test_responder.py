@@ -104,7 +104,7 @@ def test_live_a_detector_that_hangs_holds_up_neither_steering_nor_the_deadline()
 
     world, responder = robot(detector=Hangs(), live=True, time_limit=30)
     try:
-        outputs = loop(world, responder, COUNT, change=let_the_worker_finish)
+        outputs = loop(world, responder, "How many beds are there?", change=let_the_worker_finish)
         assert hanging.is_set()
         assert [output.kind for output in finals(outputs)] == ["numerical"]
         assert math.hypot(*world.pose[:2]) > 2

@@ -11,6 +11,7 @@ from xiao_hei_vln.navigation.converter import Converter
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner, is_blocked
+from xiao_hei_vln.navigation.sight import Sight
 from xiao_hei_vln.navigation.viewpoints import Interest, Subject, best_views
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.sim.sensing import scan_at
@@ -140,3 +141,18 @@ def test_a_second_view_of_an_object_is_from_another_side(floor):
     (view, *_) = best_views(Planner(floor, (4.5, 0)), interest, np.array([(4.5, 0)]), NOWHERE)
     assert view.subject is CHEST
     assert abs(view.xy[0] - 4.5) > 1
+
+
+def test_far_views_add_up_but_never_see_through_a_wall(floor):
+    planner = Planner(floor, (0, 0))
+    sight, corner, next_room = Sight(planner), (-2.6, -2.6), (3.0, -2.0)
+    once = sight.coverage(np.array([(1.0, 0.5)]))
+    often = sight.coverage(np.array([(1.0, 0.5), (1.2, -0.5), (0.0, 1.2)]))
+    assert 0 < once[planner.grid.index(corner)] < often[planner.grid.index(corner)]
+    assert often[planner.grid.index(next_room)] == 0
+
+
+def test_large_things_are_seen_from_farther_off(floor):
+    planner, look = Planner(floor, (0, 0)), np.array([(1.0, 0.5)])
+    corner = planner.grid.index((-2.6, -2.6))
+    assert Sight(planner, 2).coverage(look)[corner] > 0.9 > Sight(planner).coverage(look)[corner]

@@ -1,0 +1,34 @@
+"""Which doubtful objects the solver wants a closer look at."""
+
+from tests.grounding.test_solve import ask, put
+
+TABLE = put(1, "table", 0, 0)
+CUP = put(2, "cup", 0.2, 0, 0.75)
+
+
+def suspects(question, *others):
+    return [object_id for object_id, _ in ask(question, [TABLE, CUP, *others]).suspects]
+
+
+def test_a_faint_object_matters_only_where_it_would_be_counted():
+    on_it, far_off = (put(3, "cup", x, 0, 0.75, confidence=0.25) for x in (-0.3, 5))
+    assert suspects("How many cups are on the table?", on_it) == [3]
+    assert suspects("How many cups are on the table?", far_off) == []
+
+
+def test_an_object_of_the_right_size_may_bear_the_wrong_label():
+    def bowl(**fields):
+        return put(3, "bowl", -0.3, 0, 0.75, size=(0.12, 0.12, 0.1), **fields)
+
+    assert suspects("How many cups are on the table?", bowl(label_confidence=0.6)) == [3]
+    assert suspects("How many cups are on the table?", bowl()) == []
+
+
+def test_a_sure_object_that_the_words_single_out_has_no_rival():
+    faint = put(3, "cup", -0.3, 0, 0.75, confidence=0.25)
+    assert suspects("Find the cup on the table.", faint) == []
+
+
+def test_a_faint_object_that_would_win_a_ranking_is_a_suspect():
+    sofa, faint = put(4, "sofa", 4, 0), put(3, "cup", 2.5, 0, confidence=0.25)
+    assert suspects("Find the cup closest to the sofa.", sofa, faint) == [3]
