@@ -59,7 +59,6 @@ class Bag:
         # The four types that are read are the same in every release of ROS 2.
         self._types = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
         self._warned: set[str] = set()
-        self._map_frame = "map"
         unlisted = path.is_dir() and not (path / METADATA).is_file()
         with ExitStack() as stack:
             with self._reading():
@@ -102,15 +101,7 @@ class Bag:
     ) -> VLMInput:
         for sensor, (kind, raw) in held.items():
             self._put(cache, sensor, kind, raw, seconds)
-        snapshot = cache.snapshot(tick_id, seconds)
-        scan = snapshot.registered_scan
-        if scan and (frame := scan.header.frame_id.strip("/")) not in ("", self._map_frame):
-            self._warn(
-                self.topics["registered_scan"],
-                f"is in the frame {one_line(frame, 40)!r}, but is read as if it were in the "
-                "odometry's. It must be the registered scan",
-            )
-        return snapshot
+        return cache.snapshot(tick_id, seconds)
 
     def _put(self, cache: SensorCache, sensor: str, kind: str, raw: bytes, now: float) -> None:
         try:
@@ -122,8 +113,6 @@ class Bag:
                 self.topics[sensor], f"has unreadable messages, which are left out: {problem}"
             )
             return
-        if sensor == "odometry":
-            self._map_frame = message.header.frame_id.strip("/")
         cache.put(sensor, message, now)
 
     def _messages(self) -> Iterator[tuple[str, str, float, bytes]]:
