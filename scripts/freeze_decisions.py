@@ -109,7 +109,8 @@ def acceptable(decision: Decision) -> list[Expected]:
     if "add_labels" in situation.tools and any(part.missing for part in situation.parts):
         calls.append(Expected(tool="add_labels"))
     options = [option for part in situation.parts for option in part.options]
-    doubtful = sorted({i for option in options if 0.3 <= option.fit <= 0.7 for i in option.ids})
+    doubtful = {i for option in options if 0.3 <= option.fit <= 0.7 for i in option.ids}
+    doubtful |= {s.id for part in situation.parts for s in part.suspects if s.chance >= 0.3}
     for tool in {"inspect_object", "approach_object"} & set(situation.tools):
         calls += [Expected(tool=tool, args={"object_id": i}) for i in doubtful]
     return calls[:1] + sorted(calls[1:], key=str)

@@ -1,6 +1,7 @@
 """Requests stay small in the largest scene. The loopback servers refuse any over 4,096 tokens."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from tests.graph.harness import settings
 from tests.graph.model_harness import play
+from tests.grounding.test_solve import put
 from tests.prompts.situations import note
 from xiao_hei_vln.evals.cases import load_cases
 from xiao_hei_vln.geometry import Box
@@ -20,7 +22,33 @@ from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.tools.route import new_route
 from xiao_hei_vln.tools.workspace import Maps, Workspace
 
-pytestmark = pytest.mark.slow
+
+def briefed(question, context, **state):
+    space = context.space
+    space.task = parse_question(question)
+    space.solution = solve(space.task, list(space.known.values()))
+    usual = {
+        "question": question,
+        "labels": space.task.nouns(),
+        "decisions": 28,
+        "due": "the viewpoint is reached",
+        "exhausted": False,
+        "route": new_route(len(space.task.steps)),
+        "tallies": [{"xy": [0, 0], "object_ids": []}],
+        "rationales": [],
+    }
+    return brief(usual | state, context)
+
+
+def test_the_model_is_told_of_the_likeliest_suspects_only():
+    faint = [put(i, "cup", 0.1 * i - 0.7, 0, 0.75, confidence=0.04 * i) for i in (3, 4, 5, 6)]
+    space = Workspace(Maps.empty((0, 0, 0.1)))
+    space.known.update({item.object_id: item for item in [put(1, "table", 0, 0), *faint]})
+    space.known[2] = put(2, "cup", 0.2, 0, 0.75)
+    context = Context(settings(), None, None, Prompts(), space)
+    request = context.prompts.decision(briefed("How many cups are on the table?", context), [])
+    assert len(space.solution.target.suspects) == 4
+    assert re.findall(r"In doubt: id (\d), cup, chance 0", request.user) == ["6", "5"]
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +58,7 @@ def house(data):
     return list({case.type: case for case, _ in pairs}.values()), pairs[0][1]
 
 
+@pytest.mark.slow
 def test_an_episode_in_the_house_fits_with_its_pictures(house):
     cases, scene = house
     route = next(case for case in cases if case.type == "instruction_following")
@@ -40,6 +69,7 @@ def test_an_episode_in_the_house_fits_with_its_pictures(house):
     assert max(each.tokens + each.max_tokens for each in seen) <= 4096
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 10])
 def test_the_text_stays_under_2000_tokens_with_every_object_known(house, copies):
     cases, scene = house
@@ -51,19 +81,9 @@ def test_the_text_stays_under_2000_tokens_with_every_object_known(house, copies)
     context = Context(settings(), None, None, Prompts(), space)
     said = "view_count=12 running_total=12 action=explore. " + "The far side is still unseen. " * 3
     for case in cases:
-        space.task = parse_question(case.question)
-        space.solution = solve(space.task, list(space.known.values()))
-        state = {
-            "question": case.question,
-            "labels": space.task.nouns(),
-            "decisions": 28,
-            "due": "the viewpoint is reached",
-            "exhausted": False,
-            "route": new_route(len(space.task.steps)),
-            "tallies": [{"xy": [i, 0], "object_ids": [0]} for i in range(28)],
-            "rationales": [note(i, said, result=said).model_dump() for i in range(1, 29)],
-        }
-        situation = brief(state, context)
+        tallies = [{"xy": [i, 0], "object_ids": [0]} for i in range(28)]
+        notes = [note(i, said, result=said).model_dump() for i in range(1, 29)]
+        situation = briefed(case.question, context, tallies=tallies, rationales=notes)
         situation.tools.append("go_to_viewpoint")
         request = context.prompts.decision(situation, [np.zeros((640, 1920, 3), np.uint8)])
         tools = json.dumps(tool_schemas(request.tools, strict=True))

@@ -11,7 +11,7 @@ from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.messages import QUESTION_TYPES
 from xiao_hei_vln.models.request import RETRY_CHARACTERS, tool_schemas
 from xiao_hei_vln.prompts.render import Prompts
-from xiao_hei_vln.prompts.situation import Node, Part
+from xiao_hei_vln.prompts.situation import Node, Part, Suspect
 
 PROMPTS = Prompts()
 PANORAMA, PANORAMA_TOKENS = np.zeros((640, 1920, 3), np.uint8), 40 * 14
@@ -26,8 +26,10 @@ def crowded(kind, letter):
     long = letter * 2000
     options = [option(10**6 + i, label=long, why=long, color=long) for i in range(8)]
     roles = ["step"] * 25 + ["avoid"] * 5 if kind == "instruction_following" else ["target"]
+    suspects = [Suspect(id=i, label=long, chance=0.5) for i in range(2)]
+    findings = {"options": options, "missing": [long], "suspects": suspects}
     parts = [
-        Part(role=role, clause=f"{i} {long}", options=options, missing=[long], done=i < 12)
+        Part(role=role, clause=f"{i} {long}", done=i < 12, **findings)
         for i, role in enumerate(roles)
     ]
     return situation(

@@ -12,12 +12,13 @@ from xiao_hei_vln.graph.counting import measure
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.navigation.planner import path_length
-from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Viewpoint
+from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Suspect, Viewpoint
 from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, SceneObject
 from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 from xiao_hei_vln.tools.workspace import Workspace
 
 _NOTES = 8
+_SUSPECTS = 2
 _NODES = 200
 _NEIGHBOURS = 12
 
@@ -146,7 +147,17 @@ def _part(
         more=max(len(candidates) - listed, 0),
         confidence=round(part.confidence, 2),
         missing=list(part.missing),
+        suspects=_suspects(part, space),
     )
+
+
+def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
+    """The rules can only drive up to these. A model may settle them from their crops."""
+    likeliest = sorted(dict(part.suspects).items(), key=lambda each: -each[1])[:_SUSPECTS]
+    return [
+        Suspect(id=object_id, label=space.known[object_id].label, chance=round(chance, 2))
+        for object_id, chance in likeliest
+    ]
 
 
 def _option(candidate: Candidate, chosen: bool, space: Workspace) -> Option:

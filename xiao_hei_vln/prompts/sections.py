@@ -88,6 +88,12 @@ def _part(heading: str, part: Part, detail: Detail) -> list[str]:
     lines += [_option(option, detail) for option in shown]
     if more := part.more + len(part.options) - len(shown):
         lines.append(f"({more} more)")
+    if detail.extras and not part.done:
+        lines += [
+            f"In doubt: id {each.id}, {plain(each.label, 60)}, "
+            f"chance {each.chance:.2f} of changing the answer"
+            for each in part.suspects
+        ]
     if part.missing:
         lines.append(f"Not seen yet: {plain(', '.join(part.missing), detail.clause)}")
     elif not part.options:

@@ -28,6 +28,14 @@ class Option(BaseModel):
     why: str = ""
 
 
+class Suspect(BaseModel):
+    """A doubtful object that is not in the answer, and the chance that a look would change that."""
+
+    id: int
+    label: str
+    chance: float
+
+
 class Part(BaseModel):
     """The target, a step or a keep-out. `more` counts the options that are not listed."""
 
@@ -37,6 +45,7 @@ class Part(BaseModel):
     more: int = 0
     confidence: float = 0.0
     missing: list[str] = Field(default_factory=list)
+    suspects: list[Suspect] = Field(default_factory=list)
     done: bool = False
 
 
