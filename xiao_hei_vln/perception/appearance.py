@@ -10,6 +10,7 @@ from xiao_hei_vln.perception.regions import Region
 
 CROP_EDGE = 96
 
+_EDGE_DEPTHS = np.array([[-2.0], [2.5], [6.5]])  # pixels; a mask may spill by a few
 _ANGLES = np.arange(16) * np.pi / 8
 _SPOKES = np.clip(1.2 * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), -1, 1)
 
@@ -32,13 +33,27 @@ def measure_contrasts(rgb: np.ndarray, regions: list[Region]) -> list[float]:
     """For each region, from 0 to 1: how much of its edge shows as a change of colour."""
     if np.ptp(rgb[::40, ::40]) == 0:  # a blank image speaks neither way
         return [1.0] * len(regions)
-    boxes = np.array([region.bbox for region in regions])
-    middle, half = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
-    reach = np.stack([0.55 * half, half + 3])[:, :, None]  # inside, and just outside
-    u, v = np.moveaxis(middle[:, None] + _SPOKES * reach, -1, 0)
-    inner, outer = _pixels(rgb, u, np.maximum(v, 0)).astype(float)
+    probes = [_across_edge(region) for region in regions]
+    u, v = np.concatenate(probes, axis=2)
+    outer, *inner = _pixels(rgb, u, np.maximum(v, 0)).astype(float)
     change = np.abs(inner - outer).max(axis=2) / (np.maximum(inner, outer).max(axis=2) + 20)
-    return np.minimum(change / 0.08, 1).mean(axis=1).tolist()
+    shows = np.minimum(change.max(axis=0) / 0.08, 1)
+    ends = np.cumsum([probe.shape[2] for probe in probes])
+    return [float(part.mean()) for part in np.split(shows, ends[:-1])]
+
+
+def _across_edge(region: Region) -> np.ndarray:
+    """2 x 3 x N columns and rows round its edge: just outside, then at two depths inside."""
+    if region.mask is None:  # the object's edge is anywhere in the outer half of its box
+        low, high = np.reshape(region.bbox, (2, 2, 1, 1))
+        half = (high - low) / 2
+        reach = np.concatenate([half + 3, 0.55 * half, 0.55 * half], axis=1)
+        return low + half + _SPOKES.T[:, None] * reach
+    u, v = (values[1:] for values in region.outline())
+    tops, bottoms = np.split(v, 2)
+    inwards = np.minimum(_EDGE_DEPTHS, (bottoms - tops) / 2)
+    rows = np.concatenate([tops + inwards, bottoms - inwards], axis=1)
+    return np.stack([np.broadcast_to(u, rows.shape), rows])
 
 
 def cut_crop(rgb: np.ndarray, bbox: np.ndarray) -> np.ndarray:

@@ -12,8 +12,6 @@ import numpy as np
 
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look
 
-_SPECK = 0.07**2  # square radians, or about 20 x 20 pixels
-
 
 @dataclass(frozen=True)
 class Belief:
@@ -26,16 +24,14 @@ class Belief:
 def weigh(hypothesis: Hypothesis) -> Belief:
     hits, misses = _looks(hypothesis)
     novelty = _novelty(hits)
-    labels = _labels(hits, novelty)
-    strengths = [max(hit.votes.values()) for hit in hits]
-    found = sum(w * (0.8 + 2.0 * strength) for strength, w in zip(strengths, novelty, strict=True))
-    odds = found - 1.5 - 1.5 * _missed(hypothesis, hits, misses) + 0.5 * hypothesis.trust
-    if not any(item.ranged for item in hypothesis.sightings):
-        odds -= 0.7
-    if max(item.extent.prod() for item in hypothesis.sightings) < _SPECK:
-        odds -= 0.5
-    odds -= 1.0 * hypothesis.odd_size + 1.0 * hypothesis.fit.flush
-    confidence = _probability(odds) * _substance(hypothesis)
+    labels = _labels(hypothesis, hits, novelty)
+    places = sum(novelty)
+    strength = np.dot(novelty, [max(hit.votes.values()) for hit in hits]) / places
+    # Chance seldom puts two false boxes on one spot, so the second place says most. After a few,
+    # what is left is the mistake that a detector makes from everywhere, which more cannot refute.
+    odds = 0.2 + 2.8 * math.log(min(places, 5)) + 1.6 * (strength - 0.5) + 0.5 * hypothesis.trust
+    odds -= 2.0 * math.log1p(_missed(hypothesis, hits, misses) / places)
+    confidence = _probability(odds + _substance(hypothesis))
     if hypothesis.named:
         rivals = {
             label: share * 0.02 for label, share in labels.items() if label != hypothesis.named
@@ -91,17 +87,23 @@ def _probability(log_odds: float) -> float:
 
 
 def _substance(hypothesis: Hypothesis) -> float:
-    """The chance that it is not a mistake that the detector makes from everywhere.
+    """Log odds from what was seen there, whoever saw it.
 
-    More views cannot refute such a mistake, but it shows no edge, in colour or in depth.
+    A mistake shows no edge in colour or in depth, fits no box, or is a piece of something else.
     """
     sightings, fit = hypothesis.sightings, hypothesis.fit
-    contrast, relief, strength = np.mean(
-        [(item.contrast, item.relief, max(item.votes.values())) for item in sightings], axis=0
-    ).tolist()
-    edge = contrast + (0.0 if fit.flush else 0.3 * relief)
-    odds = 9 * (edge - 0.42) + 4 * (strength - 0.5) - 0.5 * fit.misfit
-    return _probability(odds + 2.0 * max(hypothesis.trust, 0))
+    contrast = statistics.fmean(item.contrast for item in sightings)
+    relief = statistics.fmean(item.relief for item in sightings)
+    plain = 8 * max(0.75 - contrast, 0) * (1 - 0.3 * max(hypothesis.trust, 0))
+    return (
+        (relief - 0.5)
+        - plain
+        - 2.8 * fit.flush
+        - 1.4 * min(fit.misfit, 2)
+        - 1.5 * (not any(item.ranged for item in sightings))
+        - 1.3 * hypothesis.odd_size
+        - 2.2 * hypothesis.covered
+    )
 
 
 def _novelty(looks: Sequence[Look]) -> list[float]:
@@ -114,7 +116,9 @@ def _novelty(looks: Sequence[Look]) -> list[float]:
     return (1 / alike.sum(axis=1)).tolist()
 
 
-def _labels(hits: Sequence[Look], novelty: Sequence[float]) -> dict[str, float]:
+def _labels(
+    hypothesis: Hypothesis, hits: Sequence[Look], novelty: Sequence[float]
+) -> dict[str, float]:
     """Each label's share of the vote, among the looks that could have given it.
 
     A detector that misreads something from afar does so every time, so far looks add up to no
@@ -123,7 +127,9 @@ def _labels(hits: Sequence[Look], novelty: Sequence[float]) -> dict[str, float]:
     votes: dict[str, float] = {}
     clearest: dict[str, float] = {}
     for hit, weight in zip(hits, novelty, strict=True):
-        clarity = 1 / (1 + (hit.distance / 2.2) ** 4) + 0.02
+        # From its middle, since the near end of a long thing shows little of the whole.
+        distance = math.dist((hit.x, hit.y), hypothesis.fit.box.xy)
+        clarity = 1 / (1 + (distance / 2.2) ** 4) + 0.02
         best = max(hit.votes.values())
         for label, strength in hit.votes.items():
             share = (strength / best) ** 4

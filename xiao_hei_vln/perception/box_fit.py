@@ -88,6 +88,8 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     quality = float(np.prod(size / (size + 0.8 * (doubt[:3] + doubt[3:])))) * views.coverage()
     length, width, height = size.tolist()
     misfit = float(rows.losses(box)[0, _FIXED + len(sightings) :].sum()) / (4 * len(sightings))
+    if contacts.ceiling is not None and (cord := contacts.ceiling - z - height / 2) > 0:
+        z, height = z + cord / 2, height + cord
     fitted = Box((x, y, z), (length, width, height), heading)
     return Fit(fitted, quality, float(doubt[:3].max()), misfit, contacts.flush)
 

@@ -48,6 +48,7 @@ class Hypothesis:
         trust: The detector's, as it stood at the latest look.
         tested: Whether it has counted towards that trust.
         odd_size: Whether it is far from the size of the well-seen objects of its label.
+        covered: The share of its sightings that lie in a better-seen object of its label.
         named: The label given by `relabel`.
     """
 
@@ -60,6 +61,7 @@ class Hypothesis:
     trust: float = 0.0
     tested: bool = False
     odd_size: bool = False
+    covered: float = 0.0
     named: str | None = None
     rejected: bool = False
     crop: np.ndarray | None = None

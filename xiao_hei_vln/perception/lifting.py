@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,22 +56,43 @@ class _Patch(NamedTuple):
     fringe: np.ndarray
 
 
-def lift(region: Region, depth: DepthImage, floor_z: float) -> tuple[Lifted, tuple[int, int]]:
-    """The region in 3D, and the counts of `_rim`, which tell how far the detector spills."""
+def lift_all(
+    regions: Sequence[Region], depth: DepthImage, floor_z: float
+) -> list[tuple[Lifted, tuple[int, int]]]:
+    """Each region in 3D, and the counts of `_rim`, which tell how far the detector spills.
+
+    The small go first, and a much larger plain box leaves them their returns: a sofa's box takes in
+    the vases in front of it.
+    """
+    areas = [(x2 - x1) * (y2 - y1) for x1, y1, x2, y2 in (region.bbox for region in regions)]
+    claims = np.full(len(depth.range), np.inf, np.float32)
+    lifted = {}
+    for index in np.argsort(areas).tolist():
+        region = regions[index]
+        patch = _patch(region, depth)
+        taken = claims[patch.found] < (0.3 * areas[index] if region.mask is None else 0)
+        if 0 < np.count_nonzero(taken & patch.inside) < 0.6 * np.count_nonzero(patch.inside):
+            patch = _Patch(*(values[~taken] for values in patch))
+        lifted[index], own = _lift(region, patch, depth, floor_z)
+        claims[own] = np.minimum(claims[own], areas[index])
+    return [lifted[index] for index in range(len(regions))]
+
+
+def _lift(
+    region: Region, patch: _Patch, depth: DepthImage, floor_z: float
+) -> tuple[tuple[Lifted, tuple[int, int]], np.ndarray]:
     x1, y1, x2, y2 = region.bbox
     ray, normals = _silhouette(region, depth.camera)
     level = math.hypot(ray[0], ray[1])
     extent = np.array([(x2 - x1) * level, y2 - y1]) / PIXELS_PER_RADIAN
 
-    patch = _patch(region, depth)
-    chosen, doubt = _own_returns(region, patch, depth, floor_z, extent)
+    own, doubt = _own_returns(region, patch, depth, floor_z, extent)
+    chosen = own
     if len(chosen):
         ranges = depth.range[chosen]
         near, distance, far = ranges[np.array([1, 5, 9]) * len(ranges) // 10].tolist()
         spread = 0.03 + distance * doubt
-        # Evenly through the ranges, the nearest and the farthest included.
-        count = min(len(chosen), MAX_POINTS)
-        chosen = chosen[np.arange(count) * (len(chosen) - 1) // max(count - 1, 1)]
+        chosen = _thinned(chosen, depth, float(extent.max()) * distance)
     else:
         near = far = distance = _guess_distance(region, depth, floor_z, ray)
         spread = 0.3 * distance
@@ -80,7 +102,8 @@ def lift(region: Region, depth: DepthImage, floor_z: float) -> tuple[Lifted, tup
     skylined = bool(beyond > 0.5 * np.count_nonzero(above < UNKNOWN))
     hidden = _open_sides(region, depth, near)
     relief, rim = _relief(patch, depth), _rim(patch, depth, far)
-    return Lifted(ray, distance, spread, extent, normals, hidden, skylined, relief, points), rim
+    shape = Lifted(ray, distance, spread, extent, normals, hidden, skylined, relief, points)
+    return (shape, rim), own
 
 
 def _silhouette(region: Region, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -202,6 +225,18 @@ def _layer(
     low = ranges[breaks[after - 1] + 1] if after else ranges[0]
     high = ranges[breaks[after]] if after < len(breaks) else ranges[-1]
     return max(float(low), seed - limit), min(float(high), seed + limit)
+
+
+def _thinned(chosen: np.ndarray, depth: DepthImage, size: float) -> np.ndarray:
+    """At most MAX_POINTS of these returns, which are sorted by range, spread evenly in space.
+
+    The near face takes most of the returns, but the few on a grazed top are what give the depth.
+    """
+    if len(chosen) > MAX_POINTS:
+        i, j, k = np.floor(depth.xyz.take(chosen, 1) / max(size / 9, 0.02)).astype(np.int64)
+        chosen = chosen[np.sort(np.unique((i << 40) + (j << 20) + k, return_index=True)[1])]
+    count = min(len(chosen), MAX_POINTS)
+    return chosen[np.arange(count) * (len(chosen) - 1) // max(count - 1, 1)]
 
 
 def _guess_distance(region: Region, depth: DepthImage, floor_z: float, ray: np.ndarray) -> float:

@@ -17,14 +17,14 @@ from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.depth import DepthImage
 from xiao_hei_vln.perception.fusion import associate, open_cuts
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look, boxes_of
-from xiao_hei_vln.perception.lifting import lift
+from xiao_hei_vln.perception.lifting import lift_all
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.perception.places import Places
 from xiao_hei_vln.perception.regions import Region, find_regions
 from xiao_hei_vln.perception.report import describe
 from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.surfaces import Surroundings, wall_heading
-from xiao_hei_vln.perception.twins import find_twin
+from xiao_hei_vln.perception.twins import covered_shares, find_twin
 from xiao_hei_vln.perception.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
 
@@ -32,7 +32,7 @@ MAX_OBJECTS = 1500
 MAX_VIEWPOINTS = 1000
 
 _FITS_PER_TICK = 5
-_FORGET_BELOW = 0.03
+_FORGET_BELOW = 0.015
 
 
 class ObjectMap:
@@ -181,7 +181,7 @@ class ObjectMap:
         scores = [score for region in regions for score in region.scores.values()]
         strengths = iter(state.calibration.strengths(scores))
         colors, contrasts = measure_colors(rgb, regions), measure_contrasts(rgb, regions)
-        lifted = [lift(region, depth, self.floor_z) for region in regions]
+        lifted = lift_all(regions, depth, self.floor_z)
         state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
         state.calibration.outer_rim += sum(outer for _, (_, outer) in lifted)
         return [
@@ -273,8 +273,8 @@ class ObjectMap:
                 calibration.repeated += outcome
                 calibration.refuted += not outcome
         usual = usual_sizes(nearby)
-        for item in changed:
-            item.trust = calibration.trust
+        for item, covered in zip(changed, covered_shares(changed, nearby), strict=True):
+            item.trust, item.covered = calibration.trust, covered
             item.odd_size = not 0.4 < item.length / usual.get(item.usual_label, item.length) < 2.5
 
     def _forget(self) -> None:

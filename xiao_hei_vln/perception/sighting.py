@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,11 @@ class Sighting:
     @property
     def position(self) -> np.ndarray:
         return self.origin + self.ray * self.distance
+
+    @cached_property
+    def middle(self) -> np.ndarray:
+        """A point amid its returns. `position` may be in the air, as between a table's legs."""
+        return self.points.mean(axis=0) if len(self.points) else self.position
 
     @property
     def size(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 1
+VERSION = 2
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
@@ -32,6 +32,7 @@ _OBJECT_VALUES = (
     "trust",
     "tested",
     "odd_size",
+    "covered",
     "named",
     "rejected",
 )

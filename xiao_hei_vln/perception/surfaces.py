@@ -19,6 +19,7 @@ _USUAL_SLAB = 0.025
 _USUAL_WALL = 0.15
 _RING = 0.3
 _STEP = 0.02
+_LONGEST_CORD = 1.3
 _UNDERSIDE = 5
 
 
@@ -39,12 +40,14 @@ class Surroundings:
 class Contacts:
     """For some faces of a box at `heading`: the reach, and the doubt short of it and past it.
 
-    `flush` means that the lidar finds nothing there but the surface itself.
+    `flush` means that the lidar finds nothing there but the surface itself. `ceiling` is the height
+    that it hangs from, if it does.
     """
 
     heading: float
     thin: bool = False
     flush: bool = False
+    ceiling: float | None = None
     faces: dict[int, tuple[float, float, float]] = field(default_factory=dict)
 
 
@@ -87,6 +90,8 @@ def find_contacts(
             _against_level(contacts, scene)
         if not contacts.thin and _UNDERSIDE not in contacts.faces and hidden:
             _behind_ledge(contacts, scene, axis)
+    if not contacts.faces:
+        _from_ceiling(contacts, scene, around)
     if _UNDERSIDE not in contacts.faces:
         gap = box[2] - box[5] - around.floor_z
         stands = gap < 0.08 + (1.0 if hidden else 0.4) * box[5]
@@ -173,7 +178,7 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
     front = scene.level(flat, face) if shown else (half if scene.ranged else back + _USUAL_SLAB)
     proud = np.count_nonzero((edge < -0.02) & (flat > back + THIN) & (out < half + 0.03))
     if front - back < THIN and (scene.built_in or proud <= 0.2 * shown):
-        if scene.skylined:
+        if scene.skylined or (low and not scene.ranged and not scene.built_in):
             return
         turn = math.atan(slope) * sign * (1 if axis else -1)
         contacts.heading += turn
@@ -223,6 +228,22 @@ def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
     heights = heights[heights < -scene.half[2]]
     if len(heights) >= 3:
         contacts.faces[_UNDERSIDE] = (-(scene.centre[2] + heights.max() + 0.015), 0.02, 0.03)
+
+
+def _from_ceiling(contacts: Contacts, scene: _Neighbourhood, around: Surroundings) -> None:
+    """What floats overhead hangs on a cord, which detectors leave out of its box."""
+    bottom, top = scene.centre[2] - scene.half[2], scene.centre[2] + scene.half[2]
+    beside = (scene.beyond.max(axis=0) > 0.12) & (scene.local[2] < scene.half[2] - 0.05)
+    if bottom < scene.floor_z + 1.4 or not scene.ranged or np.count_nonzero(beside) > 2:
+        return
+    x, y, _ = scene.axes @ scene.centre
+    points, _ = around.memory.within(
+        np.array([x - 1, y - 1, top - 0.05]), np.array([x + 1, y + 1, top + _LONGEST_CORD])
+    )
+    if len(points) >= 10:
+        ceiling = float(np.median(points[:, 2]))
+        if (np.abs(points[:, 2] - ceiling) < 0.04).mean() > 0.6:
+            contacts.ceiling = ceiling
 
 
 def _slab(

@@ -56,6 +56,29 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
     return None
 
 
+def covered_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> list[float]:
+    """For each item, the share of its sightings that lie in a better-seen other of its label.
+
+    A piece of an object is seldom seen again as a piece, so no frame would ever vote on it.
+    """
+    settled = [other for other in others if len(other.sightings) > 1]
+    named = [(other.labels, _standing(other), other) for other in settled if not other.rejected]
+    shares = []
+    for item in items:
+        label, standing = item.usual_label, _standing(item)
+        better = [other for names, rank, other in named if label in names and rank > standing]
+        if not better:
+            shares.append(0.0)
+            continue
+        gaps = boxes_of(better).distance(np.array([each.middle for each in item.sightings]))
+        shares.append(float((gaps < 0.06).any(axis=0).mean()))
+    return shares
+
+
+def _standing(item: Hypothesis) -> tuple[int, float]:
+    return len(item.sightings), item.fit.box.volume
+
+
 def _rivals(a: Hypothesis, b: Hypothesis) -> bool:
     """Whether they go by different names."""
     return not (a.usual_label in b.labels and b.usual_label in a.labels)
