@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 GPU_MODEL = "google/owlv2-base-patch16-ensemble"
 CPU_MODEL = "google/owlvit-base-patch32"
 MASK_MODEL = "facebook/sam2.1-hiera-tiny"
+# SAM was trained at 1024 pixels, but a tile of the panorama has no more than this to show it.
+CPU_MASK_SIZE = 640
 
 
 def default_model(runtime: Runtime) -> str:
@@ -59,12 +61,18 @@ def load_mask_model(name: str, runtime: Runtime) -> Sam:
         family = pretrained(transformers.AutoConfig, source).model_type
         if not family.startswith("sam2"):
             raise ValueError(f"it is a {family} model, not SAM 2")
-        return Sam(_whole(transformers.Sam2Model, source), runtime)
+        config = pretrained(transformers.Sam2Config, source)
+        if runtime.device == "cpu":
+            config.prompt_encoder_config.image_size = CPU_MASK_SIZE
+            config.vision_config.backbone_feature_sizes = [
+                [CPU_MASK_SIZE // stride] * 2 for stride in (4, 8, 16)
+            ]
+        return Sam(_whole(transformers.Sam2Model, source, config=config), runtime)
 
 
-def _whole(loader: Any, name: str) -> Any:
+def _whole(loader: Any, name: str, **options: Any) -> Any:
     """The model in float32. transformers would fill missing weights with noise, and only warn."""
-    model, report = pretrained(loader, name, output_loading_info=True)
+    model, report = pretrained(loader, name, output_loading_info=True, **options)
     if report["missing_keys"]:
         raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
     return model.float()

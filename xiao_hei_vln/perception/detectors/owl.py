@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
+from xiao_hei_vln.perception.detectors.patches import encode_detailed
 
 _TEMPLATES = ("{}", "a photo of a {}.")
 
@@ -31,15 +32,22 @@ class Owl:
         results: list[Proposals] = []
         for start in range(0, len(pictures), self._runtime.batch):
             pixels = self._runtime.pixels(pictures[start : start + self._runtime.batch], *CLIP)
-            vision = self._towers.vision_model
-            tokens = vision(pixel_values=pixels.to(self._runtime.dtype))[0]
-            tokens = vision.post_layernorm(tokens).float()
-            patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
-            side = round(patches.shape[1] ** 0.5)
-            boxes = self._model.box_predictor(patches, patches.unflatten(1, (side, side)))
+            patches, boxes = self._see(pixels)
             logits = self._model.class_predictor(patches, queries.expand(len(pixels), -1, -1))[0]
             results += map(Proposals.from_centres, boxes, logits.sigmoid())
         return results
+
+    def _see(self, pixels: Any) -> tuple[Any, Any]:
+        """The features of each patch that may stand for an object, and that object's box."""
+        vision, bias = self._towers.vision_model, self._model.box_bias.to(pixels.device)
+        if self._runtime.detail < 1:
+            tokens, kept = encode_detailed(vision, pixels, self._runtime.detail)
+            bias = bias[kept]
+        else:
+            tokens = vision(pixel_values=pixels.to(self._runtime.dtype))[0]
+        tokens = vision.post_layernorm(tokens).float()
+        patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+        return patches, (self._model.box_head(patches) + bias).sigmoid()
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(
