@@ -14,9 +14,10 @@ test: .venv/.dev
 test-slow: .venv/.dev
 	$(PYTEST) -n 2 -m '(slow or browser) and not (ros or models or perception)'
 
+# ALL=1 adds the long runs: a route under a slow model, and the real panoramas.
 test-ros:
 	bash scripts/ros_venv.sh
-	.venv-ros/bin/pytest -q -m ros
+	.venv-ros/bin/pytest -q -m 'ros$(if $(ALL),, and not slow)'
 
 test-models: .venv/.dev
 	bash scripts/model_servers.sh
