@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xiao_hei_vln.perception.views import View, ViewBox, join, overlaps, ring
+from xiao_hei_vln.perception.views import View, ViewBox, fuse, group, join, overlaps, ring
 
 
 def seen(view, box, label="sofa", score=0.5):
@@ -70,3 +70,21 @@ def test_neighbours_and_other_labels_stay_apart():
 
 def test_empty_boxes_are_dropped():
     assert join([ViewBox(View(0), "cup", 1, (900, 10, 950, 50))]) == join([]) == []
+
+
+def test_a_table_does_not_grow_into_the_carpet_round_it():
+    table = ViewBox(View(60), "table", 0.5, (330, 490, 700, 768))
+    carpet = [
+        ViewBox(View(60), "carpet", 0.13, (260, 420, 768, 768)),
+        ViewBox(View(0), "carpet", 0.08, (0, 420, 768, 768)),
+        ViewBox(View(-60), "carpet", 0.12, (0, 480, 768, 768)),
+    ]
+    members = group([table, *carpet])[0]
+    assert members[:2] == [table, carpet[0]]
+    assert fuse(members) == pytest.approx(table.panorama_box, abs=5)
+
+
+def test_a_faint_cut_box_does_not_stretch_a_sure_one():
+    sure = ViewBox(View(0), "window", 0.4, (100, 100, 700, 600))
+    faint = ViewBox(View(0), "window", 0.05, (0, 0, 768, 768))
+    assert join([sure, faint])[0].bbox_xyxy == pytest.approx(sure.panorama_box)

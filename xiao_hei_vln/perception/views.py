@@ -22,6 +22,7 @@ Xyxy = tuple[float, float, float, float]
 
 PIXELS_PER_RADIAN = PANORAMA_WIDTH / math.tau
 _BORDER = 0.015  # A box this near a view's border, as a share of its size, was cut by it.
+_FAINT = 0.4  # Under this share of its group's score, a cut box does not stretch the group.
 _OUTSIDE = 127  # The grey of directions that the panorama does not cover.
 
 
@@ -172,21 +173,23 @@ def group(found: Iterable[_Box], iou_threshold: float = 0.5) -> list[list[_Box]]
     numbers: dict[View, int] = {}
     view = np.array([numbers.setdefault(item.view, len(numbers)) for item in ranked], int)
     label = np.array([item.label for item in ranked], str)
-    may_be_part = (view[:, None] != view) & (label[:, None] == label)
+    may_be_part = (view[:, None] != view) & (label[:, None] == label) & (cut[:, None] | cut)
 
     owner = np.full(len(ranked), -1)
     for index, item in enumerate(ranked):
         earlier = np.flatnonzero(owner >= 0)
         fit = np.where(owner[earlier] == earlier, iou[index, earlier], 0.0)
         fit[fit <= iou_threshold] = 0.0
+        # Pieces go by their group's name, or a table would grow into the carpet that it stands on.
+        kin = label[owner[earlier]] == item.label
         if not fit.any() or (item.cut[0] and item.cut[2]):
-            for at in np.flatnonzero(may_be_part[index, earlier] & (cut[index] | cut[earlier])):
+            for at in np.flatnonzero(may_be_part[index, earlier] & kin):
                 other = earlier[at]
                 if iou[index, other] > 0 and _is_more_of(item, ranked[other], inside[index, other]):
                     fit[at] = iou[index, other]
         owner[index] = owner[earlier[fit.argmax()]] if fit.any() else index
         if item.cut[0] and item.cut[2]:  # It spans its view, and so ties the pieces on both sides.
-            pieces = earlier[(fit > 0) & cut[earlier]]
+            pieces = earlier[(fit > 0) & cut[earlier] & kin & (label[owner[index]] == item.label)]
             owner[np.isin(owner, owner[pieces])] = owner[index]
     return [[ranked[i] for i in np.flatnonzero(owner == first)] for first in np.unique(owner)]
 
@@ -213,7 +216,9 @@ def fuse(members: Sequence[ViewBox]) -> Xyxy:
     cut = np.array([item.cut for item in members])
     outward = boxes * [-1, -1, 1, 1]
     # A side that was cut still shows that the object reaches at least that far.
-    at_least = np.where(cut, outward, -np.inf).max(0)
+    first = members[0]
+    trusted = [[it.label == first.label and it.score >= _FAINT * first.score] for it in members]
+    at_least = np.where(cut & trusted, outward, -np.inf).max(0)
     weights = np.array([[item.score**2 + 1e-12] for item in members]) * ~cut
     weights[1:] *= (overlaps(boxes[1:], boxes[0])[0] > 0.5) | cut[1:].any(1, keepdims=True) | cut[0]
     total = weights.sum(0)

@@ -53,7 +53,7 @@ DISTRACTORS = (
     *("lamp", "ceiling light", "air vent", "light switch", "picture", "mirror", "clock", "tv"),
     *("computer monitor", "keyboard", "potted plant", "vase", "book", "box", "bottle", "cup"),
     *("bowl", "sculpture", "trash can", "sink", "toilet", "refrigerator", "towel", "bag"),
-    *("person", "building", "tree", "sky"),
+    *("person", "building", "tree", "sky", "sun", "glare"),
 )
 
 
