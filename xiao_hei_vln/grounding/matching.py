@@ -88,19 +88,20 @@ class Matcher:
                 if chance >= 0.1 and noun_match(noun, label) >= KIND_OF:
                     strong[row] = min(1.0, strong[row] + chance)
         support = 1.0
-        if not (strong * scene.trust >= HOLDS).any() and (loose * spare).any():
+        credible = scene.trust * possible_shape(scene, np.arange(len(scene.objects)))
+        if not (strong * credible >= HOLDS).any() and (loose * spare).any():
             # No label is the noun, so the nearest names that the task does not use stand in.
             best = (loose * spare).max()
             support = 0.7 if best >= LOOSE else 0.4
             strong = np.maximum(
                 strong, (loose * spare >= 0.8 * best) * (0.9 if best >= 0.5 else 0.45)
             )
-        strong = np.maximum(strong, misread(scene, np.flatnonzero(strong * scene.trust >= HOLDS)))
-        named = np.maximum(strong, 0.25 * loose**2) * scene.trust
+        strong = np.maximum(strong, misread(scene, np.flatnonzero(strong * credible >= HOLDS)))
+        named = np.maximum(strong, 0.25 * loose**2) * credible
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.
         unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))
-        return rows, named[rows] * (1 - unusual) * possible_shape(scene, rows), support
+        return rows, named[rows] * (1 - unusual), support
 
     def _link(self, fit: Fit, clause: Clause) -> Link:
         link = Link(clause, np.ones(len(fit.rows)))

@@ -41,13 +41,21 @@ def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
 def misread(scene: Layout, peers: Rows) -> np.ndarray:
     """For every object, the chance that it is one of the `peers`' kind under a wrong label.
 
-    That is the belief which its own labels leave over, if it is about their size.
+    That is the belief which its own labels leave over, if it is about their size and shape, and
+    about as high up.
     """
     if not len(peers):
         return np.zeros(len(scene.objects))
-    length = np.log(np.maximum(2 * scene.half_long, scene.height) + 0.05)
-    unlike = np.abs(length[:, None] - length[peers[:20]]).min(axis=1)
-    return np.minimum(scene.unnamed, 0.2) * ramp(unlike, 1.0, 0.5) * scene.confirmed
+    peers = peers[:20]
+
+    def unlike(sizes: np.ndarray, slack: float) -> np.ndarray:
+        logs = np.log(sizes + slack)
+        return np.abs(logs[:, None] - logs[peers])
+
+    alike = ramp(unlike(np.maximum(2 * scene.half_long, scene.height), 0.05), 1.0, 0.5)
+    alike *= ramp(unlike(scene.height, 0.15), 1.0, 0.6)
+    alike *= ramp(np.abs(scene.bottom[:, None] - scene.bottom[peers]), 1.0, 0.6)
+    return np.minimum(scene.unnamed, 0.2) * alike.max(axis=1) * scene.confirmed
 
 
 def possible_shape(scene: Layout, rows: Rows) -> np.ndarray:
