@@ -1,5 +1,7 @@
 """Which doubtful objects the solver wants a closer look at."""
 
+from dataclasses import replace
+
 from tests.grounding.test_solve import ask, put
 
 TABLE = put(1, "table", 0, 0)
@@ -32,3 +34,14 @@ def test_a_sure_object_that_the_words_single_out_has_no_rival():
 def test_a_faint_object_that_would_win_a_ranking_is_a_suspect():
     sofa, faint = put(4, "sofa", 4, 0), put(3, "cup", 2.5, 0, confidence=0.25)
     assert suspects("Find the cup closest to the sofa.", sofa, faint) == [3]
+
+
+def test_furniture_that_should_hold_something_unseen_is_a_suspect():
+    assert suspects("Find the phone on the table.") == [1]
+    assert suspects("Find the table with a phone on it.") == [1]
+
+
+def test_a_stand_in_does_not_end_the_search():
+    question = "Find the cup on the dining table."
+    assert ask(question, [TABLE, CUP]).open_ended
+    assert not ask(question, [replace(TABLE, label="dining table"), CUP]).open_ended

@@ -10,7 +10,7 @@ from xiao_hei_vln.graph.briefing import brief
 from xiao_hei_vln.graph.commit import best_answer
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.counting import tally_here
-from xiao_hei_vln.graph.interest import offer_views
+from xiao_hei_vln.graph.interest import labels_to_search_by, offer_views
 from xiao_hei_vln.graph.perceive import has_looked_here
 from xiao_hei_vln.graph.policy import ask_for_move
 from xiao_hei_vln.graph.progress import STEP_MET, basis, check_progress
@@ -59,6 +59,8 @@ def decide(state: State, context: Context) -> Update:
     space.views = (
         [] if update["exhausted"] else offer_views(state, space, context.settings.exploration)
     )
+    if context.settings.exploration != "sweep":
+        update["labels"] = labels_to_search_by(state, space)
     if task.kind == "numerical":
         update["tallies"] = tally_here(state, space)
     state = merged(state, update)

@@ -6,14 +6,19 @@ import math
 from collections.abc import Iterator, Sequence
 
 from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.grounding.layout import CONFIRMED
+from xiao_hei_vln.grounding.lexicon import SAME, noun_match
+from xiao_hei_vln.grounding.rooms import landmarks_for
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.navigation.viewpoints import Interest, Subject, View, best_views
 from xiao_hei_vln.settings import Strategy
+from xiao_hei_vln.tools.perception import MAX_LABELS
 from xiao_hei_vln.tools.workspace import Workspace, places
 
 # The worth of one square metre of unseen surface, where 1 repays a short drive.
 _LOST = 3.0  # nothing found so far fits
 _FOCUS = 5.0  # a match there would change the answer
+_LIKELY_ROOM, _ROOM_RADIUS = 7.0, 3.0  # round the furniture that a missing thing belongs with
 _OPEN_ENDED = 1.6  # a match anywhere would
 _DOUBT = 0.9  # times the chance that the answer is wrong
 _POOR_FIT = 0.3
@@ -41,6 +46,20 @@ def offer_views(state: State, space: Workspace, strategy: Strategy) -> list[View
         space.searched = len(space.looks) - 1
         views = best_views(space.planner(), interest, looks[-1:], looks)
     return views
+
+
+def labels_to_search_by(state: State, space: Workspace) -> list[str]:
+    """The detector's labels. A search that drags on adds the landmarks of the likely rooms."""
+    labels = state["labels"]
+    if state["decisions"] < 2:
+        return labels
+    missing = [noun for part in space.solution.parts for noun in part.missing]
+    new = [
+        name
+        for name in landmarks_for(missing)
+        if all(noun_match(name, label) < SAME for label in labels)
+    ]
+    return [*labels, *new[: max(MAX_LABELS - len(labels), 0)]]
 
 
 def _parts_in_play(state: State, space: Workspace) -> list[tuple[Grounding, float]]:
@@ -83,10 +102,23 @@ def _interest(
             (area.x, area.y, area.radius, patience * _FOCUS * (1 if part.missing else weight))
             for part, weight in parts
             for area in part.focus
-        ],
+        ]
+        + _likely_rooms([part for part, _ in parts], space),
         subjects=sorted(dict.fromkeys(subjects), key=lambda subject: -subject.worth)[:12],
         reach=min((_reach(part, space) for part, _ in parts), default=1.0),
     )
+
+
+def _likely_rooms(
+    parts: Sequence[Grounding], space: Workspace
+) -> list[tuple[float, float, float, float]]:
+    landmarks = landmarks_for(noun for part in parts for noun in part.missing)
+    return [
+        (*item.box.xy, _ROOM_RADIUS, _LIKELY_ROOM)
+        for item in space.known.values()
+        if item.confidence >= CONFIRMED
+        and any(noun_match(name, item.label) == SAME for name in landmarks)
+    ]
 
 
 def _reach(part: Grounding, space: Workspace) -> float:
@@ -116,6 +148,8 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
             is_anchor = object_id not in candidate.object_ids
             if kind == "object_reference" and not is_anchor:
                 sides = 2 if item.box_quality > 0.8 else 3
+                if candidate.score < _NO_FIT:
+                    continue  # the least bad guess needs no better box
                 yield Subject(item, 4.0, sides, f"another side of {name}, for its box")
             elif kind == "numerical":
                 # A sofa's back hides its pillows, and a table the chairs beyond it.

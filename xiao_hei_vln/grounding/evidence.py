@@ -12,8 +12,9 @@ from xiao_hei_vln.grounding.task import ORDINALS, SURROUNDINGS
 MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
 _SURE = 0.7
+_HOLDING = ("on", "in", "with")
 # How far beyond its anchor's footprint an object in each relation can be.
-_REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6}
+_REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6, "between": 3}
 
 
 def explain(scene: Layout, fit: Fit, place: int) -> tuple[list[int], list[str]]:
@@ -74,34 +75,37 @@ def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], 
         clause = link.clause
         for anchor in link.anchors:
             any_will_do = every and (not anchor.phrase.definite or anchor.phrase.plural)
-            backwards = clause.inverse or clause.relation == "with"
             if anchor.phrase.noun not in SURROUNDINGS:
-                more, is_open = where_to_look(scene, anchor, every=any_will_do and not backwards)
+                all_of = any_will_do and not _is_backwards(link)
+                more, is_open = where_to_look(scene, anchor, every=all_of)
                 areas += more
                 anchors_open |= is_open
         if clause.negated or not link.anchors or not all(len(a.rows) for a in link.anchors):
             continue
         places = _areas_of(scene, fit, link, every)
         areas = places + areas
-        bounded |= bool(places) and not (every and (clause.inverse or clause.relation == "with"))
-    unsettled = any(link.clause.inverse or link.clause.relation == "with" for link in fit.links)
-    if (unsettled and (every or fit.best < HOLDS)) or (fit.missing and len(fit.rows)):
-        areas += around(scene, fit.rows[np.argsort(-fit.value, kind="stable")], 0.6)
+        bounded |= bool(places) and not (every and _is_backwards(link))
+    # An anchor that has not been seen stands by one of the objects that carry the noun.
+    for link in fit.links:
+        clause, wanting = link.clause, fit.best < HOLDS or any(a.missing for a in link.anchors)
+        if clause.relation in _REACH and (wanting or (every and _is_backwards(link))):
+            rows = fit.rows[np.argsort(-fit.value, kind="stable")]
+            areas += around(scene, rows, max(_REACH[clause.relation], 0.6))
     # A second look would confirm or dismiss these.
     doubtful = ~scene.confirmed[fit.rows] & (fit.meets >= 0.15) & (fit.named >= 0.08)
     areas += around(scene, fit.rows[doubtful], 0.3)
     ranked = fit.phrase.size is not None or any(link.distance is not None for link in fit.links)
     unbounded = not bounded and (every or ranked or fit.best < HOLDS)
-    return list(dict.fromkeys(areas))[:MAX_AREAS], unbounded or anchors_open or (
-        not every and len(fit.rows) > 0 and fit.best < HOLDS
-    )
+    unbounded |= fit.stood_in or (not every and len(fit.rows) > 0 and fit.best < HOLDS)
+    return list(dict.fromkeys(areas))[:MAX_AREAS], unbounded or anchors_open
 
 
 def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
-    """By id, the doubtful objects that fit a phrase or its anchors, and how likely each is real."""
+    """By id, the objects whose closer look could change the answer, and the chance of that."""
     found: dict[int, float] = {}
     for anchor in (anchor for link in fit.links for anchor in link.anchors):
         found |= suspects(scene, anchor, every=every and not anchor.phrase.definite)
+    found |= _hiding_places(scene, fit)
     if not len(fit.rows):
         return found
     leader = int(fit.value.argmax())
@@ -117,6 +121,24 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
         if item.confidence < 0.9 or item.label_confidence < 0.9:
             found[item.object_id] = min(2 * float(fit.named[place]), HOLDS)
     return found
+
+
+def _hiding_places(scene: Layout, fit: Fit) -> dict[int, float]:
+    """With nothing that fits, the furniture on which the words put something not yet seen."""
+    found: dict[int, float] = {}
+    for link in fit.links if fit.best < HOLDS else ():
+        if link.clause.negated or not link.anchors or link.clause.relation not in _HOLDING:
+            continue
+        base = fit if _is_backwards(link) else link.anchors[0]
+        sure = (base.named if base is fit else base.value) >= HOLDS
+        if len(rows := base.rows[sure]) <= 3:
+            found |= {scene.objects[row].object_id: 0.8 / len(rows) for row in rows}
+    return found
+
+
+def _is_backwards(link: Link) -> bool:
+    """Whether the clause places its anchor by the object, as "with a cup on it" does."""
+    return link.clause.inverse or link.clause.relation == "with"
 
 
 def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:

@@ -38,6 +38,7 @@ class Fit:
         meets: How well each meets the adjectives and clauses, given that the anchors are right.
         support: How surely the anchors are right, and the winner of any ranking.
         idle: Rankings that had only one object to rank, which suggests a wrong attachment.
+        stood_in: No object carries the noun, so those with a near name stand in.
     """
 
     phrase: Phrase
@@ -46,6 +47,7 @@ class Fit:
     meets: np.ndarray
     support: float = 1.0
     idle: int = 0
+    stood_in: bool = False
     missing: tuple[str, ...] = ()
     links: list[Link] = field(default_factory=list)
 

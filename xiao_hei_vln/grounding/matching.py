@@ -48,7 +48,7 @@ class Matcher:
         if phrase.noun not in self._named:
             self._named[phrase.noun] = self._name(phrase.noun)
         rows, named, support = self._named[phrase.noun]
-        fit = Fit(phrase, rows, named, np.ones(len(rows)), support)
+        fit = Fit(phrase, rows, named, np.ones(len(rows)), support, stood_in=support < 1)
         peers = named >= HOLDS
         if not peers.any() and phrase.noun not in SURROUNDINGS:
             fit.missing = (phrase.noun,)

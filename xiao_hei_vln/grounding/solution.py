@@ -45,8 +45,8 @@ class Grounding:
         missing: Nouns of the phrase that match no object yet.
         focus: Where an object not yet seen could change `chosen`.
         open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
-        suspects: Objects that would change `chosen` if a closer look settled what they are, each
-            with the chance of that.
+        suspects: Objects whose closer look could change `chosen`, each with the chance of that:
+            doubtful ones that would fit, and furniture that should hold something not yet seen.
     """
 
     candidates: tuple[Candidate, ...] = ()
