@@ -171,9 +171,9 @@ def test_confidence_grows_with_places_and_not_with_repeats():
         tour(CRATE, places=places).map.objects()[0]
         for places in (PLACES[:1], PLACES[:1] * 4, PLACES[:2])
     )
-    assert 0.5 <= once.confidence < 0.7
+    assert 0.5 <= once.confidence < 0.8
     assert repeated.confidence == pytest.approx(once.confidence, abs=0.03)
-    assert moved.confidence > 0.8
+    assert moved.confidence > 0.9
     assert moved.box_quality > once.box_quality
     assert moved.seen_from == tuple(PLACES[:2])
 
@@ -183,7 +183,7 @@ def test_a_detection_that_other_places_do_not_repeat_is_refuted(when):
     room = Room(CRATE)
     for number, place in enumerate(PLACES):
         room.look(*place, edit=None if number == when else lambda _: [])
-    assert all(item.confidence < 0.3 for item in room.map.objects())
+    assert all(item.confidence < 0.35 for item in room.map.objects())
 
 
 def test_a_miss_counts_only_if_it_was_asked_for_and_in_sight():

@@ -37,7 +37,7 @@ def measure_contrasts(rgb: np.ndarray, regions: list[Region]) -> list[float]:
     u, v = np.concatenate(probes, axis=2)
     outer, *inner = _pixels(rgb, u, np.maximum(v, 0)).astype(float)
     change = np.abs(inner - outer).max(axis=2) / (np.maximum(inner, outer).max(axis=2) + 20)
-    shows = np.minimum(change.max(axis=0) / 0.08, 1)
+    shows = np.minimum(change.max(axis=0) / 0.05, 1)
     ends = np.cumsum([probe.shape[2] for probe in probes])
     return [float(part.mean()) for part in np.split(shows, ends[:-1])]
 

@@ -29,7 +29,7 @@ def weigh(hypothesis: Hypothesis) -> Belief:
     strength = np.dot(novelty, [max(hit.votes.values()) for hit in hits]) / places
     # Chance seldom puts two false boxes on one spot, so the second place says most. After a few,
     # what is left is the mistake that a detector makes from everywhere, which more cannot refute.
-    odds = 0.2 + 2.8 * math.log(min(places, 5)) + 1.6 * (strength - 0.5) + 0.5 * hypothesis.trust
+    odds = 0.2 + 2.8 * math.log(min(places, 5)) + 1.4 * (strength - 0.5) + 0.4 * hypothesis.trust
     odds -= 2.0 * math.log1p(_missed(hypothesis, hits, misses) / places)
     confidence = _probability(odds + _substance(hypothesis))
     if hypothesis.named:
@@ -94,15 +94,15 @@ def _substance(hypothesis: Hypothesis) -> float:
     sightings, fit = hypothesis.sightings, hypothesis.fit
     contrast = statistics.fmean(item.contrast for item in sightings)
     relief = statistics.fmean(item.relief for item in sightings)
-    plain = 8 * max(0.75 - contrast, 0) * (1 - 0.3 * max(hypothesis.trust, 0))
+    plain = 6.3 * max(0.75 - contrast, 0) * (1 - 0.3 * max(hypothesis.trust, 0))
     return (
-        (relief - 0.5)
+        1.4 * (relief - 0.5)
         - plain
-        - 2.8 * fit.flush
+        - 3.2 * fit.flush
         - 1.4 * min(fit.misfit, 2)
         - 1.5 * (not any(item.ranged for item in sightings))
         - 1.3 * hypothesis.odd_size
-        - 2.2 * hypothesis.covered
+        - 2.4 * hypothesis.covered
     )
 
 
@@ -132,13 +132,14 @@ def _labels(
         clarity = 1 / (1 + (distance / 2.2) ** 4) + 0.02
         best = max(hit.votes.values())
         for label, strength in hit.votes.items():
-            share = (strength / best) ** 4
-            votes[label] = votes.get(label, 0) + weight * clarity * share * (0.3 + strength)
+            share = (strength / best) ** 2
+            votes[label] = votes.get(label, 0) + weight * clarity * share * (0.2 + strength) ** 2
             clearest[label] = max(clearest.get(label, 0), clarity * share)
     support = {label: math.sqrt(votes[label] * clearest[label]) for label in votes}
     shares = {}
     for label, own in support.items():
         rivals = {name for hit in hits if label in hit.asked for name in hit.votes} | {label}
-        doubt = 0.8 + 0.19 * min(1.5 * clearest[label], 1)
+        unclear = 1 - min(1.5 * clearest[label], 1)
+        doubt = 0.99 - unclear * (0.4 if hypothesis.odd_size else 0.19)
         shares[label] = doubt * own**2 / sum(support[name] ** 2 for name in sorted(rivals))
     return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))

@@ -58,9 +58,9 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
         headings[-1] = _main_direction(points)
     axes = turns(headings)
     rows, start = _system(views, points, axes, round_first=True)
-    boxes, costs, information = rows.solve(start, (100, 10, 3, 1, 1))
+    boxes, costs, information = rows.solve(start, (10, 3, 1, 1))
 
-    costs += 1.5 * np.log(np.maximum(boxes[:, 3:5], 0.8 * views.half_depth)).sum(axis=1)
+    costs += 3.5 * np.log(np.maximum(boxes[:, 3:5], 0.8 * views.half_depth)).sum(axis=1)
     costs[1:] += _raggedness(points, axes[1:], views.size.min())
     costs[2:] += 1.5  # most things are square to their room
     best = int(costs.argmin())

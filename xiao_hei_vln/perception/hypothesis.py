@@ -6,6 +6,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from xiao_hei_vln.perception.sighting import Sighting
 
 MAX_SIGHTINGS = 10
 MAX_LOOKS = 24
+MAX_OUTLINES = 32
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,15 @@ class Look:
     excused: bool = False
 
 
+class Outline(NamedTuple):
+    """The little that is kept of every sighting: enough to tell who was seen beside whom."""
+
+    frame: int
+    label: str
+    masked: bool
+    bbox: tuple[float, float, float, float]
+
+
 @dataclass(eq=False)
 class Hypothesis:
     """An object that may exist.
@@ -57,6 +68,7 @@ class Hypothesis:
     first_tick_id: int
     sightings: list[Sighting] = field(default_factory=list)
     looks: dict[int, Look] = field(default_factory=dict)
+    outlines: list[Outline] = field(default_factory=list)
     unfitted: int = 0
     trust: float = 0.0
     tested: bool = False
@@ -87,6 +99,12 @@ class Hypothesis:
             self.unfitted += 1
 
     def add(self, sighting: Sighting) -> None:
+        x1, y1, x2, y2 = sighting.bbox.tolist()
+        outline = Outline(sighting.frame, sighting.label, sighting.masked, (x1, y1, x2, y2))
+        self.outlines = [*self.outlines, outline][-MAX_OUTLINES:]
+        self._keep(sighting)
+
+    def _keep(self, sighting: Sighting) -> None:
         """Keep one panorama's sightings from each place, and places that differ most."""
         earlier = [
             item
@@ -124,7 +142,8 @@ class Hypothesis:
 
     def absorb(self, other: Hypothesis) -> None:
         for sighting in other.sightings:
-            self.add(sighting)
+            self._keep(sighting)
+        self.outlines = sorted(self.outlines + other.outlines)[-MAX_OUTLINES:]
         for place, look in other.looks.items():
             self.note(place, look)
         self.first_tick_id = min(self.first_tick_id, other.first_tick_id)

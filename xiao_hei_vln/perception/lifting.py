@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +23,7 @@ _BINS = 220
 _NEAREST = 0.2
 _BIN_RANGES = _NEAREST * np.exp(_BIN * (np.arange(_BINS) + 0.5))
 _NEARNESS = _BIN_RANGES**-1.0
+_INSCRIBED = math.exp(-6 * 0.5**2)  # the weight on the ellipse that touches a plain box
 _RIM = 3.0  # pixels of a mask's edge that may belong to the background
 _PROBES = np.array([[0, -1, 1, 0, 0], [0, 0, 0, -1, 1]])[:, :, None] * _RIM
 # Outward directions, as (left, up), of the silhouette's planes.
@@ -56,54 +56,40 @@ class _Patch(NamedTuple):
     fringe: np.ndarray
 
 
-def lift_all(
-    regions: Sequence[Region], depth: DepthImage, floor_z: float
-) -> list[tuple[Lifted, tuple[int, int]]]:
-    """Each region in 3D, and the counts of `_rim`, which tell how far the detector spills.
-
-    The small go first, and a much larger plain box leaves them their returns: a sofa's box takes in
-    the vases in front of it.
-    """
-    areas = [(x2 - x1) * (y2 - y1) for x1, y1, x2, y2 in (region.bbox for region in regions)]
-    claims = np.full(len(depth.range), np.inf, np.float32)
-    lifted = {}
-    for index in np.argsort(areas).tolist():
-        region = regions[index]
-        patch = _patch(region, depth)
-        taken = claims[patch.found] < (0.3 * areas[index] if region.mask is None else 0)
-        if 0 < np.count_nonzero(taken & patch.inside) < 0.6 * np.count_nonzero(patch.inside):
-            patch = _Patch(*(values[~taken] for values in patch))
-        lifted[index], own = _lift(region, patch, depth, floor_z)
-        claims[own] = np.minimum(claims[own], areas[index])
-    return [lifted[index] for index in range(len(regions))]
-
-
-def _lift(
-    region: Region, patch: _Patch, depth: DepthImage, floor_z: float
-) -> tuple[tuple[Lifted, tuple[int, int]], np.ndarray]:
+def lift(region: Region, depth: DepthImage, floor_z: float) -> tuple[Lifted, tuple[int, int]]:
+    """The region in 3D, and the counts of `_rim`, which tell how far the detector spills."""
     x1, y1, x2, y2 = region.bbox
     ray, normals = _silhouette(region, depth.camera)
     level = math.hypot(ray[0], ray[1])
     extent = np.array([(x2 - x1) * level, y2 - y1]) / PIXELS_PER_RADIAN
 
+    patch = _patch(region, depth)
     own, doubt = _own_returns(region, patch, depth, floor_z, extent)
-    chosen = own
-    if len(chosen):
-        ranges = depth.range[chosen]
-        near, distance, far = ranges[np.array([1, 5, 9]) * len(ranges) // 10].tolist()
+    ranges = depth.range[patch.found[own]]
+    if len(own):
+        distance, far = ranges[np.array([5, 9]) * len(ranges) // 10].tolist()
         spread = 0.03 + distance * doubt
-        chosen = _thinned(chosen, depth, float(extent.max()) * distance)
+        at_sides = _side_ranges(ranges, patch.u[own], patch.v[own])
     else:
-        near = far = distance = _guess_distance(region, depth, floor_z, ray)
-        spread = 0.3 * distance
-    points = depth.xyz.take(chosen, 1).T
+        far = distance = _guess_distance(region, depth, floor_z, ray)
+        spread, at_sides = 0.3 * distance, [distance] * 4
+    # Evenly through the ranges, the nearest and the farthest included.
+    count = min(len(own), MAX_POINTS)
+    chosen = own[np.arange(count) * (len(own) - 1) // max(count - 1, 1)]
     above = depth.surface[depth.window(x1, y1 - 14, x2, y1 - 3)]
     beyond = np.count_nonzero((above > 1.12 * far + 0.25) & (above < UNKNOWN))
-    skylined = bool(beyond > 0.5 * np.count_nonzero(above < UNKNOWN))
-    hidden = _open_sides(region, depth, near)
-    relief, rim = _relief(patch, depth), _rim(patch, depth, far)
-    shape = Lifted(ray, distance, spread, extent, normals, hidden, skylined, relief, points)
-    return (shape, rim), own
+    lifted = Lifted(
+        ray=ray,
+        distance=distance,
+        spread=spread,
+        extent=extent,
+        normals=normals,
+        open=_open_sides(region, depth, at_sides),
+        skylined=bool(beyond > 0.5 * np.count_nonzero(above < UNKNOWN)),
+        relief=_relief(patch, depth),
+        points=depth.xyz.take(patch.found[chosen], 1).T,
+    )
+    return lifted, _rim(patch, depth, far)
 
 
 def _silhouette(region: Region, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -164,7 +150,7 @@ def _rim(patch: _Patch, depth: DepthImage, far: float) -> tuple[int, int]:
 def _own_returns(
     region: Region, patch: _Patch, depth: DepthImage, floor_z: float, extent: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The object's points, nearest first, and the doubt in their range as a share of it.
+    """Which returns of the patch are the object's, nearest first, and the doubt in their range.
 
     The object is the layer of ranges that fills the region but not the ring around it. Background,
     support and occluders all go on past the region's edge.
@@ -180,15 +166,15 @@ def _own_returns(
         weights = inside * 0.15 + core * 0.85
 
     floor = depth.xyz[2][found] < floor_z + FLOOR_BAND
-    rug = found[core & floor]
+    rug = np.flatnonzero(core & floor)
     if is_floor_covering(region.label) and region.bbox[3] > PANORAMA_HEIGHT / 2 and len(rug) > 4:
-        return rug[depth.range[rug].argsort()], 0.02
+        return rug[ranges[rug].argsort()], 0.02
     if region.mask is not None and len(rug) > 0.9 * np.count_nonzero(core) + 4:
-        return rug[depth.range[rug].argsort()], 0.02
+        return rug[ranges[rug].argsort()], 0.02
     weights[floor] = 0
     total = weights.sum()
     if total == 0:
-        return found[:0], 1.0
+        return rug[:0], 1.0
 
     bins = np.clip(np.log(ranges / _NEAREST) / _BIN, 0, _BINS - 1).astype(int)
     reach = min(1 + int(0.2 * math.sqrt(extent[0] * extent[1]) / _BIN), 12)
@@ -196,9 +182,13 @@ def _own_returns(
     within = np.convolve(np.bincount(bins, weights, _BINS), kernel, "same") / total
     around = np.convolve(np.bincount(bins, ~(inside | floor), _BINS), kernel, "same")
     around /= max(len(found) - int(np.count_nonzero(inside)), 1)
-    peak = int((within**2 / (within + 3 * around + 1e-9) * _NEARNESS).argmax())
+    peak = int((within**2 / (within + 6 * around + 1e-9) * _NEARNESS).argmax())
 
-    trusted = core if region.mask is not None and weights @ core > 3 else inside
+    if region.mask is not None:
+        trusted = core if weights @ core > 3 else inside
+    else:  # the corners of a plain box hold something else
+        middle = weights > _INSCRIBED
+        trusted = middle if np.count_nonzero(middle) > 25 else inside
     low, high = _layer(
         np.sort(ranges[trusted & ~floor]), _BIN_RANGES[peak], extent, region.mask is not None
     )
@@ -208,8 +198,8 @@ def _own_returns(
     # A few returns that match the surroundings may be the background, seen past the object's edge.
     stands_out = around[peak] < 0.3 * within[peak]
     if not (stands_out or core[own].any()):
-        return found[own], 0.15
-    return found[own], (0.1 if stands_out else 0.5) / (1 + 2 * support)
+        return own, 0.15
+    return own, (0.1 if stands_out else 0.5) / (1 + 2 * support)
 
 
 def _layer(
@@ -225,18 +215,6 @@ def _layer(
     low = ranges[breaks[after - 1] + 1] if after else ranges[0]
     high = ranges[breaks[after]] if after < len(breaks) else ranges[-1]
     return max(float(low), seed - limit), min(float(high), seed + limit)
-
-
-def _thinned(chosen: np.ndarray, depth: DepthImage, size: float) -> np.ndarray:
-    """At most MAX_POINTS of these returns, which are sorted by range, spread evenly in space.
-
-    The near face takes most of the returns, but the few on a grazed top are what give the depth.
-    """
-    if len(chosen) > MAX_POINTS:
-        i, j, k = np.floor(depth.xyz.take(chosen, 1) / max(size / 9, 0.02)).astype(np.int64)
-        chosen = chosen[np.sort(np.unique((i << 40) + (j << 20) + k, return_index=True)[1])]
-    count = min(len(chosen), MAX_POINTS)
-    return chosen[np.arange(count) * (len(chosen) - 1) // max(count - 1, 1)]
 
 
 def _guess_distance(region: Region, depth: DepthImage, floor_z: float, ray: np.ndarray) -> float:
@@ -259,7 +237,15 @@ def _guess_distance(region: Region, depth: DepthImage, floor_z: float, ray: np.n
     return max(float(min(np.sort(across)[len(across) // 3] / level, on_floor)), _NEAREST)
 
 
-def _open_sides(region: Region, depth: DepthImage, near: float) -> np.ndarray:
+def _side_ranges(ranges: np.ndarray, u: np.ndarray, v: np.ndarray) -> list[float]:
+    """Its range at the left, right, top and bottom. What hides its far end need not be nearest."""
+    count = max(len(ranges) // 5, 1)
+    across, down = ranges[u.argsort()], ranges[v.argsort()]
+    ends = across[:count], across[-count:], down[:count], down[-count:]
+    return [float(end.mean()) for end in ends]
+
+
+def _open_sides(region: Region, depth: DepthImage, at_sides: list[float]) -> np.ndarray:
     """Which of the silhouette's planes follow the edge of something nearer, or of the image."""
     x1, y1, x2, y2 = region.bbox
     strips = [
@@ -269,7 +255,7 @@ def _open_sides(region: Region, depth: DepthImage, near: float) -> np.ndarray:
         (x1, y2 + 1, x2, y2 + 7),
     ]
     hidden = []
-    for strip in strips:
+    for strip, near in zip(strips, at_sides, strict=True):
         ranges = depth.surface[depth.window(*strip)]
         nearer = np.count_nonzero(ranges < near * 0.95 - 0.08)
         hidden.append(nearer > 0.3 * np.count_nonzero(ranges < UNKNOWN))

@@ -17,7 +17,7 @@ from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.depth import DepthImage
 from xiao_hei_vln.perception.fusion import associate, open_cuts
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look, boxes_of
-from xiao_hei_vln.perception.lifting import lift_all
+from xiao_hei_vln.perception.lifting import lift
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.perception.places import Places
 from xiao_hei_vln.perception.regions import Region, find_regions
@@ -31,7 +31,7 @@ from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
 MAX_OBJECTS = 1500
 MAX_VIEWPOINTS = 1000
 
-_FITS_PER_TICK = 5
+_FITS_PER_LOOK, _FITS_PER_SWEEP = 5, 4
 _FORGET_BELOW = 0.015
 
 
@@ -57,7 +57,8 @@ class ObjectMap:
         if scan.source == "sensor":
             points = points[points.any(axis=1)] @ rotation_matrix(pose.orientation).T + origin
         self._state.memory.add(points, origin, self.floor_z)
-        self._fits_left = _FITS_PER_TICK
+        self._fits_left = _FITS_PER_SWEEP
+        self._refit()
 
     def observe(
         self,
@@ -98,7 +99,7 @@ class ObjectMap:
             self._record(matches[index], sighting, slot, rgb)
         self._note_looks(nearby, [slot], taken_in)
 
-        self._fits_left = max(_FITS_PER_TICK, len(labels) * 2 - 7)
+        self._fits_left = max(_FITS_PER_LOOK, len(labels) * 2 - 7)
         self._refit()
         self._calibrate(nearby)
         self._forget()
@@ -181,7 +182,7 @@ class ObjectMap:
         scores = [score for region in regions for score in region.scores.values()]
         strengths = iter(state.calibration.strengths(scores))
         colors, contrasts = measure_colors(rgb, regions), measure_contrasts(rgb, regions)
-        lifted = lift_all(regions, depth, self.floor_z)
+        lifted = [lift(region, depth, self.floor_z) for region in regions]
         state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
         state.calibration.outer_rim += sum(outer for _, (_, outer) in lifted)
         return [

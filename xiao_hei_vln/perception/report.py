@@ -16,6 +16,8 @@ def describe(item: Hypothesis) -> SceneObject:
     sightings = item.sightings
     weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in sightings])
     colors = np.array([each.color for each in sightings])
+    # A sighting that took in a neighbour has its colours too, and agrees less with the rest.
+    weights *= (colors[:, 3:] @ (weights @ colors[:, 3:])) ** 2
     shares = weights @ colors[:, 3:] / weights.sum()
     main = int(shares.argmax())
     red, green, blue = (

@@ -13,7 +13,7 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.perception.box_fit import Fit
 from xiao_hei_vln.perception.calibration import Calibration
-from xiao_hei_vln.perception.hypothesis import Hypothesis, Look
+from xiao_hei_vln.perception.hypothesis import Hypothesis, Look, Outline
 from xiao_hei_vln.perception.places import Places
 from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
@@ -122,6 +122,7 @@ def _object_row(item: Hypothesis) -> dict[str, Any]:
     return {name: getattr(item, name) for name in _OBJECT_VALUES} | {
         "fit": astuple(item.fit),
         "crop_merit": item.crop_merit,
+        "outlines": item.outlines,
         "sightings": len(item.sightings),
         "looks": len(item.looks),
     }
@@ -159,6 +160,7 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
             fit=Fit(Box(tuple(centre), tuple(size), heading), *merits),
             sightings=[next(sightings) for _ in range(row["sightings"])],
             looks=dict([next(looks) for _ in range(row["looks"])]),
+            outlines=[Outline(a, b, c, tuple(bbox)) for a, b, c, bbox in row["outlines"]],
             crop=crop,
             crop_merit=0.0 if crop is None else row["crop_merit"],
             **{name: row[name] for name in _OBJECT_VALUES},

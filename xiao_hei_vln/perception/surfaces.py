@@ -102,7 +102,8 @@ def find_contacts(
 
 
 def _mostly(test: Callable[[str], bool], sightings: Sequence[Sighting]) -> bool:
-    return 2 * sum(test(item.label) for item in sightings) > len(sightings)
+    """By the labels of the nearer sightings above all."""
+    return sum((test(item.label) - 0.5) / (1 + item.distance**4) for item in sightings) > 0
 
 
 class _Neighbourhood:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xiao_hei_vln.perception.hypothesis import Hypothesis, boxes_of
+from xiao_hei_vln.perception.hypothesis import Hypothesis, Outline, boxes_of
 from xiao_hei_vln.perception.places import Boxes
 from xiao_hei_vln.perception.regions import overlaps
 from xiao_hei_vln.perception.sighting import Sighting
@@ -51,8 +51,9 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
         if len(whole_a) + len(whole_b) + overlap - 0.9 > 1.5 * apart:
             return other
         if apart >= 2:
-            item.drop(whole_a + piece_a)
-            other.drop(whole_b + piece_b)
+            strays_a, strays_b = _strays(item, other, theirs), _strays(other, item, own)
+            item.drop(whole_a + piece_a + strays_a)
+            other.drop(whole_b + piece_b + strays_b)
     return None
 
 
@@ -71,7 +72,10 @@ def covered_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) ->
             shares.append(0.0)
             continue
         gaps = boxes_of(better).distance(np.array([each.middle for each in item.sightings]))
-        shares.append(float((gaps < 0.06).any(axis=0).mean()))
+        inside = (gaps < 0.06).mean(axis=1)
+        # Many frames with a detection of each show that it is the other's box that is too large.
+        apart = _apart(item, better[inside.argmax()]) if inside.any() else 0
+        shares.append(float((gaps < 0.06).any(axis=0).mean()) / max(apart / 2, 1))
     return shares
 
 
@@ -86,23 +90,38 @@ def _rivals(a: Hypothesis, b: Hypothesis) -> bool:
 
 def _apart(a: Hypothesis, b: Hypothesis) -> float:
     """The vote of the frames that have a detection of each."""
-    pairs = ((x, y) for x in a.sightings for y in b.sightings if x.frame == y.frame)
-    return sum(_separation(*pair) for pair in pairs)
+    theirs = {outline.frame: outline for outline in b.outlines}
+    pairs = [(each, theirs[each.frame]) for each in a.outlines if each.frame in theirs]
+    if not pairs:
+        return 0.0
+    boxes = np.array([(x.bbox, y.bbox) for x, y in pairs])
+    _, of_a, of_b = overlaps(boxes[:, 0] + np.array([-3, -3, 3, 3]), boxes[:, 1])
+    common = np.maximum(of_a, of_b).tolist()
+    return sum(_separation(x, y, share) for (x, y), share in zip(pairs, common, strict=True))
 
 
-def _separation(a: Sighting, b: Sighting) -> float:
-    _, of_a, of_b = overlaps(a.bbox + np.array([-3, -3, 3, 3]), b.bbox)
-    if of_a == 0 or a.votes.keys().isdisjoint(b.votes):
+def _separation(a: Outline, b: Outline, common: float) -> float:
+    if common == 0 or a.label != b.label:
         return 2.0
-    nested = max(of_a, of_b) > 0.8 and not (a.masked and b.masked)
-    return 0.3 if nested else 1.0
+    return 0.3 if common > 0.8 and not (a.masked and b.masked) else 1.0
+
+
+def _strays(a: Hypothesis, b: Hypothesis, theirs: Boxes) -> list[Sighting]:
+    """The sightings of `a` that lie in `b`, and nearer to where `b` is usually seen."""
+    if len(a.sightings) < 3 or len(b.sightings) < 2:
+        return []
+    middles = np.array([item.middle for item in a.sightings])
+    usual = np.median([item.middle for item in b.sightings], axis=0), np.median(middles, axis=0)
+    to_b, to_a = (np.linalg.norm(middles - each, axis=1) for each in usual)
+    astray = (to_b < 0.7 * to_a) & (theirs.distance(middles)[0] < 0.04)
+    return [item for item, stray in zip(a.sightings, astray, strict=True) if stray]
 
 
 def _covering(
     a: Hypothesis, own: Boxes, b: Hypothesis, theirs: Boxes
 ) -> tuple[list[Sighting], list[Sighting]]:
     """The sightings of `a` that take in `b`: those alone in their frame, and those that are not."""
-    frames = {item.frame for item in b.sightings}
+    frames = {item.frame for item in b.outlines}
     pieces = Counter(item.frame for item in a.sightings)
     found: tuple[list[Sighting], list[Sighting]] = [], []
     for item in a.sightings:
@@ -116,7 +135,7 @@ def _covering(
 
 def _glimpse_of(item: Hypothesis, other: Hypothesis) -> bool:
     """Whether every bearing of `item`, which has no sure range, leads to `other`."""
-    frames = {sighting.frame for sighting in other.sightings}
+    frames = {outline.frame for outline in other.outlines}
     if item.named or item.rejected or other.rejected or item.labels.isdisjoint(other.labels):
         return False
     box = boxes_of([other])
