@@ -13,7 +13,7 @@ from tests.perception.test_sidecar import running
 from xiao_hei_vln.errors import DetectorError, InputError
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models import eyes
-from xiao_hei_vln.perception.detectors import loading, local, panoramic, wording
+from xiao_hei_vln.perception.detectors import loading, local, wording
 from xiao_hei_vln.perception.detectors.box_model import Runtime
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
 from xiao_hei_vln.perception.detectors.local import LocalDetector
@@ -51,13 +51,12 @@ def test_each_object_is_reported_once_under_the_name_that_was_asked():
     assert found[1].bbox_xyxy[0] < 1920 < found[1].bbox_xyxy[2]
 
 
-def test_a_second_look_finds_what_is_too_small_for_the_first(monkeypatch):
+def test_a_second_look_finds_what_is_too_small_for_the_first():
     panorama, meanings = paint((RED, (947, 307, 973, 333))), {RED: {"cup": 0.25}}
     model = PatchModel(meanings)
     assert len(find_objects(model, panorama, ["cup"])) == 1
     assert model.pictures == 7
-    monkeypatch.setattr(panoramic, "SECOND_LOOKS", 0)
-    assert find_objects(PatchModel(meanings), panorama, ["cup"]) == []
+    assert find_objects(PatchModel(meanings), panorama, ["cup"], second_looks=0) == []
 
 
 def test_a_sofa_too_near_for_one_view_is_one_sofa():

@@ -12,7 +12,7 @@ from tests.replay.real_views import PATIENCE, agree, posed_scene, sidecar
 from xiao_hei_vln.evals.replay.recorded import RecordedRun
 from xiao_hei_vln.messages import Header, VLMOutput
 
-pytestmark = pytest.mark.ros
+pytestmark = [pytest.mark.ros, pytest.mark.slow]
 
 _MOST_TICKS_AT_A_VIEW = 6
 

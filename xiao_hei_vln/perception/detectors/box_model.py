@@ -11,8 +11,7 @@ import numpy as np
 from xiao_hei_vln.errors import require
 
 _CACHED_PHRASES = 10_000
-# A CPU without bfloat16 is three times slower, and must give up more.
-CPU_DETAIL = {"bfloat16": 0.6, "float32": 0.36}
+CPU_DETAIL = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class BoxModel(Protocol):
 class Runtime:
     """A torch device, and the precision of the heavy layers on it.
 
-    `detail` is the share of a picture's patches that an OWL model looks at one by one.
+    `detail` is the share of the patches that an OWL model looks at one by one.
     """
 
     device: str = "cpu"
@@ -66,8 +65,7 @@ class Runtime:
         # Without these instructions bfloat16 is emulated, and slower than float32.
         checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
         fast = any(getattr(torch.cpu, name, bool)() for name in checks)
-        precision = "bfloat16" if fast else "float32"
-        return cls("cpu", precision, CPU_DETAIL[precision])
+        return cls("cpu", "bfloat16" if fast else "float32", CPU_DETAIL)
 
     @property
     def dtype(self) -> Any:

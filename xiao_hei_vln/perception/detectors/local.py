@@ -14,7 +14,11 @@ from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.perception.detectors import loading
 from xiao_hei_vln.perception.detectors.box_model import BoxModel, Runtime
 from xiao_hei_vln.perception.detectors.inputs import check_labels
-from xiao_hei_vln.perception.detectors.panoramic import find_objects
+from xiao_hei_vln.perception.detectors.panoramic import (
+    CPU_SECOND_LOOKS,
+    SECOND_LOOKS,
+    find_objects,
+)
 
 if TYPE_CHECKING:
     from xiao_hei_vln.perception.detectors.sam import Sam
@@ -49,6 +53,10 @@ class LocalDetector:
     def name(self) -> str:
         return " with ".join(filter(None, [self._name or "the default detector", self._mask_name]))
 
+    @property
+    def _has_gpu(self) -> bool:
+        return self._runtime is not None and self._runtime.device != "cpu"
+
     def start(self) -> None:
         """Load in the background. A failure is logged, and raised by the next `detect`."""
 
@@ -74,7 +82,7 @@ class LocalDetector:
             notes = failure[1] if failure else f"loading {self.name}"
         return {
             "model_loaded": self._models is not None,
-            "gpu_available": runtime is not None and runtime.device != "cpu",
+            "gpu_available": self._has_gpu,
             "notes": notes,
         }
 
@@ -98,7 +106,8 @@ class LocalDetector:
             panorama = image.rgb().copy()
             with self._lock:
                 model, sam = self._loaded()
-                found = find_objects(model, panorama, labels, score_threshold, iou_threshold)
+                looks = SECOND_LOOKS if self._has_gpu else CPU_SECOND_LOOKS
+                found = find_objects(model, panorama, labels, score_threshold, iou_threshold, looks)
                 return sam.add_masks(panorama, found) if sam else found
         except InputError as error:
             raise DetectorError(str(error)) from error

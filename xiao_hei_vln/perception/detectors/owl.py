@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
-from xiao_hei_vln.perception.detectors.patches import encode_detailed
+from xiao_hei_vln.perception.detectors.patches import choose_patches, encode_patches
 
 _TEMPLATES = ("{}", "a photo of a {}.")
 
@@ -30,24 +30,27 @@ class Owl:
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
         queries = self._queries(phrases)
         results: list[Proposals] = []
-        for start in range(0, len(pictures), self._runtime.batch):
-            pixels = self._runtime.pixels(pictures[start : start + self._runtime.batch], *CLIP)
-            patches, boxes = self._see(pixels)
-            logits = self._model.class_predictor(patches, queries.expand(len(pixels), -1, -1))[0]
+        for tokens, bias in self._encode(pictures):
+            tokens = self._towers.vision_model.post_layernorm(tokens).float()
+            patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+            boxes = (self._model.box_head(patches) + bias).sigmoid()
+            logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
             results += map(Proposals.from_centres, boxes, logits.sigmoid())
         return results
 
-    def _see(self, pixels: Any) -> tuple[Any, Any]:
-        """The features of each patch that may stand for an object, and that object's box."""
-        vision, bias = self._towers.vision_model, self._model.box_bias.to(pixels.device)
-        if self._runtime.detail < 1:
-            tokens, kept = encode_detailed(vision, pixels, self._runtime.detail)
-            bias = bias[kept]
+    def _encode(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
+        """Batches of the image tower's tokens, with the box from which each token starts."""
+        if not pictures:
+            return
+        runtime, vision = self._runtime, self._towers.vision_model
+        pixels, bias = runtime.pixels(pictures, *CLIP), self._model.box_bias.to(runtime.device)
+        if runtime.detail < 1:
+            chosen = choose_patches(pixels, vision.config.patch_size, runtime.detail)
+            for picture, kept in zip(pixels, chosen, strict=True):
+                yield encode_patches(vision, picture, kept), bias[kept]
         else:
-            tokens = vision(pixel_values=pixels.to(self._runtime.dtype))[0]
-        tokens = vision.post_layernorm(tokens).float()
-        patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
-        return patches, (self._model.box_head(patches) + bias).sigmoid()
+            for batch in pixels.split(runtime.batch):
+                yield vision(pixel_values=batch.to(runtime.dtype))[0], bias
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(

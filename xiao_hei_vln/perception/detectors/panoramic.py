@@ -13,6 +13,7 @@ from xiao_hei_vln.perception.detectors.voting import Vote, elect, gather
 from xiao_hei_vln.perception.views import View, ring
 
 SECOND_LOOKS = 4
+CPU_SECOND_LOOKS = 1  # Each costs a sixth of the first look.
 IOU_THRESHOLD = 0.5
 MAX_DETECTIONS = 300
 _BOXES_A_VIEW = 150
@@ -24,6 +25,7 @@ def find_objects(
     labels: Sequence[str],
     score_threshold: float | None = None,
     iou_threshold: float | None = None,
+    second_looks: int = SECOND_LOOKS,
 ) -> list[Detection]:
     """Look all round, look again where it helps, and let the views vote."""
     threshold = model.threshold if score_threshold is None else score_threshold
@@ -33,7 +35,7 @@ def find_objects(
 
     votes = _look(model, panorama, ring(6, 90.0, model.size), labels, floor)
     views = second_look.choose_views(
-        gather(votes, iou_threshold), len(labels), model.threshold, model.size, SECOND_LOOKS
+        gather(votes, iou_threshold), len(labels), model.threshold, model.size, second_looks
     )
     # What a second look cuts off, the first look saw better.
     votes += [vote for vote in _look(model, panorama, views, labels, floor) if not any(vote.cut)]

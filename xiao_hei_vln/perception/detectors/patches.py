@@ -7,6 +7,7 @@ averaged into a coarse grid instead. Each mean draws the attention of all the pa
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -15,37 +16,47 @@ from torch.nn.functional import linear, pad
 _GRID = 6  # Cells along each side of the coarse grid.
 
 
-def encode_detailed(vision: Any, pixels: Any, share: float) -> tuple[Any, Any]:
-    """An OWL image tower's output for the `share` of each picture's patches that vary most.
+def choose_patches(pixels: Any, size: int, share: float) -> list[Any]:
+    """For each picture, the numbers of its patches that are in the `share` that vary most.
 
-    Returns the tokens, with the class token first, and the numbers of the patches that were kept.
+    The share is of all the pictures together, so a bare wall leaves more for a crowded shelf.
     """
-    embeddings, size = vision.embeddings, vision.config.patch_size
-    grid = pixels.unfold(2, size, size).unfold(3, size, size).permute(0, 2, 3, 1, 4, 5)
-    patches = grid.flatten(1, 2).flatten(3)
-    count = max(round(share * patches.shape[1]), 1)
-    kept = patches.var(-1).mean(-1).argsort(descending=True, stable=True)[:, :count]
-    members = _members(kept, grid.shape[1])
-    sizes = members.sum(-1)
-    means = members / sizes.clamp(min=1)[..., None]
+    variance = torch.stack([_patches(picture, size).var(-1).mean(-1) for picture in pixels])
+    ranked = variance.flatten().argsort(descending=True, stable=True)
+    kept = torch.zeros_like(ranked, dtype=torch.bool)
+    kept[ranked[: round(share * len(ranked))]] = True
+    return [row.nonzero()[:, 0] for row in kept.view_as(variance)]
+
+
+def encode_patches(vision: Any, picture: Any, kept: Any) -> Any:
+    """An OWL image tower's output for one picture: the class token, then the `kept` patches."""
+    embeddings = vision.embeddings
+    weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
+    patches = _patches(picture, vision.config.patch_size).flatten(1)
+    owner = _owners(kept, math.isqrt(len(patches)))
+    sizes = owner.bincount()[:, None]
+
+    def mean(rows: Any) -> Any:
+        sums = rows.new_zeros(len(sizes), rows.shape[1]).index_add_(0, owner, rows)
+        return (sums / sizes).to(weight.dtype)
 
     # The embedding is linear, so pixels can be averaged first and embedded once.
-    weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
-    flat = patches.flatten(2)
-    shown = torch.cat([flat.take_along_dim(kept[..., None], 1), means[:, count:] @ flat], 1)
-    tokens = linear(shown.to(weight.dtype), weight.flatten(1)) + means.to(weight.dtype) @ places[1:]
-    first = (embeddings.class_embedding + places[0]).expand(len(pixels), 1, -1)
-    tokens = vision.pre_layernorm(torch.cat([first, tokens], 1))
-    bias = pad(sizes.log(), (1, 0)).to(weight.dtype)[:, None, None]
-    bias = bias.expand(-1, 1, tokens.shape[1], -1)
-    return vision.encoder(inputs_embeds=tokens, attention_mask=bias)[0][:, : count + 1], kept
+    tokens = linear(mean(patches), weight.flatten(1)) + mean(places[1:].float())
+    tokens = torch.cat([embeddings.class_embedding + places[:1], tokens])
+    bias = pad(sizes[:, 0].log(), (1, 0)).to(weight.dtype).expand(1, 1, len(tokens), -1)
+    output = vision.encoder(inputs_embeds=vision.pre_layernorm(tokens)[None], attention_mask=bias)
+    return output[0][:, : len(kept) + 1]
 
 
-def _members(kept: Any, side: int) -> Any:
-    """Pictures x tokens x patches, 1 where a token stands for a patch. Kept patches come first."""
-    count = kept.shape[1]
+def _patches(picture: Any, size: int) -> Any:
+    """Patches x channels x pixels, row by row."""
+    grid = picture.unfold(1, size, size).unfold(2, size, size)
+    return grid.permute(1, 2, 0, 3, 4).flatten(0, 1).flatten(2)
+
+
+def _owners(kept: Any, side: int) -> Any:
+    """The token of each patch. Kept patches come first, in order, and then the grid's cells."""
     along = torch.arange(side, device=kept.device) * _GRID // side
-    owner = (count + along[:, None] * _GRID + along).flatten().repeat(len(kept), 1)
-    owner.scatter_(1, kept, torch.arange(count, device=kept.device).expand_as(kept))
-    tokens = torch.arange(count + _GRID**2, device=kept.device)
-    return (owner[:, None] == tokens[:, None]).float()
+    owner = (len(kept) + along[:, None] * _GRID + along).flatten()
+    owner[kept] = torch.arange(len(kept), device=kept.device)
+    return owner.unique(return_inverse=True)[1]
