@@ -23,7 +23,7 @@ def searching(question, *known):
 @pytest.mark.parametrize("kitchen_is_east", [False, True])
 def test_the_likelier_room_is_searched_first(kitchen_is_east):
     fridge = block(1, "refrigerator", 6 if kitchen_is_east else -2, -1, 0.7, 0.7, 1.8)
-    (view, *_) = offer_views({"seconds": 0}, searching("Find the kettle.", fridge), "nbv")
+    (view, *_) = offer_views({"seconds": 0}, searching("Find the kettle.", fridge), "directed")
     assert (view.xy[0] > 2) == kitchen_is_east
 
 

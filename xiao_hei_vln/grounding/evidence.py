@@ -87,10 +87,10 @@ def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], 
         bounded |= bool(places) and not (every and _is_backwards(link))
     # An anchor that has not been seen stands by one of the objects that carry the noun.
     for link in fit.links:
-        clause, wanting = link.clause, fit.best < HOLDS or any(a.missing for a in link.anchors)
-        if clause.relation in _REACH and (wanting or (every and _is_backwards(link))):
+        reach = _REACH.get(link.clause.relation)
+        if reach and (_is_wanting(fit, link) or (every and _is_backwards(link))):
             rows = fit.rows[np.argsort(-fit.value, kind="stable")]
-            areas += around(scene, rows, max(_REACH[clause.relation], 0.6))
+            areas += around(scene, rows, max(reach, 0.6))
     # A second look would confirm or dismiss these.
     doubtful = ~scene.confirmed[fit.rows] & (fit.meets >= 0.15) & (fit.named >= 0.08)
     areas += around(scene, fit.rows[doubtful], 0.3)
@@ -126,14 +126,19 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
 def _hiding_places(scene: Layout, fit: Fit) -> dict[int, float]:
     """With nothing that fits, the furniture on which the words put something not yet seen."""
     found: dict[int, float] = {}
-    for link in fit.links if fit.best < HOLDS else ():
-        if link.clause.negated or not link.anchors or link.clause.relation not in _HOLDING:
+    for link in fit.links:
+        holding = link.anchors and link.clause.relation in _HOLDING and not link.clause.negated
+        if not (holding and _is_wanting(fit, link)):
             continue
         base = fit if _is_backwards(link) else link.anchors[0]
         sure = (base.named if base is fit else base.value) >= HOLDS
         if len(rows := base.rows[sure]) <= 3:
             found |= {scene.objects[row].object_id: 0.8 / len(rows) for row in rows}
     return found
+
+
+def _is_wanting(fit: Fit, link: Link) -> bool:
+    return fit.best < HOLDS or any(anchor.missing for anchor in link.anchors)
 
 
 def _is_backwards(link: Link) -> bool:

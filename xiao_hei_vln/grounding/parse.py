@@ -85,9 +85,9 @@ def task_from_clauses(
     steps, avoid = ([text for text in texts if text.strip()] for texts in (steps, avoid))
     if kind != "instruction_following":
         if steps or avoid:
-            raise InputError(f"A {kind} question has a target only: leave steps and avoid empty.")
+            raise InputError(f"Kind {kind} has a target only: leave steps and avoid empty.")
         if not target.strip():
-            raise InputError(f"A {kind} question needs a target. {_PHRASE_HELP}")
+            raise InputError(f"Kind {kind} needs a target. {_PHRASE_HELP}")
         task = Task(kind=kind, target=parse_phrase(target))
         _pluralise_count(task)
         return task

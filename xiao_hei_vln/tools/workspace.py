@@ -106,6 +106,13 @@ class Workspace:
         if self.task:
             self.solution = solve(self.task, objects, floor_z=self.floor_z, robot_xy=self.origin)
 
+    def is_out_of_date(self) -> bool:
+        """Whether a box has been refitted since `solve`, as happens for some ticks after a look."""
+        objects = self.maps.objects.objects()
+        return len(objects) != len(self.known) or any(
+            self.known.get(item.object_id) is not item for item in objects
+        )
+
     def item(self, object_id: int) -> SceneObject | None:
         """The object, even if it has since been merged into another."""
         resolved = self.maps.objects.resolve(object_id)
