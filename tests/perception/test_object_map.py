@@ -186,6 +186,44 @@ def test_a_detection_that_other_places_do_not_repeat_is_refuted(when):
     assert all(item.confidence < 0.35 for item in room.map.objects())
 
 
+def test_two_places_that_agree_outweigh_three_misses():
+    room = tour(VASE, TABLE, places=PLACES[1:], labels=["vase"])
+    for place in [(0, 0), (-0.8, 1), (-0.8, -1)]:
+        room.look(*place, labels=["vase"], edit=lambda _: [])
+    assert len(room.confirmed("vase")) == 1
+
+
+def test_a_patch_of_bare_wall_is_not_confirmed_however_often_it_is_detected():
+    room = Room(CRATE)
+    for place in [*PLACES, (-1, 1), (-1, -1), (2, 2)]:
+        _, (patch,) = Room(PICTURE).see(*place)
+        room.look(*place, labels=["crate", "picture"], edit=lambda found, p=patch: [*found, p])
+    assert [item.label for item in room.confirmed()] == ["crate"]
+
+
+def test_a_piece_found_beside_its_whole_is_not_a_second_object():
+    room = tour(CRATE)
+    room.look(0.6, 0.7, edit=lambda found: [*found, replace(halves(found)[0], score=0.61)])
+    assert len(room.confirmed()) == 1
+
+
+def test_a_pendant_lamp_reaches_its_ceiling_and_a_wall_lamp_does_not():
+    pendant = Thing("pendant", Box((2.2, 0, 2.1), (0.4, 0.4, 0.3)))
+    sconce = Thing("sconce", Box((3.9, 1.5, 2.1), (0.2, 0.3, 0.3)))
+    room = tour(pendant, sconce, places=[(-1, 0), *PLACES], top=52)
+    tops = {item.label: item.box.top for item in room.confirmed()}
+    assert tops == pytest.approx({"pendant": 3.0, "sconce": 2.25}, abs=0.06)
+
+
+def test_sweeps_between_looks_fit_the_boxes_that_a_look_left_rough():
+    crates = [Thing("crate", Box((2.6, y, 0.2), (0.4, 0.4, 0.4))) for y in np.arange(-3, 3.1, 0.75)]
+    room = tour(*crates, places=[(0, 0)], labels=["crate"])
+    rough = [item for item in room.map.objects() if item.box_quality == 0.1]
+    room.map.add_scan(room.scan(0, 0), room.pose(0, 0))
+    assert rough
+    assert all(item.box_quality > 0.1 for item in room.map.objects())
+
+
 def test_a_miss_counts_only_if_it_was_asked_for_and_in_sight():
     screen = Thing("screen", Box((1.5, -1.5, 1), (0.1, 2, 2), -0.8))
     room = Room(CRATE, screen)

@@ -101,7 +101,7 @@ def _substance(hypothesis: Hypothesis) -> float:
         - 3.2 * fit.flush
         - 1.4 * min(fit.misfit, 2)
         - 1.5 * (not any(item.ranged for item in sightings))
-        - 1.3 * hypothesis.odd_size
+        - 1.6 * hypothesis.odd_size / len(sightings)
         - 2.4 * hypothesis.covered
     )
 

@@ -15,7 +15,7 @@ from xiao_hei_vln.perception.sighting import PLANES, Sighting
 from xiao_hei_vln.perception.surfaces import Surroundings, find_contacts
 
 _HEADINGS = np.radians(np.arange(0, 90, 10))
-_RANGE_NOISE = 0.01
+_RANGE_NOISE = 0.006
 
 # The layout of the system. One range row and eight silhouette rows follow for each sighting.
 _RETURNS, _CONTACTS, _DEPTHS = slice(0, 6), slice(6, 12), slice(12, 14)
@@ -149,7 +149,7 @@ def _system(
     depth = views.half_depth
     rows.matrix[:, _DEPTHS, 3:5] = np.eye(2)
     rows.target[:, _DEPTHS] = depth
-    rows.short[:, _DEPTHS], rows.long[:, _DEPTHS] = 0.6 * depth + 0.01, 0.8 * depth + 0.01
+    rows.short[:, _DEPTHS], rows.long[:, _DEPTHS] = 0.4 * depth + 0.005, 0.8 * depth + 0.01
 
     # The centre lies a little behind the visible surface.
     ranges = slice(_FIXED, _FIXED + count)
