@@ -81,6 +81,19 @@ def test_owl_equals_the_librarys_own_forward_pass(hf, torch, family, tmp_path, m
     check_whole_panorama(str(tmp_path))
 
 
+@pytest.mark.parametrize("family", ["OwlViT", "Owlv2"])
+@pytest.mark.parametrize(("precision", "within"), [("float32", 1e-4), ("bfloat16", 0.05)])
+def test_owl_spends_its_patches_where_the_detail_is(hf, family, precision, within, tmp_path):
+    save_owl(hf, family, tmp_path)
+    busy, bare = pictures(64, 1)[0], np.full((64, 64, 3), 90, np.uint8)
+    (expected,) = loading.load_box_model(str(tmp_path), Runtime()).predict([busy], ["cup"])
+    model = loading.load_box_model(str(tmp_path), Runtime("cpu", precision, detail=0.5))
+    nothing, found = model.predict([bare, busy], ["cup"])
+    assert nothing.scores.shape == (0, 1) and model.predict([], ["cup"]) == []
+    assert found.scores == pytest.approx(expected.scores, abs=within)
+    assert found.boxes == pytest.approx(expected.boxes, abs=within)
+
+
 @pytest.mark.parametrize("family", ["GroundingDino", "MMGroundingDino"])
 def test_grounding_dino_scores_each_phrase_by_its_own_tokens(
     hf, torch, family, tmp_path, monkeypatch
