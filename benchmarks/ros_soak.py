@@ -5,7 +5,7 @@
 A drive through the bundled flat is recorded once, then played forwards and backwards with fresh
 stamps: camera and clouds at 10 Hz, odometry at 200 Hz. The node gets a new question every minute,
 and its detector runs in this process. Exits 1 unless ticks hold 2 Hz and memory levels off under
-1 GB. Linux only.
+1 GB, or if the machine was too busy to deliver the load. Linux only.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ LAP_SECONDS = 30
 GOALS = [(9, 0), (0, 9), (-9, 0), (0, -9), (9, 0)]
 QUESTION_SECONDS = 60
 MAX_MEGABYTES = 1000
+LEAST_CAMERA_HERTZ = 8
 MAX_GROWTH = 1.1  # of the last quarter's median over the one before
 
 
@@ -162,16 +163,20 @@ def main() -> int:
     hertz = (int(stopped[1]) - 1) / seconds
     memory, cpu, load = np.array(samples).T
     quarters = [statistics.median(part) for part in np.array_split(memory, 4)]
-    errors = [line for line in log.splitlines() if " ERROR: " in line]
+    errors = re.findall(r"(?ms)^\S+ ERROR: .*?(?=^\d\d:|\Z)", log)
+    rates = {topic: int(n) / seconds for topic, n in map(str.split, stopped[4].split(", "))}
     print(f"ticks     {hertz:.2f} Hz over {seconds:.0f} s {stopped[3]}")
-    for topic, count in (item.split() for item in stopped[4].split(", ")):
-        print(f"received  {int(count) / seconds:5.1f} Hz  {topic}")
+    for topic, rate in rates.items():
+        print(f"received  {rate:5.1f} Hz  {topic}")
     print(f"memory    peak {memory.max():.0f} MB; by quarter", *(f"{q:.0f}" for q in quarters))
     print(f"node CPU  {(cpu[-1] - cpu[0]) / seconds:.2f} cores")
     print(f"load      {load.mean():.1f} on {os.cpu_count()} cores")
     print(f"work      {log.count('Question, with')} questions, {len(errors)} errors", *errors[:1])
     level = memory.max() < MAX_MEGABYTES and quarters[3] < MAX_GROWTH * quarters[2]
-    return 0 if hertz >= 1.95 and level and not errors else 1
+    delivered = rates["/camera/image"] >= LEAST_CAMERA_HERTZ
+    if not delivered:
+        print("Too few images arrived for this to be the full load. Run it on an idle machine.")
+    return 0 if hertz >= 1.95 and level and delivered and not errors else 1
 
 
 if __name__ == "__main__":

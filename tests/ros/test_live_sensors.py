@@ -2,6 +2,7 @@
 
 import array
 import socket
+import sys
 import time
 
 import numpy as np
@@ -113,3 +114,23 @@ def test_the_simulator_says_so_when_its_port_is_taken(stage):
         sim = stage.sim()
         assert sim.child.wait(240) == 2
     assert f"error: cannot listen on 127.0.0.1:{stage.port}" in sim.log
+
+
+def test_callbacks_that_are_busy_at_the_end_stop_without_an_error(stage, caplog):
+    import rclpy
+
+    from xiao_hei_vln.ros.session import spinning
+
+    node, calls = rclpy.create_node("busy", context=stage.node.context), []
+    node.create_timer(0.0001, lambda: calls.append(None))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)  # so that the end falls anywhere in the executor's loop
+    try:
+        for _ in range(40):
+            calls.clear()
+            with spinning(node):
+                stage.wait(lambda: calls, "a callback")
+    finally:
+        sys.setswitchinterval(interval)
+        node.destroy_node()
+    assert caplog.messages == []

@@ -56,8 +56,9 @@ def given_parameters(node: Any) -> dict[str, Any]:
 @contextmanager
 def spinning(node: Any) -> Iterator[None]:
     """Run the node's callbacks on a thread of their own. One that raises is logged."""
-    executor = SingleThreadedExecutor()
+    executor = SingleThreadedExecutor(context=node.context)
     executor.add_node(node)
+    nudge = node.create_guard_condition(lambda: None)
     finished, reminders = threading.Event(), Throttle(10.0)
 
     def spin() -> None:
@@ -74,9 +75,12 @@ def spinning(node: Any) -> Iterator[None]:
     try:
         yield
     finally:
+        # Jazzy's shutdown does not wait for a callback, and takes the executor apart under it.
         finished.set()
+        nudge.trigger()
+        thread.join(5.0)
         executor.shutdown(timeout_sec=2.0)
-        thread.join(2.0)
+        node.destroy_guard_condition(nudge)
 
 
 def interrupt_on_signal() -> None:
