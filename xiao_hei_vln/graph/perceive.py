@@ -45,6 +45,8 @@ def perceive(state: State, runtime: Runtime[Context]) -> Update:
     pose = latest.image_pose or latest.pose
     if latest.image and pose and _wants_look(state, context, pose.xy):
         update["outage"] = _look(state, context, latest.image, pose, latest.tick_id)
+    elif state["due"]:
+        space.maps.objects.settle()  # a decision must not rest on rough boxes
     if space.is_out_of_date():
         space.solve()
     update |= assess(state, space)
@@ -84,10 +86,6 @@ def _has_moved(before: OdomPose | None, after: OdomPose) -> bool:
     )
 
 
-def _is_standing(state: State, context: Context) -> bool:
-    return state["goal"] is None or context.tick.status == "arrived"
-
-
 def _wants_look(state: State, context: Context, taken_at: Vec2) -> bool:
     space, failed_at = context.space, context.look_failed_at
     if not state["labels"] or space.maps.floor.floor_z is None:
@@ -95,7 +93,9 @@ def _wants_look(state: State, context: Context, taken_at: Vec2) -> bool:
     if failed_at is not None and context.now() < failed_at + _RETRY_SECONDS:
         return False
     goal = state["goal"]
-    if goal is None or _is_standing(state, context):
+    if goal and state["due"]:
+        return False  # or a slow detector would take every tick, and leave none for the decision
+    if goal is None or context.tick.status == "arrived":
         return not has_looked_here(space) and math.dist(taken_at, space.xy) < 0.35
     # The look at the end of the leg will be the better one.
     ending = math.dist(taken_at, goal["xy"]) < _LOOK_SPACING
@@ -119,8 +119,6 @@ def _look(
         context.look_failed_at = context.now()
         return outage
     space.maps.objects.observe(frame, pose, detections, labels, tick_id)
-    if _is_standing(state, context):
-        space.maps.objects.settle()  # a decision follows, and must not rest on rough boxes
     space.looks.append(pose.xy)
     space.look_again = False
     space.solve()
