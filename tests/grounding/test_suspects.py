@@ -45,3 +45,10 @@ def test_a_stand_in_does_not_end_the_search():
     question = "Find the cup on the dining table."
     assert ask(question, [TABLE, CUP]).open_ended
     assert not ask(question, [replace(TABLE, label="dining table"), CUP]).open_ended
+
+
+def test_an_object_that_fails_only_by_its_label_is_a_suspect():
+    empty = put(3, "coffee table", 5, 0, size=(1.1, 0.6, 0.4))
+    other = replace(TABLE, label="dining table")
+    found = dict(ask("Find the coffee table with a cup on it.", [other, CUP, empty]).suspects)
+    assert other.object_id in found

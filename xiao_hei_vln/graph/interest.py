@@ -96,6 +96,12 @@ def _interest(
     subjects += [
         each for part, weight in parts for each in _suspects(part, space, patience * weight)
     ]
+    if any(_is_lost(part, space) or not part.chosen for part, _ in parts):
+        subjects += _named_from_afar(space)
+    if space.task and space.task.kind == "numerical":
+        # Too little to repay a drive, but it makes a second tally one of the things counted.
+        first = [space.known[each.object_ids[0]] for each in parts[0][0].chosen[:1]]
+        subjects += [Subject(item, 0.5, 8, "a second count", 0.3) for item in first]
     return Interest(
         anywhere=max((anywhere(*each) for each in parts), default=0.0),
         areas=[
@@ -135,6 +141,14 @@ def _suspects(part: Grounding, space: Workspace, weight: float) -> Iterator[Subj
         item = space.known[object_id]
         reason = f"a closer look at {item.label} {object_id}, which may change the answer"
         yield Subject(item, weight * _SUSPECT * chance, 2, reason, 0.5, _VERY_CLOSE + 0.3)
+
+
+def _named_from_afar(space: Workspace) -> Iterator[Subject]:
+    """What cannot be found may be in the map already, under another label."""
+    for item in space.known.values():
+        if item.confidence >= CONFIRMED and item.label_confidence < _SURE:
+            reason = f"a closer look at {item.label} {item.object_id}, which may be misnamed"
+            yield Subject(item, _SUSPECT * (1 - item.label_confidence), 1, reason, 0.5, _VERY_CLOSE)
 
 
 def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:

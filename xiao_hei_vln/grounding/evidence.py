@@ -120,7 +120,17 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
         item = scene.objects[fit.rows[place]]
         if item.confidence < 0.9 or item.label_confidence < 0.9:
             found[item.object_id] = min(2 * float(fit.named[place]), HOLDS)
-    return found
+    return found | _near_misses(scene, fit, every=every)
+
+
+def _near_misses(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
+    """Real objects that fail in one respect only: by their label, or narrowly by a clause."""
+    misnamed = (fit.named < HOLDS) & (fit.meets >= _SURE) & (fit.best < HOLDS)
+    misnamed &= any(link.anchors and link.distance is None for link in fit.links)
+    narrowly = (fit.named >= HOLDS) & (fit.meets > 0.2) & (fit.meets < HOLDS) & every
+    narrowly &= scene.doubt[fit.rows] > 0.2
+    rows = fit.rows[(misnamed | narrowly) & scene.confirmed[fit.rows]]
+    return {scene.objects[row].object_id: 0.4 for row in rows} if len(rows) <= 4 else {}
 
 
 def _hiding_places(scene: Layout, fit: Fit) -> dict[int, float]:
