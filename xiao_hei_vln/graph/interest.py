@@ -10,6 +10,7 @@ from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.lexicon import SAME, noun_match
 from xiao_hei_vln.grounding.rooms import landmarks_for
 from xiao_hei_vln.grounding.solution import Grounding
+from xiao_hei_vln.navigation.sight import CLOSE
 from xiao_hei_vln.navigation.viewpoints import Interest, Subject, View, best_views
 from xiao_hei_vln.settings import Strategy
 from xiao_hei_vln.tools.perception import MAX_LABELS
@@ -160,7 +161,8 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
             item = space.known[object_id]
             name, belief = f"{item.label} {object_id}", item.confidence * item.label_confidence
             is_anchor = object_id not in candidate.object_ids
-            if kind == "object_reference" and not is_anchor:
+            is_boxed = kind == "object_reference" and not is_anchor
+            if is_boxed:
                 sides = 2 if item.box_quality > 0.8 else 3
                 if candidate.score < _NO_FIT:
                     continue  # the least bad guess needs no better box
@@ -171,11 +173,14 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
                 worth = 3.5 if is_anchor else 1.5
                 yield Subject(item, worth, sides, f"another side of {name}", apart)
             closer = f"a closer look at {name}"
+            # A label is judged from an object's middle, so a long one has to be come nearer to.
+            within = max(CLOSE - 0.2 - max(item.box.size[:2]) / 2, 1.3)
             if kind == "instruction_following":
                 # The drive to a step is its closer look, and gives one of most anchors too.
-                if belief < _UNSURE and (is_anchor or part in space.solution.avoid):
-                    yield Subject(item, 3.0, 1, closer)
-            elif belief < _UNSURE or item.box_quality < 0.5:
+                keep_out = part in space.solution.avoid
+                if (belief < _UNSURE and is_anchor) or (belief < _SURE and keep_out):
+                    yield Subject(item, 3.0, 1, closer, within=within)
+            elif belief < _UNSURE or item.box_quality < (0.7 if is_boxed else 0.5):
                 yield Subject(item, 3.0, 2, closer, 0.5, _VERY_CLOSE)
             elif belief < _SURE:
-                yield Subject(item, 3.0, 1, closer)
+                yield Subject(item, 3.0, 1, closer, within=within)
