@@ -252,6 +252,16 @@ def test_two_labels_on_the_same_pixels_are_rivals_for_one_object():
     assert 0 < found.other_labels["stool"] < found.label_confidence
 
 
+@pytest.mark.parametrize(("score", "label"), [(0.6, "picture"), (0.2, "photo")])
+def test_a_near_tie_between_a_kind_and_its_general_name_goes_to_the_general(score, label):
+    def both(found):
+        return [replace(found[0], label="photo"), replace(found[0], score=score)]
+
+    (found,) = tour(PICTURE, edit=both).confirmed()
+    assert found.label == label
+    assert found.label_confidence > 0.6
+
+
 def test_the_scale_of_the_scores_does_not_matter():
     low, high = (
         tour(CRATE, edit=lambda found, score=score: [replace(found[0], score=score)])

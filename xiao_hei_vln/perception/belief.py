@@ -7,10 +7,14 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from xiao_hei_vln.perception.hypothesis import Hypothesis, Look
+from xiao_hei_vln.perception.mounting import is_kind_of
+
+_NEAR_TIE = 0.6
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,12 @@ def usual_sizes(hypotheses: Sequence[Hypothesis]) -> dict[str, float]:
         if len(item.sightings) > 1:
             lengths.setdefault(item.usual_label, []).append(item.length)
     return {label: statistics.median(values) for label, values in lengths.items()}
+
+
+def wavering(hypotheses: Sequence[Hypothesis]) -> float:
+    """How often the detector gives an object another name at its next look."""
+    changes = [a.label != b.label for item in hypotheses for a, b in pairwise(item.outlines)]
+    return sum(changes) / (len(changes) + 20)
 
 
 def _looks(hypothesis: Hypothesis) -> tuple[list[Look], list[Look]]:
@@ -121,25 +131,37 @@ def _labels(
 ) -> dict[str, float]:
     """Each label's share of the vote, among the looks that could have given it.
 
-    A detector that misreads something from afar does so every time, so far looks add up to no
-    more than the best of them, and a near look overrules any number.
+    A steady detector that misreads something from afar does so every time, so far looks add up to
+    no more than the best of them, and a near look overrules any number. One that wavers from look
+    to look errs near by as well, so its looks count more alike.
     """
+    least = float(np.interp(hypothesis.wavering, [0.07, 0.15], [0.02, 1.0]))
     votes: dict[str, float] = {}
     clearest: dict[str, float] = {}
     for hit, weight in zip(hits, novelty, strict=True):
         # From its middle, since the near end of a long thing shows little of the whole.
-        distance = math.dist((hit.x, hit.y), hypothesis.fit.box.xy)
-        clarity = 1 / (1 + (distance / 2.2) ** 4) + 0.02
+        clarity = 1 / (1 + (math.dist((hit.x, hit.y), hypothesis.fit.box.xy) / 2.2) ** 4)
         best = max(hit.votes.values())
         for label, strength in hit.votes.items():
             share = (strength / best) ** 2
-            votes[label] = votes.get(label, 0) + weight * clarity * share * (0.2 + strength) ** 2
+            vote = weight * (clarity + least) * share * (0.2 + strength) ** 2
+            votes[label] = votes.get(label, 0) + vote
             clearest[label] = max(clearest.get(label, 0), clarity * share)
-    support = {label: math.sqrt(votes[label] * clearest[label]) for label in votes}
+    support = {label: votes[label] * (clearest[label] + least) for label in votes}
     shares = {}
     for label, own in support.items():
         rivals = {name for hit in hits if label in hit.asked for name in hit.votes} | {label}
-        unclear = 1 - min(1.5 * clearest[label], 1)
+        unclear = 1 - min(1.5 * (clearest[label] + 0.02), 1)
         doubt = 0.99 - unclear * (0.4 if hypothesis.odd_size else 0.19)
-        shares[label] = doubt * own**2 / sum(support[name] ** 2 for name in sorted(rivals))
-    return dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
+        shares[label] = doubt * own / sum(support[name] for name in sorted(rivals))
+    return dict(sorted(_generalised(shares).items(), key=lambda item: (-item[1], item[0])))
+
+
+def _generalised(shares: dict[str, float]) -> dict[str, float]:
+    """Between "photo" and "picture" in a near tie, "picture" is true either way."""
+    best = max(sorted(shares), key=shares.__getitem__)
+    for general, share in shares.items():
+        if is_kind_of(best, general) and share > _NEAR_TIE * shares[best]:
+            kinds = sum(value for label, value in shares.items() if is_kind_of(label, general))
+            return shares | {general: min(share + kinds, 0.99)}
+    return shares

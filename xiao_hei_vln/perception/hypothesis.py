@@ -56,7 +56,7 @@ class Hypothesis:
     Attributes:
         looks: By the number of the place.
         unfitted: How many sightings the box does not reflect yet.
-        trust: The detector's, as it stood at the latest look.
+        trust, wavering: The detector's, as they stood at the latest look.
         tested: Whether it has counted towards that trust.
         odd_size: Whether it is far from the size of the well-seen objects of its label.
         covered: The share of its sightings that lie in a better-seen object of its label.
@@ -71,6 +71,7 @@ class Hypothesis:
     outlines: list[Outline] = field(default_factory=list)
     unfitted: int = 0
     trust: float = 0.0
+    wavering: float = 0.0
     tested: bool = False
     odd_size: bool = False
     covered: float = 0.0

@@ -1,9 +1,10 @@
-"""What a name says about how a thing is mounted, where no sensor can tell."""
+"""What a name says where no sensor can tell: how a thing is mounted, and what it is a kind of."""
 
 from __future__ import annotations
 
 _SET_IN_WALLS = {"door", "doors", "doorway", "doorframe", "window", "windows"}
 _LAID_ON_FLOORS = {"carpet", "rug", "mat", "doormat"}
+_PICTURES = {"photo", "photograph", "painting", "poster", "drawing"}
 
 
 def is_set_in_wall(label: str) -> bool:
@@ -14,6 +15,11 @@ def is_set_in_wall(label: str) -> bool:
 def is_floor_covering(label: str) -> bool:
     """Its returns are the floor's, and those that stand out from it belong to the furniture."""
     return _head(label) in _LAID_ON_FLOORS
+
+
+def is_kind_of(label: str, general: str) -> bool:
+    """A coffee table is a table, and a photo a picture."""
+    return label.endswith(f" {general}") or (general == "picture" and _head(label) in _PICTURES)
 
 
 def _head(label: str) -> str:

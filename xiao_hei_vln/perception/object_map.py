@@ -11,7 +11,7 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception import storage
 from xiao_hei_vln.perception.appearance import cut_crop, measure_colors, measure_contrasts
-from xiao_hei_vln.perception.belief import borne_out, usual_sizes
+from xiao_hei_vln.perception.belief import borne_out, usual_sizes, wavering
 from xiao_hei_vln.perception.box_fit import fit_box, rough_fit
 from xiao_hei_vln.perception.calibration import Calibration
 from xiao_hei_vln.perception.depth import DepthImage
@@ -273,9 +273,9 @@ class ObjectMap:
                 item.tested = True
                 calibration.repeated += outcome
                 calibration.refuted += not outcome
-        usual = usual_sizes(nearby)
+        usual, changes = usual_sizes(nearby), wavering(nearby)
         for item, covered in zip(changed, covered_shares(changed, nearby), strict=True):
-            item.trust, item.covered = calibration.trust, covered
+            item.trust, item.wavering, item.covered = calibration.trust, changes, covered
             item.odd_size = not 0.4 < item.length / usual.get(item.usual_label, item.length) < 2.5
 
     def _forget(self) -> None:

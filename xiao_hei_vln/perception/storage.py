@@ -19,7 +19,7 @@ from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 2
+VERSION = 3
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
@@ -30,6 +30,7 @@ _OBJECT_VALUES = (
     "first_tick_id",
     "unfitted",
     "trust",
+    "wavering",
     "tested",
     "odd_size",
     "covered",

@@ -48,6 +48,8 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
         whole_b, piece_b = _covering(other, theirs, item, own)
         apart += len(piece_a) + len(piece_b)
         overlap = max(shares) * (2.0 if apart < 1 else 1.2)  # one merged mask can cause it
+        if apart == 0 and max(shares) > 0 and _by_turns(item, other):
+            return other
         if len(whole_a) + len(whole_b) + overlap - 0.9 > 1.5 * apart:
             return other
         if apart >= 2:
@@ -104,6 +106,20 @@ def _separation(a: Outline, b: Outline, common: float) -> float:
     if common == 0 or a.label != b.label:
         return 2.0
     return 0.3 if common > 0.8 and not (a.masked and b.masked) else 1.0
+
+
+def _by_turns(a: Hypothesis, b: Hypothesis) -> bool:
+    """Whether each was found where the other showed and was not, as are the ends of one table."""
+
+    def alone(found: Hypothesis, missed: Hypothesis) -> int:
+        return sum(
+            look.exposure > 0.5 and not look.votes and bool(found.looks[place].votes)
+            for place, look in missed.looks.items()
+            if place in found.looks
+        )
+
+    counts = alone(a, b), alone(b, a)
+    return min(counts) >= 1 and sum(counts) >= 3
 
 
 def _strays(a: Hypothesis, b: Hypothesis, theirs: Boxes) -> list[Sighting]:
