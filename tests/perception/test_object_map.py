@@ -1,6 +1,7 @@
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -356,6 +357,13 @@ def test_a_saved_map_is_small_and_carries_on_where_it_stopped():
     assert np.array_equal(room.map.crop(0), crop)
     room.look(*PLACES[2])
     assert [len(item.seen_from) for item in room.map.objects()] == [3, 3, 3]
+
+
+def test_an_older_save_still_loads():
+    saves = Path(__file__).parents[1] / "replay/fixtures/run-format-1/saves"
+    with np.load(saves / "0000200.npz") as file:
+        arrays = {name.removeprefix("objects."): file[name] for name in file}
+    assert ObjectMap.from_arrays(arrays, OFFSET).scene().objects
 
 
 def test_an_empty_map_can_be_saved():

@@ -19,7 +19,7 @@ from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 3
+VERSION = 3  # older saves load too: a field that they lack takes its default
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
@@ -110,7 +110,7 @@ def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> tuple[MapState, float]:
     """The state and the floor's height."""
     try:
-        if (version := int(arrays["version"])) != VERSION:
+        if not 1 <= (version := int(arrays["version"])) <= VERSION:
             raise InputError(f"the saved object map has version {version}; this reads {VERSION}")
         return _restore(dict(arrays))
     except InputError:
@@ -161,10 +161,10 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
             fit=Fit(Box(tuple(centre), tuple(size), heading), *merits),
             sightings=[next(sightings) for _ in range(row["sightings"])],
             looks=dict([next(looks) for _ in range(row["looks"])]),
-            outlines=[Outline(a, b, c, tuple(bbox)) for a, b, c, bbox in row["outlines"]],
+            outlines=[Outline(a, b, c, tuple(bbox)) for a, b, c, bbox in row.get("outlines", ())],
             crop=crop,
             crop_merit=0.0 if crop is None else row["crop_merit"],
-            **{name: row[name] for name in _OBJECT_VALUES},
+            **{name: row[name] for name in _OBJECT_VALUES if name in row},
         )
     return state, index["floor_z"]
 
