@@ -36,10 +36,11 @@ class Converter:
         # The legal strip of an aisle may be thinner than a cell, so its edge is measured exactly.
         doubtful = np.abs(room - GOAL_CLEARANCE) < 1.5 * _RESOLUTION
         if doubtful.any() and obstacle.any():
-            obstacles = cKDTree(terrain.points[obstacle, :2], balanced_tree=False)
-            room[doubtful] = obstacles.query(terrain.points[doubtful, :2], distance_upper_bound=1)[
-                0
-            ]
+            # Only the rim of an obstacle can be the nearest part of it.
+            rim = obstacle & ndimage.binary_dilation(clear, np.ones((3, 3), bool))[xs, ys]
+            tree = cKDTree(terrain.points[rim, :2], leafsize=32, balanced_tree=False)
+            places = terrain.points[doubtful, :2]
+            room[doubtful] = tree.query(places, distance_upper_bound=GOAL_CLEARANCE)[0]
         self.legal: np.ndarray = terrain.points[room >= GOAL_CLEARANCE, :2].astype(float)
 
     def clearance(self, points: np.ndarray) -> np.ndarray:
