@@ -68,7 +68,7 @@ KINDS = _table("""
     cabinet: cupboard, sideboard; cup: teacup; board: whiteboard, blackboard
 """)
 
-# Things that people, and annotators, often call by each other's names.
+# Things that people often call by each other's names.
 _NEIGHBOURS = """
     picture, painting, photo, poster, drawing, canvas, picture frame, photo frame, framed record;
     table, desk; side table, nightstand; nightstand, table; shelf, bookcase; cupboard, cabinet,
