@@ -52,9 +52,9 @@ def test_the_model_may_look_on_where_the_rules_would_commit():
         going = "go_to_viewpoint" in seen.tools
         return call(seen, "go_to_viewpoint", viewpoint_id=1) if going else read(seen)
 
-    result, seen = play("How many sofas are near the coffee table?", thorough, qwen_max_ticks=7)
+    result, seen = play("How many sofas are near the coffee table?", thorough, qwen_max_ticks=12)
     assert any(read(each).name == "commit_count" for each in seen[1:-1])
-    assert moves(result) == [("model", "go_to_viewpoint")] * 6 + [("model", "commit_count")]
+    assert moves(result) == [("model", "go_to_viewpoint")] * 11 + [("model", "commit_count")]
 
 
 def test_when_time_is_up_one_viewpoint_is_enough():

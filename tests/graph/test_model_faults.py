@@ -29,18 +29,19 @@ def _short_waits(monkeypatch):
 @slow
 @pytest.mark.parametrize("name", FAULTS)
 def test_each_bad_reply_ends_in_the_right_answer(name):
-    """One tick is allowed, so the spoilt reply is the commit itself, or a parse with its lists."""
+    """One tick is allowed, so the spoilt reply is the commit itself. Only a route has lists."""
     fault, on_parse = FAULTS[name], name == "array_lacks_its_bracket"
     wait = 2 if name in ("stall", "trickle") else 30
+    case = DRIVE if on_parse else COUNT
     result, _ = play(
-        COUNT.question,
+        case.question,
         wire=fault.wires[0],
         script=[fault] if on_parse else [None, fault],
-        qwen_max_ticks=1,
+        qwen_max_ticks=30 if on_parse else 1,
         qwen_timeout=wait,
     )
     receipt = result.receipts[0 if on_parse else 1]
-    assert is_right(COUNT, result)
+    assert is_right(case, result)
     assert receipt.attempts[0].status == fault.first
     assert (receipt.fallback, result.fallbacks) == (not fault.recovers, int(not fault.recovers))
     assert ("The rules answered" in result.answer.rationale) == (not fault.recovers)

@@ -6,7 +6,7 @@ import pytest
 from tests.graph.harness import COUNT, DRIVE, FIND, loop, robot, settings
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.graph.presets import build_responder
-from xiao_hei_vln.messages import ChallengeQuestion, VLMInput
+from xiao_hei_vln.messages import ChallengeQuestion, OdomPose, VLMInput
 
 
 def finals(outputs):
@@ -140,3 +140,17 @@ def test_the_dummy_gives_its_fixed_outputs_and_says_so():
     assert (count.value, box.kind) == (5, "object_reference")
     assert (route.waypoints[0].x, route.waypoints[0].y) == (1, 0)
     assert all("fixed" in answer.rationale for answer in (count, box, route))
+
+
+def test_a_look_that_takes_minutes_is_not_taken_for_blindness():
+    world, responder = robot()
+
+    def stale(snapshot):
+        """The first look ends 90 s after the question, and the robot has drifted from its place."""
+        if world.detector.calls:
+            return snapshot.model_copy(update={"image": None, "pose": OdomPose.planar(1, 0, 0)})
+        return snapshot if world.time > 90 else snapshot.model_copy(update={"image": None})
+
+    assert not finals(loop(world, responder, COUNT, seconds=100, change=stale))
+    assert world.detector.calls == 1
+    responder.close()

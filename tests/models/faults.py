@@ -156,7 +156,7 @@ def signature_missing(seen, call):  # langchain-ai/langchain-google#1364
 
 @_fault("ollama", "repaired")
 def array_lacks_its_bracket(seen, call):
-    args = {k: _text(v)[:-1] if isinstance(v, list) else v for k, v in call.args.items()}
+    args = {k: _text(v)[:-1] if isinstance(v, list) and v else v for k, v in call.args.items()}
     return ToolCall(call.name, args)
 
 

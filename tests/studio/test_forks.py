@@ -146,7 +146,7 @@ def test_a_fork_may_hand_over_to_a_model_which_is_shown_the_last_look(paused, mo
     with ModelServer("ollama", read) as server:
         use_model(monkeypatch, server)
         monkeypatch.delenv("XIAO_HEI_RESPONDER")
-        second = studio.history("a", before="explore")[1]
+        second = studio.history("a", before="explore")[-1]
         end = studio.run(studio.graph.update_state(second.config, {"responder": "qwen"})).values
     assert [note["by"] for note in end["rationales"]][:3] == ["rules", "rules", "model"]
     assert end["answer"]["value"] == 2 and len(server.seen[0].images) == 1

@@ -45,6 +45,8 @@ def perceive(state: State, runtime: Runtime[Context]) -> Update:
     pose = latest.image_pose or latest.pose
     if latest.image and pose and _wants_look(state, context, pose.xy):
         update["outage"] = _look(state, context, latest.image, pose, latest.tick_id)
+        if state["due"] and not update["outage"]:
+            update["due_at"] = context.now()  # however slow, a look that succeeds is no blindness
     elif state["due"]:
         space.maps.objects.settle()  # a decision must not rest on rough boxes
     if space.is_out_of_date():
