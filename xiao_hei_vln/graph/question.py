@@ -5,16 +5,18 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from langchain_core.runnables import RunnableConfig
+from langgraph.graph.state import CompiledStateGraph
 from pydantic import TypeAdapter
 
 from xiao_hei_vln.graph.checkpoints import THREAD, TickSaver
 from xiao_hei_vln.graph.context import Context, Tick
 from xiao_hei_vln.graph.graph import build_graph
 from xiao_hei_vln.graph.runs import ANSWER, CHECKPOINTS, SESSION, RunFolder, SavedRun, unpack
-from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.graph.state import State, TickInput
 from xiao_hei_vln.grounding.task import Task
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.navigation.follower import Leg
@@ -31,6 +33,12 @@ class Outcome:
     leg: Leg | None
     answer: VLMOutput | None
     ready_at: float
+
+
+@cache
+def _compiled() -> CompiledStateGraph[State, Context, TickInput, State]:
+    """Compiling takes longer than a tick, so every question shares the result."""
+    return build_graph().compile()
 
 
 def restore_workspace(
@@ -56,7 +64,7 @@ class QuestionThread:
             self._saver.start_from(saved.checkpoint.checkpoint, saved.checkpoint.metadata)
             self.state = saved.state  # type: ignore[assignment]
             context.space = restore_workspace(unpack(saved.maps), self.state, context.settings)
-        self._graph = build_graph().compile(checkpointer=self._saver)
+        self._graph = _compiled().copy({"checkpointer": self._saver})
         self._lock = threading.Lock()
         self._running = self._closed = False
 

@@ -15,6 +15,7 @@ GOAL_CLEARANCE = 0.75
 ADJUST_RANGE = 5.0  # a goal farther than this passes through unchanged
 VEHICLE_WEIGHT = 0.5
 _RESOLUTION = 0.1
+_COLUMN = 0.02
 
 
 class Converter:
@@ -25,23 +26,26 @@ class Converter:
         side = round(2 * (ADJUST_RANGE + GOAL_CLEARANCE) / _RESOLUTION)
         x, y = np.floor(self.vehicle / _RESOLUTION).astype(int) - side // 2
         self._grid = Grid(_RESOLUTION, (x, y), (side, side))
-        obstacle = terrain.points[:, 3] >= OBSTACLE_HEIGHT
-        xs, ys = self._grid.index(terrain.points)
+        points = terrain.points
+        obstacle = points[:, 3] >= OBSTACLE_HEIGHT
+        xs, ys = self._grid.index(points)
+        cells = xs * side + ys
         clear = np.ones((side, side), bool)
-        clear[xs[obstacle], ys[obstacle]] = False
+        clear.put(cells.compress(obstacle), False)
         clear[0, 0] = False  # the distance transform needs one obstacle, and this is out of range
         self._clearance = ndimage.distance_transform_edt(clear) * _RESOLUTION
-        near = np.hypot(*(terrain.points[:, :2] - self.vehicle).T) < ADJUST_RANGE
-        room = np.where(near & ~obstacle, self._clearance[xs, ys], 0)
+        near = (points[:, 0] - vehicle[0]) ** 2 + (points[:, 1] - vehicle[1]) ** 2 < ADJUST_RANGE**2
+        room = self._clearance.take(cells) * (near & ~obstacle)
         # The legal strip of an aisle may be thinner than a cell, so its edge is measured exactly.
         doubtful = np.abs(room - GOAL_CLEARANCE) < 1.5 * _RESOLUTION
         if doubtful.any() and obstacle.any():
             # Only the rim of an obstacle can be the nearest part of it.
-            rim = obstacle & ndimage.binary_dilation(clear, np.ones((3, 3), bool))[xs, ys]
-            tree = cKDTree(terrain.points[rim, :2], leafsize=32, balanced_tree=False)
-            places = terrain.points[doubtful, :2]
+            rim = obstacle & ndimage.binary_dilation(clear, np.ones((3, 3), bool)).take(cells)
+            # Returns stacked up a wall are one obstacle, and the tree needs only one of them.
+            tree = cKDTree(_one_per_column(points.compress(rim, 0)), 32, balanced_tree=False)
+            places = points.compress(doubtful, 0)[:, :2]
             room[doubtful] = tree.query(places, distance_upper_bound=GOAL_CLEARANCE)[0]
-        self.legal: np.ndarray = terrain.points[room >= GOAL_CLEARANCE, :2].astype(float)
+        self.legal: np.ndarray = points.compress(room >= GOAL_CLEARANCE, 0)[:, :2].astype(float)
 
     def clearance(self, points: np.ndarray) -> np.ndarray:
         """Metres from each point to the nearest obstacle that the robot knows of right now."""
@@ -55,3 +59,8 @@ class Converter:
         driven = np.hypot(*(self.legal - self.vehicle).T)
         x, y = self.legal[np.argmin(moved + VEHICLE_WEIGHT * driven)].tolist()
         return x, y
+
+
+def _one_per_column(points: np.ndarray) -> np.ndarray:
+    x, y = (np.floor(points[:, axis] / _COLUMN).astype(np.int64) for axis in (0, 1))
+    return points.take(np.unique((x << 32) + y, return_index=True)[1], 0)[:, :2]

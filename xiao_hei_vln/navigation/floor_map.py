@@ -63,14 +63,15 @@ class FloorMap:
             self._add_scan(_within_range(scan.points, xy), xy, self.floor_z)
 
     def _add_terrain(self, points: np.ndarray) -> None:
-        ground = points[points[:, 3] < OBSTACLE_HEIGHT]
-        obstacles = points[(points[:, 3] >= OBSTACLE_HEIGHT) & (points[:, 3] < OVERHEAD + 0.1)]
+        above = points[:, 3]
+        ground = points.compress(above < OBSTACLE_HEIGHT, 0)
+        obstacles = points.compress((above >= OBSTACLE_HEIGHT) & (above < OVERHEAD + 0.1), 0)
         if len(ground) >= 20:
             # A low quantile, because a table top with no floor seen around it passes for ground.
             level = float(np.quantile(ground[:: len(ground) // 400 + 1, 2], 0.25))
             self.floor_z = level if self.floor_z is None else 0.9 * self.floor_z + 0.1 * level
         if self.floor_z is not None:
-            ground = ground[ground[:, 2] < self.floor_z + 0.2]
+            ground = ground.compress(ground[:, 2] < self.floor_z + 0.2, 0)
         clear, blocked = self.grid.index(ground), self.grid.index(obstacles)
         hit = np.minimum(self.evidence[blocked] + _HIT, _MOST_EVIDENCE)
         self.evidence[clear] = np.maximum(self.evidence[clear] - 1, 0)
@@ -79,25 +80,26 @@ class FloorMap:
 
     def _add_scan(self, points: np.ndarray, xy: np.ndarray, floor_z: float) -> None:
         above = points[:, 2] - floor_z
-        dx, dy = points[:, 0] - xy[0], points[:, 1] - xy[1]
-        distance, bearing = np.hypot(dx, dy), _bearing_bin(dx, dy)
+        dx, dy = points[:, 0] - float(xy[0]), points[:, 1] - float(xy[1])
+        distance, bearing = np.sqrt(dx * dx + dy * dy), _bearing_bin(dx, dy)
         # Drivers fill missing returns with zeros, in the sensor's frame or the map's.
-        real = (distance > 0.3) & points[:, :3].any(axis=1)
+        real = (distance > 0.3) & ((points[:, 0] != 0) | (points[:, 1] != 0) | (points[:, 2] != 0))
         standing = real & (above > 0.2) & (above < _HEADROOM)
-        np.maximum.at(self.height, self.grid.index(points[standing]), above[standing])
+        np.maximum.at(self.height, self.grid.index(points.compress(standing, 0)), above[standing])
         # Close by, only the terrain map says what blocks the way: the robot brushes past leaves.
-        blocked = self.grid.index(points[standing & (above < OVERHEAD) & (distance > _TERRAIN)])
+        blocking = standing & (above < OVERHEAD) & (distance > _TERRAIN)
+        blocked = self.grid.index(points.compress(blocking, 0))
         self.evidence[blocked] = np.maximum(self.evidence[blocked], _HIT)
 
         # Each bearing is open up to its first obstacle, or as far as its floor was seen.
-        first, last = np.full(_BEARINGS, np.inf), np.zeros(_BEARINGS)
+        first, last = np.full(_BEARINGS, np.inf, dx.dtype), np.zeros(_BEARINGS, dx.dtype)
         np.minimum.at(first, bearing[standing], distance[standing])
         on_floor = real & (above <= 0.2)
         np.maximum.at(last, bearing[on_floor], distance[on_floor])
         reach = np.where(np.isfinite(first), first, last).astype(np.float32)
         x, y = self.grid.cells(xy)
         around = self.open[x - _REACH : x + _REACH + 1, y - _REACH : y + _REACH + 1]
-        around |= reach[_CELL_BEARING] > _CELL_RANGE
+        around |= reach.take(_CELL_BEARING) > _CELL_RANGE
 
     def _cover(self, xy: np.ndarray) -> None:
         """Grow the layers, in whole blocks, until they hold everything in range of `xy`."""
@@ -147,4 +149,4 @@ class FloorMap:
 
 def _within_range(points: np.ndarray, xy: np.ndarray) -> np.ndarray:
     x, y = xy.astype(np.float32)
-    return points[(points[:, 0] - x) ** 2 + (points[:, 1] - y) ** 2 < RANGE**2]
+    return points.compress((points[:, 0] - x) ** 2 + (points[:, 1] - y) ** 2 < RANGE**2, 0)

@@ -26,8 +26,13 @@ class Grid:
 
     def index(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """An index into a layer. Points off the grid take the nearest cell of its edge."""
-        cells = self.cells(points)
-        return cells[..., 0].clip(0, self.shape[0] - 1), cells[..., 1].clip(0, self.shape[1] - 1)
+        xy = np.asarray(points)
+
+        def along(axis: int) -> np.ndarray:  # numpy is slow over rows of two
+            cells = np.floor(xy[..., axis] / self.resolution).astype(np.intp) - self.corner[axis]
+            return np.minimum(np.maximum(cells, 0), self.shape[axis] - 1)
+
+        return along(0), along(1)
 
     def window(self, low: ArrayLike, high: ArrayLike) -> tuple[slice, slice]:
         """The cells between two corners, as far as the grid reaches."""
