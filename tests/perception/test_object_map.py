@@ -159,6 +159,7 @@ def test_the_id_of_a_merged_piece_leads_to_the_whole():
     pieces = [item.object_id for item in room.map.objects()]
     for place in PLACES[1:]:
         room.look(*place)
+    room.map.settle()
     assert [room.map.resolve(piece) for piece in pieces] == [pieces[0]] * 2
     assert room.map.resolve(99) is None
 
@@ -216,13 +217,14 @@ def test_a_pendant_lamp_reaches_its_ceiling_and_a_wall_lamp_does_not():
     assert tops == pytest.approx({"pendant": 3.0, "sconce": 2.25}, abs=0.06)
 
 
-def test_sweeps_between_looks_fit_the_boxes_that_a_look_left_rough():
+def test_the_map_does_not_depend_on_when_it_is_read():
     crates = [Thing("crate", Box((2.6, y, 0.2), (0.4, 0.4, 0.4))) for y in np.arange(-3, 3.1, 0.75)]
-    room = tour(*crates, places=[(0, 0)], labels=["crate"])
-    rough = [item for item in room.map.objects() if item.box_quality == 0.1]
-    room.map.add_scan(room.scan(0, 0), room.pose(0, 0))
-    assert rough
-    assert all(item.box_quality > 0.1 for item in room.map.objects())
+    watched, left_alone = Room(*crates), Room(*crates)
+    for place in [(0, 0), (0.5, 1), (1, -1)]:
+        left_alone.look(*place)
+        watched.look(*place)
+        assert all(item.box_quality > 0.1 for item in watched.map.objects())
+    assert watched.map.objects() == left_alone.map.objects()
 
 
 def test_a_miss_counts_only_if_it_was_asked_for_and_in_sight():

@@ -52,7 +52,6 @@ def build_map(posed: PosedScene, seen: Sequence[Seen]) -> list[SceneObject]:
         assert snapshot.image and snapshot.pose and snapshot.registered_scan
         objects.add_scan(snapshot.registered_scan, snapshot.pose)
         objects.observe(snapshot.image, snapshot.pose, detections, posed.labels, snapshot.tick_id)
-    objects.settle()
     return objects.objects()
 
 

@@ -40,15 +40,13 @@ def monitor(state: State, context: Context) -> Update:
 
 def is_ready_to_decide(state: State, context: Context) -> bool:
     """A decision waits for the look from where the robot has stopped, and for its boxes."""
-    space, look = context.space, context.look
-    if not state["due"] or context.cancelled:
+    space = context.space
+    if not state["due"] or context.cancelled or not space.maps.objects.is_settled:
         return False
     if space.task is None:
         return not state["provisional"] or state["exhausted"]
     if state["exhausted"]:
         return bool(space.looks)  # blind, the robot may as well wait for the deadline
-    if look and look.seconds == context.tick.seconds:
-        return False
     return space.maps.floor.floor_z is not None and bool(state["goal"] or has_looked_here(space))
 
 

@@ -29,7 +29,7 @@ _RETRY_SECONDS = 2.0
 def perceive(state: State, runtime: Runtime[Context]) -> Update:
     context, space = runtime.context, runtime.context.space
     *earlier, latest = context.tick.snapshots
-    mapped = space.pose
+    mapped, digesting = space.pose, not space.maps.objects.is_settled
     for snapshot in earlier:
         if snapshot.pose:
             if _has_moved(mapped, snapshot.pose):
@@ -43,13 +43,12 @@ def perceive(state: State, runtime: Runtime[Context]) -> Update:
         update["pose"] = [round(value, 3) for value in (*latest.pose.xy, latest.pose.yaw)]
     # Images arrive late, and a turning robot is 17 degrees on by then.
     pose = latest.image_pose or latest.pose
-    if latest.image and pose and _wants_look(state, context, pose.xy):
+    if latest.image and pose and not digesting and _wants_look(state, context, pose.xy):
         update["outage"] = _look(state, context, latest.image, pose, latest.tick_id)
         if state["due"] and not update["outage"]:
             update["due_at"] = context.now()  # however slow, a look that succeeds is no blindness
-    elif state["due"]:
-        space.maps.objects.settle()  # a decision must not rest on rough boxes
-    if space.is_out_of_date():
+    # A look takes two ticks, so that neither is long: one to detect and lift, one to fit and solve.
+    if space.maps.objects.is_settled and space.is_out_of_date():
         space.solve()
     update |= assess(state, space)
     context.best = best_answer(merged(state, update), context, "Time ran out")
@@ -123,7 +122,6 @@ def _look(
     space.maps.objects.observe(frame, pose, detections, labels, tick_id)
     space.looks.append(pose.xy)
     space.look_again = False
-    space.solve()
     context.look = Look(context.tick.seconds, frame, pose, detections)
     for listener in context.listeners:
         listener.looked(context.look, space)

@@ -69,8 +69,7 @@ class Recorder(Listener):
     def looked(self, look: Look, space: Workspace) -> None:
         self._now()
         journal = self._journal
-        # Straight after a look the map is up to date, so asking it costs no refit.
-        self._viewpoints = tuple(space.maps.objects.scene().viewpoints)
+        self._viewpoints = space.maps.objects.viewpoints
         found = [(item.label, item.score, item.bbox_xyxy) for item in look.detections]
         seconds, pose = look.seconds, look.pose
         journal.submit(

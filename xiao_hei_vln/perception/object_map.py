@@ -31,7 +31,6 @@ from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
 MAX_OBJECTS = 1500
 MAX_VIEWPOINTS = 1000
 
-_FITS_PER_LOOK, _FITS_PER_SWEEP = 5, 4
 _FORGET_BELOW = 0.015
 
 
@@ -47,7 +46,11 @@ class ObjectMap:
         self._camera_offset = np.array(camera_offset, dtype=float)
         self._state = storage.MapState(VoxelMemory(), Places(), Calibration())
         self._reports: dict[int, SceneObject] = {}
-        self._fits_left = 0
+        self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
+
+    @property
+    def is_settled(self) -> bool:
+        return self._last_look is None
 
     def add_scan(self, scan: LidarScan, pose: OdomPose) -> None:
         """Remember one sweep. `pose` is the sensor's at that sweep."""
@@ -56,9 +59,8 @@ class ObjectMap:
             return
         if scan.source == "sensor":
             points = points[points.any(axis=1)] @ rotation_matrix(pose.orientation).T + origin
+        self.settle()
         self._state.memory.add(points, origin, self.floor_z)
-        self._fits_left = _FITS_PER_SWEEP
-        self._refit()
 
     def observe(
         self,
@@ -79,6 +81,7 @@ class ObjectMap:
         regions = find_regions(detections)
         # First, so that a broken image changes nothing.
         rgb = frame.rgb() if regions else np.empty((0, 0, 3), np.uint8)
+        self.settle()
         state.frames += 1
         state.viewpoints.append(Viewpoint(tick_id, pose.position.as_tuple(), pose.yaw))
         del state.viewpoints[:-MAX_VIEWPOINTS]
@@ -98,21 +101,27 @@ class ObjectMap:
                 matches[index] = self._create(sighting)
             self._record(matches[index], sighting, slot, rgb)
         self._note_looks(nearby, [slot], taken_in)
-
-        self._fits_left = max(_FITS_PER_LOOK, len(labels) * 2 - 7)
-        self._refit()
-        self._calibrate(nearby)
-        self._forget()
+        self._last_look = camera.origin
 
     def objects(self) -> list[SceneObject]:
         """Every hypothesis but the rejected, by id. A confidence of 0.5 or more confirms one."""
-        self._refit()
+        self.settle()
         return [self._report(item) for item in self._state.hypotheses.values() if not item.rejected]
 
     def settle(self) -> None:
-        """Bring every box up to date now. Otherwise a few are refitted each tick."""
-        self._fits_left = 2 * len(self._state.hypotheses)
-        self._refit()
+        """Fit and weigh what the latest look changed. It is the dearer half of a look.
+
+        Whatever comes next calls this first, so the map depends on its inputs and not on when.
+        """
+        if self._last_look is not None:
+            origin, self._last_look = self._last_look, None
+            self._refit()
+            self._calibrate(self._near(origin, MAX_RANGE))
+            self._forget()
+
+    @property
+    def viewpoints(self) -> tuple[Viewpoint, ...]:
+        return tuple(self._state.viewpoints)
 
     def resolve(self, object_id: int) -> int | None:
         """The id that it lives under after merges. None if unknown, forgotten or rejected."""
@@ -136,7 +145,7 @@ class ObjectMap:
 
     def scene(self) -> SceneRepresentation:
         """The confirmed objects, and the viewpoints that they were seen from."""
-        viewpoints = tuple(self._state.viewpoints)
+        viewpoints = self.viewpoints
         confirmed = [item for item in self.objects() if item.confidence >= 0.5]
         return SceneRepresentation(
             confirmed, viewpoints, viewpoints[-1].tick_id if viewpoints else 0
@@ -144,6 +153,7 @@ class ObjectMap:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The map as plain arrays, for `numpy.savez_compressed`."""
+        self.settle()
         return storage.to_arrays(self._state, self.floor_z)
 
     @classmethod
@@ -238,18 +248,17 @@ class ObjectMap:
             self._reports.pop(item.object_id, None)
 
     def _refit(self) -> None:
-        """Spend this tick's fits on the boxes that would change most."""
+        """A merge calls for another fit, and neighbours could trade sightings for ever."""
         state = self._state
         around = Surroundings(
             state.memory, self.floor_z, cmath.phase(state.walls) / 4, state.calibration.spill
         )
         fitted = []
-        while self._fits_left > 0:
+        for _ in range(2 * len(state.hypotheses)):
             stale = (item for item in state.hypotheses.values() if item.unfitted)
             item = max(stale, key=_urgency, default=None)
             if item is None:
                 break
-            self._fits_left -= 1
             item.fit, item.unfitted = fit_box(item.sightings, around), 0
             self._reports.pop(item.object_id, None)
             fitted.append(item)

@@ -107,7 +107,7 @@ class Workspace:
             self.solution = solve(self.task, objects, floor_z=self.floor_z, robot_xy=self.origin)
 
     def is_out_of_date(self) -> bool:
-        """Whether a box has been refitted since `solve`, as happens for some ticks after a look."""
+        """Whether the object map has changed since `solve`."""
         objects = self.maps.objects.objects()
         return len(objects) != len(self.known) or any(
             self.known.get(item.object_id) is not item for item in objects

@@ -67,8 +67,6 @@ class Survey:
             raise self._outage
         if last is None or not self.space.looks:
             raise InputError(f"no image could be used, as {self._obstacle()}")
-        self.space.maps.objects.settle()
-        self.space.solve()
         self._tell(last)
 
     def answer(self) -> NumericalResponse | ObjectReferenceResponse:
