@@ -224,7 +224,7 @@ def test_the_map_does_not_depend_on_when_it_is_read():
         left_alone.look(*place)
         watched.look(*place)
         assert all(item.box_quality > 0.1 for item in watched.map.objects())
-    assert watched.map.objects() == left_alone.map.objects()
+    assert repr(watched.map.objects()) == repr(left_alone.map.objects())
 
 
 def test_a_miss_counts_only_if_it_was_asked_for_and_in_sight():
