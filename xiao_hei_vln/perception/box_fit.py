@@ -12,13 +12,16 @@ from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.perception.faces import FACE_ROWS, FACES, FREE, MIN_HALF, Rows, turns
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN
 from xiao_hei_vln.perception.sighting import PLANES, Sighting
-from xiao_hei_vln.perception.surfaces import Surroundings, find_contacts
+from xiao_hei_vln.perception.surfaces import Contacts, Surroundings, find_contacts
 
 _HEADINGS = np.radians(np.arange(0, 90, 10))
 _RANGE_NOISE = 0.006
+_SEATING = (1e4, 100, 3, 1)
+_FALSE_WALL = 4.0
 
 # The layout of the system. One range row and eight silhouette rows follow for each sighting.
 _RETURNS, _CONTACTS, _DEPTHS = slice(0, 6), slice(6, 12), slice(12, 14)
+_WALLS = slice(6, 10)
 _FIXED = 14
 
 
@@ -66,6 +69,9 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     costs[2:] += 1.5  # most things are square to their room
     best = int(costs.argmin())
     box, heading = boxes[best : best + 1], float(headings[best])
+    # The belief in an object must not jump when two headings that nearly tie change places.
+    misfits, likelihood = _misfits(rows, boxes, len(sightings)), np.exp(costs[best] - costs)
+    runners_up = float(misfits @ likelihood / likelihood.sum() - misfits[best])
 
     contacts = find_contacts(box[0], heading, sightings, around)
     if contacts.heading != heading or contacts.thin:
@@ -75,12 +81,7 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
         heading, axes, best = contacts.heading, turned, 0
     rows = rows.only(best)
     if contacts.faces:
-        for face, (reach, short, long) in contacts.faces.items():
-            row = _CONTACTS.start + face
-            rows.target[0, row], rows.short[0, row], rows.long[0, row] = reach, short, long
-        if contacts.thin:
-            rows.short[0, _DEPTHS] = rows.long[0, _DEPTHS] = FREE
-        box, _, information = rows.solve(box, (1e4, 100, 3, 1))
+        box, information = _seat(rows, box, contacts)
     else:
         information = information[best : best + 1]
 
@@ -88,11 +89,33 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     doubt = np.sqrt(np.abs(np.linalg.inv(information[0]).diagonal()))
     quality = float(np.prod(size / (size + 0.8 * (doubt[:3] + doubt[3:])))) * views.coverage()
     length, width, height = size.tolist()
-    misfit = float(rows.losses(box)[0, _FIXED + len(sightings) :].sum()) / (4 * len(sightings))
+    misfit = max(float(_misfits(rows, box, len(sightings))[0]) + runners_up, 0.0)
     if contacts.ceiling is not None and (cord := contacts.ceiling - z - height / 2) > 0:
         z, height = z + cord / 2, height + cord
     fitted = Box((x, y, z), (length, width, height), heading)
     return Fit(fitted, quality, float(doubt[:3].max()), misfit, contacts.flush)
+
+
+def _misfits(rows: Rows, boxes: np.ndarray, views: int) -> np.ndarray:
+    return rows.losses(boxes)[:, _FIXED + views :].sum(axis=1) / (4 * views)
+
+
+def _seat(rows: Rows, box: np.ndarray, contacts: Contacts) -> tuple[np.ndarray, np.ndarray]:
+    """The box against its surfaces, and its information matrix."""
+    before = rows.losses(box).sum()
+    for face, (reach, short, long) in contacts.faces.items():
+        row = _CONTACTS.start + face
+        rows.target[0, row], rows.short[0, row], rows.long[0, row] = reach, short, long
+    if contacts.thin:
+        rows.short[0, _DEPTHS] = rows.long[0, _DEPTHS] = FREE
+    seated, cost, information = rows.solve(box, _SEATING)
+    if not contacts.thin and cost[0] > before + _FALSE_WALL and min(contacts.faces) < 4:
+        # The views speak against that wall. It may be a row of chair backs, or stand well clear.
+        rows.short[0, _WALLS] = rows.long[0, _WALLS] = FREE
+        free, free_cost, free_information = rows.solve(box, _SEATING)
+        if cost[0] > free_cost[0] + _FALSE_WALL:
+            return free, free_information
+    return seated, information
 
 
 class _Views:

@@ -207,7 +207,7 @@ def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
     support = scene.plane(out, ring, -half - 0.06 - 0.3 * half, max(-0.5 * half, 0.05 - half))
     count = np.count_nonzero(support)
     above = np.count_nonzero(ring & (np.abs(out + half) < 0.15))
-    if count < max(4, 0.5 * above) or scene.local[:2, support].std(axis=1).min() < 0.03:
+    if count < max(4, 0.8 * above) or scene.local[:2, support].std(axis=1).min() < 0.03:
         return
     base = scene.level(out, support)
     inner = (edge < -0.01) & (out > base - 0.02) & (out < half + 0.05)
