@@ -9,9 +9,11 @@ from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.lexicon import SAME, noun_match
 from xiao_hei_vln.grounding.rooms import landmarks_for
+from xiao_hei_vln.grounding.sizes import size_of
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.navigation.sight import CLOSE
-from xiao_hei_vln.navigation.viewpoints import Interest, Subject, View, best_views
+from xiao_hei_vln.navigation.viewpoints import Focus, Interest, Subject, View, best_views
+from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Strategy
 from xiao_hei_vln.tools.perception import MAX_LABELS
 from xiao_hei_vln.tools.workspace import Workspace, places
@@ -30,6 +32,7 @@ _ON_ROUTE, _SETTLED = 0.6, 0.35
 _SUSPECT = 9.0  # the worth of a closer look, times the chance that it changes the answer
 _SMALL = 0.25  # metres; larger things are found from farther off
 _VERY_CLOSE = 1.6
+_FIRST_PASS = 1.6  # a first search skims each room, and a second goes nearer
 _PATIENCE = 150.0  # seconds after which doubts count half; a missing noun always counts in full
 
 
@@ -39,12 +42,14 @@ def offer_views(state: State, space: Workspace, strategy: Strategy) -> list[View
     if strategy == "sweep" or space.task is None:
         return best_views(space.planner(), Interest(anywhere=_LOST), looks, tried)
     parts = _parts_in_play(state, space)
-    interest = _interest(parts, space, patience=1 / (1 + (state["seconds"] / _PATIENCE) ** 2))
+    patience = 1 / (1 + (state["seconds"] / _PATIENCE) ** 2)
+    interest = _interest(parts, space, patience)
     views = best_views(space.planner(), interest, looks[space.searched :], tried)
     spent = not views or views[0].value < 1
     if spent and not space.searched and any(_is_lost(part, space) for part, _ in parts):
         # A detector misses small things from one place and finds them from the next.
         space.searched = len(space.looks) - 1
+        interest = _interest(parts, space, patience)
         views = best_views(space.planner(), interest, looks[-1:], looks)
     return views
 
@@ -64,14 +69,18 @@ def labels_to_search_by(state: State, space: Workspace) -> list[str]:
 
 
 def _parts_in_play(state: State, space: Workspace) -> list[tuple[Grounding, float]]:
-    """Each with the weight of its doubts. Later steps can wait: the drive may reveal them."""
+    """Each with the weight of its doubts.
+
+    Later steps can wait, since the drive may reveal them. So can keep-outs: one that lies on the
+    way is seen on the way, and going to look at it is the likeliest way to stray into it.
+    """
     solution = space.solution
     if solution.target:
         return [(solution.target, 1.0)]
     done = state["route"]["done"]
     return [
         *((part, _SETTLED) for part in solution.steps[:done]),
-        *((part, _ON_ROUTE) for part in (*solution.avoid, *solution.steps[done : done + 1])),
+        *((part, _ON_ROUTE) for part in solution.steps[done : done + 1]),
     ]
 
 
@@ -93,12 +102,13 @@ def _interest(
         doubt = _OPEN_ENDED if part.open_ended else _DOUBT * (1 - part.confidence)
         return patience * weight * doubt
 
+    every = [part for part, _ in parts]
+    lost = [part for part in every if _is_lost(part, space)]
     subjects = [each for part, _ in parts for each in _subjects(part, space)]
     subjects += [
         each for part, weight in parts for each in _suspects(part, space, patience * weight)
     ]
-    if any(_is_lost(part, space) or not part.chosen for part, _ in parts):
-        subjects += _named_from_afar(space)
+    subjects += [each for part, _ in parts for each in _lookalikes(part, space)]
     if space.task and space.task.kind == "numerical":
         # Too little to repay a drive, but it makes a second tally one of the things counted.
         first = [space.known[each.object_ids[0]] for each in parts[0][0].chosen[:1]]
@@ -106,22 +116,25 @@ def _interest(
     return Interest(
         anywhere=max((anywhere(*each) for each in parts), default=0.0),
         areas=[
-            (area.x, area.y, area.radius, patience * _FOCUS * (1 if part.missing else weight))
+            Focus(
+                (area.x, area.y),
+                area.radius,
+                patience * _FOCUS * (1 if part.missing else weight),
+                None if area.object_id is None else space.known[area.object_id],
+            )
             for part, weight in parts
             for area in part.focus
         ]
-        + _likely_rooms([part for part, _ in parts], space),
-        subjects=sorted(dict.fromkeys(subjects), key=lambda subject: -subject.worth)[:12],
-        reach=min((_reach(part, space) for part, _ in parts), default=1.0),
+        + _likely_rooms(every, space),
+        subjects=sorted(dict.fromkeys(subjects), key=lambda subject: -subject.worth)[:16],
+        reach=min((_reach(part, space) for part in lost or every), default=1.0),
     )
 
 
-def _likely_rooms(
-    parts: Sequence[Grounding], space: Workspace
-) -> list[tuple[float, float, float, float]]:
+def _likely_rooms(parts: Sequence[Grounding], space: Workspace) -> list[Focus]:
     landmarks = landmarks_for(noun for part in parts for noun in part.missing)
     return [
-        (*item.box.xy, _ROOM_RADIUS, _LIKELY_ROOM)
+        Focus(item.box.xy, _ROOM_RADIUS, _LIKELY_ROOM, item)
         for item in space.known.values()
         if item.confidence >= CONFIRMED
         and any(noun_match(name, item.label) == SAME for name in landmarks)
@@ -129,7 +142,10 @@ def _likely_rooms(
 
 
 def _reach(part: Grounding, space: Workspace) -> float:
-    """Judged by the smallest thing that the phrase names, once there is an example of each."""
+    """Judged by the smallest thing that is sought, or that the phrase has been found to name."""
+    if part.missing:
+        least = min(size.least if (size := size_of(noun)) else 0.0 for noun in part.missing)
+        return min(max(least / (2 * _SMALL), 1.0 if space.searched else _FIRST_PASS), 2.0)
     if _is_lost(part, space) or not part.chosen or part.chosen[0].score < _POOR_FIT:
         return 1.0
     ids = [i for each in part.chosen for i in (*each.object_ids, *each.anchor_ids)]
@@ -142,14 +158,28 @@ def _suspects(part: Grounding, space: Workspace, weight: float) -> Iterator[Subj
         item = space.known[object_id]
         reason = f"a closer look at {item.label} {object_id}, which may change the answer"
         yield Subject(item, weight * _SUSPECT * chance, 2, reason, 0.5, _VERY_CLOSE + 0.3)
+        if space.solution.target:
+            yield _more_looks(item, 0.5 * weight * _SUSPECT * chance, reason)
 
 
-def _named_from_afar(space: Workspace) -> Iterator[Subject]:
-    """What cannot be found may be in the map already, under another label."""
-    for item in space.known.values():
-        if item.confidence >= CONFIRMED and item.label_confidence < _SURE:
-            reason = f"a closer look at {item.label} {item.object_id}, which may be misnamed"
-            yield Subject(item, _SUSPECT * (1 - item.label_confidence), 1, reason, 0.5, _VERY_CLOSE)
+def _more_looks(item: SceneObject, worth: float, reason: str) -> Subject:
+    """For where the floor allows no close view, or no new side. Any other place adds a little."""
+    return Subject(item, worth, 4, reason, 0.15, CLOSE + 0.7)
+
+
+def _lookalikes(part: Grounding, space: Workspace) -> Iterator[Subject]:
+    # They compete with the unseen space, which is worth much more while a noun is missing.
+    eagerness = _LOST if part.missing else 1.0
+    for object_id, chance in part.lookalikes:
+        if (item := space.known[object_id]).confidence >= CONFIRMED:
+            reason = f"a closer look at {item.label} {object_id}, which may be misnamed"
+            within = min(_naming_range(item), _VERY_CLOSE)
+            yield Subject(item, eagerness * _SUSPECT * chance, 1, reason, 0.5, within)
+
+
+def _naming_range(item: SceneObject) -> float:
+    """A label is judged from an object's middle, so a long one has to be come nearer to."""
+    return max(CLOSE - 0.2 - max(item.box.size[:2]) / 2, 1.3)
 
 
 def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
@@ -163,24 +193,25 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
             is_anchor = object_id not in candidate.object_ids
             is_boxed = kind == "object_reference" and not is_anchor
             if is_boxed:
-                sides = 2 if item.box_quality > 0.8 else 3
                 if candidate.score < _NO_FIT:
                     continue  # the least bad guess needs no better box
-                yield Subject(item, 4.0, sides, f"another side of {name}, for its box")
+                reason, is_good = f"another side of {name}, for its box", item.box_quality > 0.9
+                yield Subject(item, 4.0, 2 if is_good else 3, reason)
+                if not is_good:  # an outline's error grows with range, and a small box is all edge
+                    yield Subject(item, 3.0, 3, reason, 0.45, _VERY_CLOSE)
+                    yield _more_looks(item, 2.5, reason)
             elif kind == "numerical":
                 # A sofa's back hides its pillows, and a table the chairs beyond it.
-                sides, apart = (3, 1.3) if is_anchor else (2, 0.9)
-                worth = 3.5 if is_anchor else 1.5
-                yield Subject(item, worth, sides, f"another side of {name}", apart)
+                worth, apart = (3.5, 1.3) if is_anchor else (2.0, 0.9)
+                yield Subject(item, worth, 3, f"another side of {name}", apart)
             closer = f"a closer look at {name}"
-            # A label is judged from an object's middle, so a long one has to be come nearer to.
-            within = max(CLOSE - 0.2 - max(item.box.size[:2]) / 2, 1.3)
+            within = _naming_range(item)
             if kind == "instruction_following":
                 # The drive to a step is its closer look, and gives one of most anchors too.
-                keep_out = part in space.solution.avoid
-                if (belief < _UNSURE and is_anchor) or (belief < _SURE and keep_out):
+                if belief < _UNSURE and is_anchor:
                     yield Subject(item, 3.0, 1, closer, within=within)
             elif belief < _UNSURE or item.box_quality < (0.7 if is_boxed else 0.5):
                 yield Subject(item, 3.0, 2, closer, 0.5, _VERY_CLOSE)
+                yield _more_looks(item, 2.0, closer)
             elif belief < _SURE:
                 yield Subject(item, 3.0, 1, closer, within=within)

@@ -29,7 +29,7 @@ _RETRY_SECONDS = 2.0
 def perceive(state: State, runtime: Runtime[Context]) -> Update:
     context, space = runtime.context, runtime.context.space
     *earlier, latest = context.tick.snapshots
-    mapped, digesting = space.pose, not space.maps.objects.is_settled
+    mapped = space.pose
     for snapshot in earlier:
         if snapshot.pose:
             if _has_moved(mapped, snapshot.pose):
@@ -41,14 +41,15 @@ def perceive(state: State, runtime: Runtime[Context]) -> Update:
         space.maps.add(latest)
         space.move_to(latest.pose)
         update["pose"] = [round(value, 3) for value in (*latest.pose.xy, latest.pose.yaw)]
+    # A look takes two ticks, so that neither is long: one to detect and lift, one to fit and solve.
+    digesting = context.look and round(context.look.seconds, 2) == state.get("seconds")
     # Images arrive late, and a turning robot is 17 degrees on by then.
     pose = latest.image_pose or latest.pose
     if latest.image and pose and not digesting and _wants_look(state, context, pose.xy):
         update["outage"] = _look(state, context, latest.image, pose, latest.tick_id)
         if state["due"] and not update["outage"]:
             update["due_at"] = context.now()  # however slow, a look that succeeds is no blindness
-    # A look takes two ticks, so that neither is long: one to detect and lift, one to fit and solve.
-    if space.maps.objects.is_settled and space.is_out_of_date():
+    if not context.has_just_looked and space.is_out_of_date():
         space.solve()
     update |= assess(state, space)
     context.best = best_answer(merged(state, update), context, "Time ran out")

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from xiao_hei_vln.graph.context import Context
+from xiao_hei_vln.graph.perceive import has_looked_here
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.navigation.planner import is_blocked
 from xiao_hei_vln.tools.goals import Goal, Update, halt, head_for_next_step, head_for_viewpoint
@@ -33,7 +34,9 @@ def check_progress(state: State, context: Context) -> Update:
             "due_at": context.now(),
         }
 
-    route = state["route"]
+    route, paused = state["route"], status == "arrived" and goal.get("pausing")
+    if paused:
+        status = "driving"
     if goal["kind"] == "step":
         last = route["done"] == len(route["picks"])
         if route["done"] > goal["step"] and (not last or status != "driving"):
@@ -49,9 +52,12 @@ def check_progress(state: State, context: Context) -> Update:
     if status == "stalled":
         x, y = ahead[min(3, len(ahead) - 1)].tolist()
         space.add_snag((x, y))
+    elif paused:
+        if _awaits_look(context):
+            return {}
     elif status == "driving" and not _is_outdated(goal, space, ahead):
         return {}
-    setbacks = goal["setbacks"] + (1 if status == "driving" else 4)
+    setbacks = goal["setbacks"] + (0 if paused else 1 if status == "driving" else 4)
 
     if goal["kind"] == "viewpoint":
         subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
@@ -75,6 +81,14 @@ def check_progress(state: State, context: Context) -> Update:
     return {**update, "goal": {**update["goal"], **retried}}
 
 
+def _awaits_look(context: Context) -> bool:
+    """A robot that cannot look drives on."""
+    space, failed_at = context.space, context.look_failed_at
+    if context.tick.snapshots[-1].image is None or (failed_at and failed_at > context.now() - 5):
+        return False
+    return context.has_just_looked or not has_looked_here(space)
+
+
 def _metres_to_step(goal: Goal, space: Workspace) -> float:
     """A passage that has not been crossed is never near enough."""
     item = space.item(goal["object_ids"][0]) if len(goal["object_ids"]) == 1 else None
@@ -86,7 +100,9 @@ def basis(state: State, space: Workspace) -> list[str]:
     goal = state.get("goal")
     if goal and goal["kind"] == "step":
         return [f"step {ids}" for ids in state["route"]["picks"][: goal["step"] + 1]]
-    searching = any(part.missing for part in space.solution.parts)
+    solution = space.solution
+    needed = solution.steps[: state["route"]["done"] + 1] or solution.parts
+    searching = any(part.missing for part in needed)
     return ["searching" if searching else "all nouns found"]
 
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout
+from xiao_hei_vln.grounding.priors import could_be, odd_for_label
 from xiao_hei_vln.grounding.solution import Area
 from xiao_hei_vln.grounding.task import ORDINALS, SURROUNDINGS
 
 MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
 _SURE = 0.7
+_FAR_FOR_CLOSEST = 2.5
+_NAMED_FROM_NEAR = 0.08  # the doubt that is left in a label
 _HOLDING = ("on", "in", "with")
 # How far beyond its anchor's footprint an object in each relation can be.
 _REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6, "between": 3}
@@ -109,6 +114,7 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
     if not len(fit.rows):
         return found
     leader = int(fit.value.argmax())
+    found |= _lonely_anchors(scene, fit, leader)
     ranked = fit.phrase.size_rank or any(link.distance is not None for link in fit.links)
     if every or ranked:
         fitting = fit.meets >= _WOULD_WIN * min(1.0, 2 * fit.meets[leader])
@@ -116,11 +122,56 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
         # The words single out one object, so a sure one that fits has no rival.
         fitting = fit.meets * _SURE > fit.value[leader]
     fitting[leader] = False  # it gets its closer look as the answer
-    for place in np.flatnonzero(fitting & (fit.named > 0.04) & (fit.named < HOLDS)):
+    for place in np.flatnonzero(fitting & (fit.named > 0.03) & (fit.named < HOLDS)):
         item = scene.objects[fit.rows[place]]
         if item.confidence < 0.9 or item.label_confidence < 0.9:
-            found[item.object_id] = min(2 * float(fit.named[place]), HOLDS)
+            found[item.object_id] = min(3 * float(fit.named[place]), HOLDS)
     return found | _near_misses(scene, fit, every=every)
+
+
+def sought(scene: Layout, fit: Fit, *, wary: bool) -> list[str]:
+    """The nouns that may belong to an object with another label.
+
+    A `wary` reader, who must stay clear of the object, does not trust a match named from afar.
+    """
+    if fit.missing or fit.best < HOLDS:
+        return list(fit.missing) or [part.noun for part in fit.phrase.walk()]
+    best = scene.objects[fit.rows[fit.value.argmax()]]
+    return [fit.phrase.noun] if wary and 1 - best.label_confidence > _NAMED_FROM_NEAR else []
+
+
+def lookalikes(
+    scene: Layout, missing: Sequence[str], focus: Sequence[Area]
+) -> tuple[tuple[int, float], ...]:
+    """What cannot be found may be in the map already, under another label.
+
+    That is likelier if it stands where the words put the missing thing, or few others would do.
+    """
+    if not missing:
+        return ()
+    fits = np.max([could_be(scene, noun) for noun in missing], axis=0) > 0.7
+    unsure = np.minimum([1 - item.label_confidence for item in scene.objects], 0.3)
+    chance = np.maximum(unsure, 0.6 * odd_for_label(scene))
+    rows = np.flatnonzero(fits & (unsure > _NAMED_FROM_NEAR) & (scene.trust > 0.05))
+    placed = np.zeros(len(rows), bool)
+    for area in focus:
+        placed |= scene.outside(rows, np.array(area.x), np.array(area.y)) < area.radius
+    for share, among in ((0.3, np.ones(len(rows), bool)), (0.8, placed)):
+        rivals = max(np.count_nonzero(among & scene.confirmed[rows]), 1)
+        chance[rows] = np.maximum(chance[rows], among * share / rivals)
+    return tuple((scene.objects[row].object_id, float(chance[row])) for row in rows)
+
+
+def _lonely_anchors(scene: Layout, fit: Fit, leader: int) -> dict[int, float]:
+    """People name what is near. If the "closest" is far off, its anchor deserves a visit."""
+    rows = [
+        link.partners[0][leader]
+        for link in fit.links
+        if link.clause.relation == "closest" and link.partners and link.distance is not None
+        if link.distance[leader] > _FAR_FOR_CLOSEST and link.partners[0][leader] >= 0
+    ]
+    anchors = [scene.objects[row] for row in rows]
+    return {o.object_id: 0.5 for o in anchors if 1 - o.label_confidence > _NAMED_FROM_NEAR}
 
 
 def _near_misses(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
@@ -165,7 +216,7 @@ def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:
         if link.distance is None:
             return around(scene, likely[0], 2.0)
         radius = float(link.distance[fit.value.argmax()])
-        return [Area(*scene.objects[row].box.xy, radius) for row in likely[0][:MAX_AREAS]]
+        return [_circle(scene, row, radius) for row in likely[0][:MAX_AREAS]]
     if relation != "between":
         return around(scene, likely[0], _REACH[relation])
     pairs = [(one, other) for one in likely[0][:4] for other in likely[-1][:4] if one != other]
@@ -186,7 +237,9 @@ def span(scene: Layout, one: int, other: int) -> Area:
 
 
 def around(scene: Layout, rows: np.ndarray, margin: float) -> list[Area]:
-    return [
-        Area(*scene.objects[row].box.xy, float(scene.radius[row]) + margin)
-        for row in rows[:MAX_AREAS]
-    ]
+    return [_circle(scene, row, float(scene.radius[row]) + margin) for row in rows[:MAX_AREAS]]
+
+
+def _circle(scene: Layout, row: int, radius: float) -> Area:
+    item = scene.objects[row]
+    return Area(*item.box.xy, radius, item.object_id)

@@ -11,9 +11,16 @@ from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, noun_match
-from xiao_hei_vln.grounding.priors import misread, possible_shape, typical_size
+from xiao_hei_vln.grounding.priors import (
+    could_be,
+    misread,
+    odd_for_label,
+    possible_shape,
+    typical_size,
+)
 from xiao_hei_vln.grounding.ranking import rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
+from xiao_hei_vln.grounding.sizes import size_of
 from xiao_hei_vln.grounding.task import SURROUNDINGS, Clause, Phrase
 
 NO_ANCHOR = 0.15
@@ -36,6 +43,7 @@ class Matcher:
         self._counting = counting
         self._named: dict[str, tuple[Rows, np.ndarray, float]] = {}
         self._fits: dict[str, Fit] = {}
+        self._odd = odd_for_label(scene)
         self._with_rivals = [row for row, item in enumerate(scene.objects) if item.other_labels]
 
     def fit(self, phrase: Phrase) -> Fit:
@@ -83,10 +91,13 @@ class Matcher:
                     0.8 + 0.2 * match if match >= KIND_OF else match
                 )
                 spare[members] = not any(noun_match(n, label) >= KIND_OF for n in self._nouns)
+        strong *= 1 - self._odd
         for row in self._with_rivals:
-            for label, chance in scene.objects[row].other_labels.items():
-                if chance >= 0.1 and noun_match(noun, label) >= KIND_OF:
-                    strong[row] = min(1.0, strong[row] + chance)
+            item = scene.objects[row]
+            left = 1 - self._odd[row] * item.label_confidence  # its size speaks for the rivals
+            for label, chance in item.other_labels.items():
+                if chance >= 0.1 * left and noun_match(noun, label) >= KIND_OF:
+                    strong[row] = min(1.0, strong[row] + chance / left)
         support = 1.0
         credible = scene.trust * possible_shape(scene, np.arange(len(scene.objects)))
         if not (strong * credible >= HOLDS).any() and (loose * spare).any():
@@ -96,7 +107,11 @@ class Matcher:
             strong = np.maximum(
                 strong, (loose * spare >= 0.8 * best) * (0.9 if best >= 0.5 else 0.45)
             )
-        strong = np.maximum(strong, misread(scene, np.flatnonzero(strong * credible >= HOLDS)))
+        peers = np.flatnonzero(strong * credible >= HOLDS)
+        strong = np.maximum(strong, misread(scene, peers, self._odd))
+        if size_of(noun):  # what cannot be what it is called may be this
+            unlabelled = np.maximum(self._odd - 0.5, 0) * scene.confirmed
+            strong = np.maximum(strong, unlabelled * (could_be(scene, noun) > 0.9))
         named = np.maximum(strong, 0.25 * loose**2) * credible
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from xiao_hei_vln.grounding.evidence import (
     MAX_AREAS,
     around,
     explain,
+    lookalikes,
+    sought,
     span,
     suspects,
     where_to_look,
@@ -24,14 +28,14 @@ _MAX_SIDES = 200
 _GAPS, _GAP_FIT = [0, 0.3, 0.65, 1.5, 3, 5, 12], [0.05, 0.25, 0.97, 1, 0.85, 0.55, 0.15]
 
 
-def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
+def select_passage(matcher: Matcher, phrases: list[Phrase], *, wary: bool = False) -> Grounding:
     """Candidates hold both sides, in the order of the phrases. None until both are seen."""
     scene = matcher.scene
     fits = [best_reading(matcher, phrase, "one") for phrase in phrases]
     looks = [where_to_look(scene, fit, every=False) for fit in fits]
     focus = [area for areas, _ in looks for area in areas]
     missing = [noun for fit in fits for noun in fit.missing]
-    first, second = fits[0], fits[-1]
+    first, second = (_with_lookalikes(scene, fit, wary) for fit in (fits[0], fits[-1]))
     pairs = _pairs(scene, first, second) if len(first.rows) and len(second.rows) else []
     support = float(np.prod([fit.support for fit in fits]))
     candidates = []
@@ -56,6 +60,7 @@ def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
             focus += around(scene, fit.rows[fit.accepted()][:3], 3.0)
     if len(fits) == 1 and (first.named >= HOLDS).sum() < 2:
         missing.append(first.phrase.noun)
+    wanting = [noun for fit in fits for noun in sought(scene, fit, wary=wary)]
     return Grounding(
         candidates=tuple(candidates),
         chosen=tuple(candidates[:1]),
@@ -64,7 +69,22 @@ def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Grounding:
         focus=tuple(dict.fromkeys(focus))[:MAX_AREAS],
         open_ended=best < HOLDS or any(is_open for _, is_open in looks),
         suspects=tuple(each for fit in fits for each in suspects(scene, fit, every=False).items()),
+        lookalikes=lookalikes(scene, wanting, focus),
     )
+
+
+def _with_lookalikes(scene: Layout, fit: Fit, wary: bool) -> Fit:
+    """A side that cannot be found may be one of these, which a keep-out has to allow for."""
+    nouns = sought(scene, fit, wary=wary)
+    if fit.links or not nouns:
+        return fit
+    chances = dict(lookalikes(scene, nouns, ()))
+    named = 0.5 * np.array([chances.get(item.object_id, 0.0) for item in scene.objects])
+    named[fit.rows] = np.maximum(named[fit.rows], fit.named)
+    meets = np.ones(len(named))
+    meets[fit.rows] = fit.meets
+    rows = np.flatnonzero(named)
+    return replace(fit, rows=rows, named=named[rows], meets=meets[rows])
 
 
 def _pairs(scene: Layout, first: Fit, second: Fit) -> list[tuple[float, float, int, int]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.grounding.lexicon import SAME, noun_match
+from xiao_hei_vln.grounding.sizes import size_of
 
 # The usual range of the longer side, then of the height of the top, in metres.
 _TYPICAL = {
@@ -38,11 +39,33 @@ def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
     return fit
 
 
-def misread(scene: Layout, peers: Rows) -> np.ndarray:
+def could_be(scene: Layout, noun: str) -> np.ndarray:
+    """For every object, 1 if a thing of that name can be so large and so low, falling to 0."""
+    if (size := size_of(noun)) is None:
+        return np.ones(len(scene.objects))
+    length = np.maximum(2 * scene.half_long, scene.height)
+    fit = ramp(length, 2.0 * size.most, 1.3 * size.most)
+    fit *= ramp(scene.top, 0.6 * size.top - 1e-3, 0.9 * size.top) if size.top else 1
+    # Only a part of it may have been seen, so too small says less than too large.
+    partial = np.interp(scene.doubt, [0.3, 0.55], [0.1, 0.4])
+    return fit * (partial + (1 - partial) * ramp(length, 0.35 * size.least, 0.7 * size.least))
+
+
+def odd_for_label(scene: Layout) -> np.ndarray:
+    """For every perceived object, from 0 to 1: how far its size belies its label."""
+    odd = np.zeros(len(scene.objects))
+    for label, rows in scene.rows_by_label.items():
+        odd[rows] = 1 - could_be(scene, label)[rows]
+    # A near look outweighs a table of sizes.
+    sure = [item.label_confidence for item in scene.objects]
+    return odd * (scene.doubt > 0) * np.interp(sure, [0.92, 0.97], [0.85, 0.35])
+
+
+def misread(scene: Layout, peers: Rows, odd: np.ndarray) -> np.ndarray:
     """For every object, the chance that it is one of the `peers`' kind under a wrong label.
 
-    That is the belief which its own labels leave over, if it is about their size and shape, and
-    about as high up.
+    That is the belief which its own labels leave over, or which its size takes from them (`odd`),
+    if it is about their size and shape, and about as high up.
     """
     if not len(peers):
         return np.zeros(len(scene.objects))
@@ -55,7 +78,9 @@ def misread(scene: Layout, peers: Rows) -> np.ndarray:
     alike = ramp(unlike(np.maximum(2 * scene.half_long, scene.height), 0.05), 1.0, 0.5)
     alike *= ramp(unlike(scene.height, 0.15), 1.0, 0.6)
     alike *= ramp(np.abs(scene.bottom[:, None] - scene.bottom[peers]), 1.0, 0.6)
-    return np.minimum(scene.unnamed, 0.2) * alike.max(axis=1) * scene.confirmed
+    return (
+        np.maximum(np.minimum(scene.unnamed, 0.2), 0.8 * odd) * alike.max(axis=1) * scene.confirmed
+    )
 
 
 def possible_shape(scene: Layout, rows: Rows) -> np.ndarray:

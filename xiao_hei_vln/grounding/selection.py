@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from xiao_hei_vln.grounding.evidence import explain, suspects, where_to_look
+from xiao_hei_vln.grounding.evidence import explain, lookalikes, sought, suspects, where_to_look
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
@@ -56,7 +56,7 @@ def share(fit: Fit) -> float:
     return float(1 / ((fit.value / fit.best) ** 8).sum())
 
 
-def select(matcher: Matcher, phrase: Phrase, wanted: Wanted) -> Grounding:
+def select(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, wary: bool = False) -> Grounding:
     scene = matcher.scene
     fit = best_reading(matcher, phrase, wanted)
     value = fit.value
@@ -90,6 +90,7 @@ def select(matcher: Matcher, phrase: Phrase, wanted: Wanted) -> Grounding:
         focus=tuple(focus),
         open_ended=open_ended,
         suspects=tuple(suspects(scene, fit, every=wanted == "all").items()),
+        lookalikes=lookalikes(scene, sought(scene, fit, wary=wary), focus),
     )
 
 

@@ -27,9 +27,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Area:
+    """A circle. If it is round an object, what is sought is likely on that side of the walls."""
+
     x: float
     y: float
     radius: float
+    object_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Grounding:
         open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
         suspects: Objects whose closer look could change `chosen`, each with the chance of that:
             doubtful ones that would fit, and furniture that should hold something not yet seen.
+        lookalikes: Objects named only from afar, whose size would do for a missing noun, each
+            with the chance that its label is wrong.
     """
 
     candidates: tuple[Candidate, ...] = ()
@@ -56,6 +61,7 @@ class Grounding:
     focus: tuple[Area, ...] = ()
     open_ended: bool = False
     suspects: tuple[tuple[int, float], ...] = ()
+    lookalikes: tuple[tuple[int, float], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -53,9 +53,9 @@ def solve(
     for step in task.avoid:
         phrase = step.anchors[0]
         if step.kind != "between" and (phrase.plural or not phrase.definite):
-            avoid.append(select(matcher, phrase, "all"))
+            avoid.append(select(matcher, phrase, "all", wary=True))
         else:
-            avoid.append(_nearest_to_track(_place(matcher, step), places, track))
+            avoid.append(_nearest_to_track(_place(matcher, step, wary=True), places, track))
     return Solution(steps=tuple(steps), avoid=tuple(avoid))
 
 
@@ -72,10 +72,10 @@ def ground(
     return select(matcher, phrase, "all" if phrase.plural else "one")
 
 
-def _place(matcher: Matcher, step: Step) -> Grounding:
+def _place(matcher: Matcher, step: Step, *, wary: bool = False) -> Grounding:
     if step.kind == "between":
-        return select_passage(matcher, step.anchors)
-    return select(matcher, step.anchors[0], "one")
+        return select_passage(matcher, step.anchors, wary=wary)
+    return select(matcher, step.anchors[0], "one", wary=wary)
 
 
 def _middle(candidate: Candidate, places: dict[int, Vec2]) -> Vec2:

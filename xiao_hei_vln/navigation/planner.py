@@ -68,7 +68,7 @@ class Planner:
             if zone.place.distance_xy(np.array(self.start)) < zone.radius + 0.15:
                 breach = 25  # too late to stay out, so leave by the shortest way
             margin = 15 * np.clip(1 - beyond / _KEEP_OUT_MARGIN, 0, 1)
-            prices[window] += np.where(beyond < 0, breach, margin)
+            prices[window] += zone.weight * np.where(beyond < 0, breach, margin)
         return prices
 
     @cached_property

@@ -22,6 +22,7 @@ _MOST_PLACES = 64
 _HALF_VALUE_COST = 25.0  # a view is worth half as much when it costs this many metres
 _STOP_COST = 4.0  # what turning and looking cost, in metres
 _REVISIT = 0.7
+_ROOM_SIZE, _NEXT_DOOR = 4.5, 0.1  # "closest" within a room's size means in that room
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,26 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Focus:
+    """A circle of more interest. Round an `anchor`, that holds less beyond the anchor's walls."""
+
+    xy: Vec2
+    radius: float
+    weight: float
+    anchor: SceneObject | None = None
+
+
+@dataclass(frozen=True)
 class Interest:
     """What another look could be good for. Weights are per square metre of unseen surface.
 
     Attributes:
         anywhere: The weight of all that is unseen.
-        areas: Rows of x, y, radius and weight.
         reach: How many times farther off than a small object the things sought can be found.
     """
 
     anywhere: float = 0.0
-    areas: Sequence[tuple[float, float, float, float]] = ()
+    areas: Sequence[Focus] = ()
     subjects: Sequence[Subject] = ()
     reach: float = 1.0
 
@@ -144,11 +154,23 @@ def _weights(planner: Planner, interest: Interest) -> np.ndarray:
     unknown = np.where(planner.clearance < 3.0, 0.5, 0.0)
     likely = np.where(planner.occupied, 1.0, np.where(planner.open, 0.03, unknown))
     weights = np.full(likely.shape, interest.anywhere)
-    for x, y, radius, weight in interest.areas:
-        window = planner.grid.window((x - radius, y - radius), (x + radius, y + radius))
-        inside = np.linalg.norm(planner.grid.points(window) - (x, y), axis=-1) <= radius
-        weights[window] = np.maximum(weights[window], weight * inside)
+    for area in interest.areas:
+        reach = np.array([-area.radius, area.radius])[:, None]
+        window = planner.grid.window(*(area.xy + reach))
+        points = planner.grid.points(window)
+        weight = area.weight * (np.linalg.norm(points - area.xy, axis=-1) <= area.radius)
+        if area.anchor and weight.size and area.radius < _ROOM_SIZE:
+            weight = weight * np.where(_same_room(area.anchor, points, planner), 1, _NEXT_DOOR)
+        weights[window] = np.maximum(weights[window], weight)
     return (likely * weights).astype(np.float32)
+
+
+def _same_room(anchor: SceneObject, points: np.ndarray, planner: Planner) -> np.ndarray:
+    """Judged at every other cell, and widened to take in the walls and tall furniture."""
+    coarse = points[::2, ::2]
+    plain = in_view_of(anchor, coarse.reshape(-1, 2), planner.floor).reshape(coarse.shape[:2])
+    fine = plain.repeat(2, axis=0).repeat(2, axis=1)[: points.shape[0], : points.shape[1]]
+    return ndimage.binary_dilation(fine) | (anchor.box.distance_xy(points) < 0.2)
 
 
 def _close_view(
@@ -185,5 +207,5 @@ def _separation(bearings: np.ndarray, others: Sequence[float]) -> np.ndarray:
 
 
 def _unseen_purpose(interest: Interest, xy: Vec2) -> str:
-    near = any(math.dist(xy, (x, y)) < radius + CLOSE for x, y, radius, _ in interest.areas)
+    near = any(math.dist(xy, area.xy) < area.radius + CLOSE for area in interest.areas)
     return "unseen places where a match could be" if near else "unexplored space"

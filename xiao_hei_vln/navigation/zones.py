@@ -48,10 +48,11 @@ class Gap:
 
 @dataclass(frozen=True)
 class KeepOut:
-    """Ground to stay off. One that is not `certain` is a rival reading, avoided when cheap."""
+    """Ground to stay off. One that is not `certain` is avoided as far as its `weight` warrants."""
 
     place: Box | Gap
     certain: bool = True
+    weight: float = 1.0
 
     @property
     def radius(self) -> float:

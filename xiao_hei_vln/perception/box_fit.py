@@ -10,6 +10,7 @@ import numpy as np
 
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.perception.faces import FACE_ROWS, FACES, FREE, MIN_HALF, Rows, turns
+from xiao_hei_vln.perception.mounting import least_depth
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN
 from xiao_hei_vln.perception.sighting import PLANES, Sighting
 from xiao_hei_vln.perception.surfaces import Contacts, Surroundings, find_contacts
@@ -21,8 +22,8 @@ _FALSE_WALL = 4.0
 
 # The layout of the system. One range row and eight silhouette rows follow for each sighting.
 _RETURNS, _CONTACTS, _DEPTHS = slice(0, 6), slice(6, 12), slice(12, 14)
-_WALLS = slice(6, 10)
-_FIXED = 14
+_WALLS, _SHAPE = slice(6, 10), slice(14, 16)
+_FIXED = 16
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,8 @@ class _Views:
         # What no view measures is taken to be about as deep as the object is wide or high.
         width, height = self.size.tolist()
         self.half_depth = 0.4 * min(width, max(height, 0.3 * width))
+        nearest = min(sightings, key=lambda item: item.distance)
+        self.least_depth = least_depth(nearest.label)
         self.offsets = (self.normals @ self.origin[..., None])[..., 0]
 
     def coverage(self) -> float:
@@ -182,6 +185,10 @@ def _system(
     rows.matrix[:, _DEPTHS, 3:5] = np.eye(2)
     rows.target[:, _DEPTHS] = depth
     rows.short[:, _DEPTHS], rows.long[:, _DEPTHS] = 0.4 * depth + 0.005, 0.8 * depth + 0.01
+
+    if views.least_depth:
+        rows.matrix[:, _SHAPE, 3:5] = [[1, -views.least_depth], [-views.least_depth, 1]]
+        rows.short[:, _SHAPE] = 0.002 + 0.007 * min(width, height)
 
     # The centre lies a little behind the visible surface.
     ranges = slice(_FIXED, _FIXED + count)

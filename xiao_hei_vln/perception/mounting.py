@@ -1,9 +1,23 @@
-"""What a name says where no sensor can tell: how a thing is mounted, and what it is a kind of."""
+"""What a name says where no sensor can tell: how a thing is mounted or shaped, and its kind."""
 
 from __future__ import annotations
 
 _SET_IN_WALLS = {"door", "doors", "doorway", "doorframe", "window", "windows"}
 _LAID_ON_FLOORS = {"carpet", "rug", "mat", "doormat"}
+_ROUND = {
+    "vase",
+    "cup",
+    "mug",
+    "bowl",
+    "bottle",
+    "jar",
+    "kettle",
+    "ball",
+    "candle",
+    "plant",
+    "stool",
+}
+_STUFFED = {"pillow", "cushion"}
 _PICTURES = {"photo", "photograph", "painting", "poster", "drawing"}
 
 
@@ -15,6 +29,12 @@ def is_set_in_wall(label: str) -> bool:
 def is_floor_covering(label: str) -> bool:
     """Its returns are the floor's, and those that stand out from it belong to the furniture."""
     return _head(label) in _LAID_ON_FLOORS
+
+
+def least_depth(label: str) -> float:
+    """As a share of its width. A narrow outline of such a thing is a part of it, not its edge."""
+    head = _head(label.partition(" of ")[0])
+    return 0.85 if head in _ROUND else 0.35 if head in _STUFFED else 0.0
 
 
 def is_kind_of(label: str, general: str) -> bool:

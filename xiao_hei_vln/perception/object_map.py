@@ -48,10 +48,6 @@ class ObjectMap:
         self._reports: dict[int, SceneObject] = {}
         self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
 
-    @property
-    def is_settled(self) -> bool:
-        return self._last_look is None
-
     def add_scan(self, scan: LidarScan, pose: OdomPose) -> None:
         """Remember one sweep. `pose` is the sensor's at that sweep."""
         points, origin = scan.points[:, :3], np.array(pose.position.as_tuple())

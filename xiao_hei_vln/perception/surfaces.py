@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from xiao_hei_vln.perception.faces import FREE, turns
-from xiao_hei_vln.perception.mounting import is_floor_covering, is_set_in_wall
+from xiao_hei_vln.perception.mounting import is_floor_covering, is_set_in_wall, least_depth
 from xiao_hei_vln.perception.sighting import BOTTOM, Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
 
@@ -88,8 +88,8 @@ def find_contacts(
         _against_wall(contacts, scene, axis)
         if not contacts.thin:
             _against_level(contacts, scene)
-        if not contacts.thin and _UNDERSIDE not in contacts.faces and hidden:
-            _behind_ledge(contacts, scene, axis)
+        if not contacts.thin and _UNDERSIDE not in contacts.faces:
+            _behind_ledge(contacts, scene, axis, hidden)
     if not contacts.faces:
         _from_ceiling(contacts, scene, around)
     if _UNDERSIDE not in contacts.faces:
@@ -118,6 +118,7 @@ class _Neighbourhood:
         self.ranged = any(item.ranged for item in sightings)
         self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
         self.built_in = _mostly(is_set_in_wall, sightings) and self.half.max() > 0.4
+        self.bulky = _mostly(lambda label: least_depth(label) > 0, sightings)
         self.ring = _RING if self.ranged else 1.0
         middle = self.axes @ self.centre
         reach = np.abs(self.axes) @ self.half + self.ring
@@ -179,7 +180,7 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
     front = scene.level(flat, face) if shown else (half if scene.ranged else back + _USUAL_SLAB)
     proud = np.count_nonzero((edge < -0.02) & (flat > back + THIN) & (out < half + 0.03))
     if front - back < THIN and (scene.built_in or proud <= 0.2 * shown):
-        if scene.skylined or (low and not scene.ranged and not scene.built_in):
+        if scene.bulky or scene.skylined or (low and not scene.ranged and not scene.built_in):
             return
         turn = math.atan(slope) * sign * (1 if axis else -1)
         contacts.heading += turn
@@ -220,14 +221,15 @@ def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
         contacts.faces[_UNDERSIDE] = (-(centre + base), 0.008, 0.008)
 
 
-def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
+def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int, hidden: bool) -> None:
     """From below, a shelf hides the foot of what stands on it, but its edge gives its level."""
     if scene.cameras[:, 2].max() > -scene.half[2]:
         return
     ahead = scene.local[axis] * math.copysign(1, scene.towards[axis]) > scene.half[axis] + 0.02
     heights = scene.local[2][ahead & (scene.beyond[1 - axis] < 0.15)]
     heights = heights[heights < -scene.half[2]]
-    if len(heights) >= 3:
+    # An edge just in front of it is too close in range to be known as an occluder.
+    if len(heights) >= 3 and (hidden or heights.max() > -scene.half[2] - 0.15):
         contacts.faces[_UNDERSIDE] = (-(scene.centre[2] + heights.max() + 0.015), 0.02, 0.03)
 
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.navigation.caution import first_pause
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import FORBIDDEN
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.tools.route import Route, path_to_next_step, settle_for_here
-from xiao_hei_vln.tools.workspace import Workspace
+from xiao_hei_vln.tools.workspace import Workspace, places
 
 Update = dict[str, Any]
 
@@ -21,7 +22,12 @@ _LIDAR_TOP = math.radians(17)  # straight ahead; the scanner is tilted, and sees
 
 
 class Goal(TypedDict):
-    """Where the robot is driving. `object_ids` is what it will look at, or the step's objects."""
+    """Where the robot is driving.
+
+    Attributes:
+        object_ids: What it will look at, or the step's objects.
+        pausing: The leg ends early, for a look. The robot then goes on with no new decision.
+    """
 
     kind: Literal["viewpoint", "step"]
     xy: list[float]
@@ -29,6 +35,7 @@ class Goal(TypedDict):
     step: int
     setbacks: int
     insisted: bool
+    pausing: NotRequired[bool]
 
 
 def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) -> Goal | None:
@@ -36,9 +43,9 @@ def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) 
     path = planner.path_to(xy)
     if path is None or planner.cost[planner.grid.index(xy)] >= FORBIDDEN:
         return None
-    _set_leg(space, path, _heading_for(subject, xy, space.floor_z) if subject else None, 0.6)
-    ids = [subject.object_id] if subject else []
-    return Goal(kind="viewpoint", xy=_end(path), object_ids=ids, step=0, setbacks=0, insisted=False)
+    heading = _heading_for(subject, xy, space.floor_z) if subject else None
+    goal = _set_out(space, path, heading, 0.6)
+    return {**goal, "object_ids": [subject.object_id] if subject else []}
 
 
 def head_for_next_step(space: Workspace, route: Route, *, insist: bool = False) -> Update:
@@ -49,12 +56,8 @@ def head_for_next_step(space: Workspace, route: Route, *, insist: bool = False) 
             break
         path = path_to_next_step(route, space, insist)
         if path is not None:
-            _set_leg(space, path)
-            ids = route["picks"][step]
-            goal = Goal(
-                kind="step", xy=_end(path), object_ids=ids, step=step, setbacks=0, insisted=False
-            )
-            return {"goal": goal, "route": route}
+            about = {"kind": "step", "object_ids": route["picks"][step], "step": step}
+            return {"goal": {**_set_out(space, path), **about}, "route": route}
         route = settle_for_here(route, space)
     return {**halt(space), "route": route}
 
@@ -64,15 +67,33 @@ def halt(space: Workspace) -> Update:
     return {"goal": None}
 
 
+def _set_out(
+    space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
+) -> Goal:
+    unfound = any(part.missing or part.lookalikes for part in space.solution.avoid)
+    floor, looks = space.maps.floor, places(space.looks)
+    pause = first_pause(path, floor, looks, space.keep_outs(), unfound=unfound)
+    if pause is None:
+        _set_leg(space, path, heading, slack)
+    else:
+        _set_leg(space, path[: pause + 1])
+    x, y = (round(value, 2) for value in path[-1].tolist())
+    return Goal(
+        kind="viewpoint",
+        xy=[x, y],
+        object_ids=[],
+        step=0,
+        setbacks=0,
+        insisted=False,
+        pausing=pause is not None,
+    )
+
+
 def _set_leg(
     space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
 ) -> None:
     serial = space.leg.serial + 1 if space.leg else 1
     space.leg = Leg(serial, path, heading, space.keep_outs(), slack)
-
-
-def _end(path: np.ndarray) -> list[float]:
-    return [round(value, 2) for value in path[-1].tolist()]
 
 
 def _heading_for(item: SceneObject, xy: Vec2, floor_z: float) -> float:

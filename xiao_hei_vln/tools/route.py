@@ -14,8 +14,8 @@ from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.tools.workspace import Workspace, places
 
 # A step counts within 1.5 m of the true footprint. The rest is room for error in the box.
-NEAR_ENOUGH = 1.1
-_STAND_OFF = 0.6
+NEAR_ENOUGH = 1.2
+_STAND_OFF = 0.85
 _TIE = 0.93
 
 

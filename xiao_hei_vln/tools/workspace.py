@@ -17,9 +17,10 @@ from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import Planner
 from xiao_hei_vln.navigation.viewpoints import View
-from xiao_hei_vln.navigation.zones import Gap, KeepOut
+from xiao_hei_vln.navigation.zones import KeepOut
 from xiao_hei_vln.perception.object_map import ObjectMap
 from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.tools.keep_outs import zones_of
 
 _PLACE_LISTS = ("track", "looks", "tried", "snags")
 
@@ -122,15 +123,8 @@ class Workspace:
         return min((math.dist(xy, look) for look in self.looks), default=math.inf)
 
     def keep_outs(self) -> list[KeepOut]:
-        """The best reading of each keep-out, and its close rivals in case that is wrong."""
-        zones = []
-        for part in self.solution.avoid:
-            rivals = [c for c in part.candidates[:4] if c.score > 0.6 * part.candidates[0].score]
-            for candidate in dict.fromkeys([*part.chosen, *rivals]):
-                boxes = [self.known[object_id].box for object_id in candidate.object_ids]
-                place = Gap(boxes[0].xy, boxes[1].xy) if len(boxes) == 2 else boxes[0]
-                zones.append(KeepOut(place, candidate in part.chosen and candidate.score > 0.3))
-        return zones
+        parts = zip(self.task.avoid if self.task else (), self.solution.avoid, strict=False)
+        return [zone for step, part in parts for zone in zones_of(step, part, self.known)]
 
     def planner(self) -> Planner:
         """Costs from where the robot stands, shared by all that asks within one tick."""
