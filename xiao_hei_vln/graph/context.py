@@ -76,11 +76,6 @@ class Context:
         return self.tick.seconds + self.calls * self.call_seconds
 
     @property
-    def has_just_looked(self) -> bool:
-        """In this tick, so the solution does not reflect it yet."""
-        return self.look is not None and self.look.seconds == self.tick.seconds
-
-    @property
     def deadline(self) -> float:
         limit = self.settings.time_limit
         return limit - min(DEADLINE_MARGIN, limit / 5)

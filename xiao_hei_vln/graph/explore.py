@@ -41,7 +41,7 @@ def monitor(state: State, context: Context) -> Update:
 def is_ready_to_decide(state: State, context: Context) -> bool:
     """A decision waits for the look from where the robot has stopped, and for its boxes."""
     space = context.space
-    if not state["due"] or context.cancelled or context.has_just_looked:
+    if not state["due"] or context.cancelled or state.get("digesting"):
         return False
     if space.task is None:
         return not state["provisional"] or state["exhausted"]

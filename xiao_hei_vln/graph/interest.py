@@ -95,7 +95,7 @@ def _interest(
 ) -> Interest:
     def anywhere(part: Grounding, weight: float) -> float:
         if _is_lost(part, space):
-            return _LOST
+            return _LOST if part.missing else patience * _LOST
         # Questions seldom ask about what is absent, so a count of none is a poor fit too.
         if not part.chosen or part.chosen[0].score < _POOR_FIT:
             return patience * (_LOST if part.chosen else _OPEN_ENDED)
@@ -113,6 +113,7 @@ def _interest(
         # Too little to repay a drive, but it makes a second tally one of the things counted.
         first = [space.known[each.object_ids[0]] for each in parts[0][0].chosen[:1]]
         subjects += [Subject(item, 0.5, 8, "a second count", 0.3) for item in first]
+        subjects += _company(parts[0][0], space)
     return Interest(
         anywhere=max((anywhere(*each) for each in parts), default=0.0),
         areas=[
@@ -165,6 +166,16 @@ def _suspects(part: Grounding, space: Workspace, weight: float) -> Iterator[Subj
 def _more_looks(item: SceneObject, worth: float, reason: str) -> Subject:
     """For where the floor allows no close view, or no new side. Any other place adds a little."""
     return Subject(item, worth, 4, reason, 0.15, CLOSE + 0.7)
+
+
+def _company(part: Grounding, space: Workspace) -> Iterator[Subject]:
+    """Things of a kind stand together, so one that is not counted may hide one that is."""
+    counted = [space.known[each.object_ids[0]] for each in part.chosen]
+    for each in part.candidates[len(counted) : len(counted) + 6]:
+        item = space.known[each.object_ids[0]]
+        beside = any(math.dist(item.box.center, other.box.center) < 2 for other in counted)
+        if item.confidence >= CONFIRMED and beside:
+            yield Subject(item, 1.2, 3, f"another side of {item.label} {item.object_id}", 0.9)
 
 
 def _lookalikes(part: Grounding, space: Workspace) -> Iterator[Subject]:

@@ -14,6 +14,7 @@ from xiao_hei_vln.graph.events import Look
 from xiao_hei_vln.graph.state import State, merged
 from xiao_hei_vln.messages import ImageFrame, OdomPose
 from xiao_hei_vln.models.scrub import one_line
+from xiao_hei_vln.navigation.sight import CLOSE
 from xiao_hei_vln.tools.goals import Update
 from xiao_hei_vln.tools.route import refresh
 from xiao_hei_vln.tools.workspace import Workspace
@@ -22,8 +23,9 @@ log = logging.getLogger(__name__)
 
 # A second look from the same place repeats the first one's mistakes, so looks are spaced out.
 SAME_PLACE = 0.5
-_LOOK_SPACING = 0.8
+_LOOK_SPACING, _CLOSE_SPACING = 0.8, 0.55
 _RETRY_SECONDS = 2.0
+JUST_LOOKED = 2
 
 
 def perceive(state: State, runtime: Runtime[Context]) -> Update:
@@ -41,16 +43,19 @@ def perceive(state: State, runtime: Runtime[Context]) -> Update:
         space.maps.add(latest)
         space.move_to(latest.pose)
         update["pose"] = [round(value, 3) for value in (*latest.pose.xy, latest.pose.yaw)]
-    # A look takes two ticks, so that neither is long: one to detect and lift, one to fit and solve.
-    digesting = context.look and round(context.look.seconds, 2) == state.get("seconds")
+    # So that no tick is long, one detects and lifts, the next fits and solves, and a third decides.
+    update["digesting"] = max(state.get("digesting", 0) - 1, 0)
+    if space.is_out_of_date():
+        space.solve()
     # Images arrive late, and a turning robot is 17 degrees on by then.
     pose = latest.image_pose or latest.pose
-    if latest.image and pose and not digesting and _wants_look(state, context, pose.xy):
+    is_free = not update["digesting"] or _is_near_answer(space, space.xy)
+    if latest.image and pose and is_free and _wants_look(state, context, pose.xy):
         update["outage"] = _look(state, context, latest.image, pose, latest.tick_id)
-        if state["due"] and not update["outage"]:
-            update["due_at"] = context.now()  # however slow, a look that succeeds is no blindness
-    if not context.has_just_looked and space.is_out_of_date():
-        space.solve()
+        if not update["outage"]:
+            update["digesting"] = JUST_LOOKED
+            if state["due"]:
+                update["due_at"] = context.now()  # however slow, a good look is no blindness
     update |= assess(state, space)
     context.best = best_answer(merged(state, update), context, "Time ran out")
     return update
@@ -100,8 +105,18 @@ def _wants_look(state: State, context: Context, taken_at: Vec2) -> bool:
     if goal is None or context.tick.status == "arrived":
         return not has_looked_here(space) and math.dist(taken_at, space.xy) < 0.35
     # The look at the end of the leg will be the better one.
-    ending = math.dist(taken_at, goal["xy"]) < _LOOK_SPACING
-    return not ending and space.distance_to_looks(taken_at) > _LOOK_SPACING
+    spacing = _CLOSE_SPACING if _is_near_answer(space, taken_at) else _LOOK_SPACING
+    ending = math.dist(taken_at, goal["xy"]) < spacing
+    return not ending and space.distance_to_looks(taken_at) > spacing
+
+
+def _is_near_answer(space: Workspace, xy: Vec2) -> bool:
+    """Whether a count or a box rests on something close by, where each look tells most."""
+    if (target := space.solution.target) is None:
+        return False
+    ids = {i for each in target.chosen for i in (*each.object_ids, *each.anchor_ids)}
+    ids.update(object_id for object_id, _ in target.suspects)
+    return any(space.known[i].box.distance_xy(xy) < CLOSE + 0.5 for i in ids)
 
 
 def _look(

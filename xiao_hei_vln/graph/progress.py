@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.perceive import has_looked_here
+from xiao_hei_vln.graph.perceive import JUST_LOOKED, has_looked_here
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.navigation.planner import is_blocked
 from xiao_hei_vln.tools.goals import Goal, Update, halt, head_for_next_step, head_for_viewpoint
@@ -53,7 +53,7 @@ def check_progress(state: State, context: Context) -> Update:
         x, y = ahead[min(3, len(ahead) - 1)].tolist()
         space.add_snag((x, y))
     elif paused:
-        if _awaits_look(context):
+        if _awaits_look(state, context):
             return {}
     elif status == "driving" and not _is_outdated(goal, space, ahead):
         return {}
@@ -81,12 +81,12 @@ def check_progress(state: State, context: Context) -> Update:
     return {**update, "goal": {**update["goal"], **retried}}
 
 
-def _awaits_look(context: Context) -> bool:
+def _awaits_look(state: State, context: Context) -> bool:
     """A robot that cannot look drives on."""
     space, failed_at = context.space, context.look_failed_at
     if context.tick.snapshots[-1].image is None or (failed_at and failed_at > context.now() - 5):
         return False
-    return context.has_just_looked or not has_looked_here(space)
+    return state["digesting"] == JUST_LOOKED or not has_looked_here(space)
 
 
 def _metres_to_step(goal: Goal, space: Workspace) -> float:

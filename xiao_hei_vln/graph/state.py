@@ -38,6 +38,7 @@ class State(TickInput, total=False):
         provisional: The rules parsed it while the model was warming up.
         labels: The detector's vocabulary.
         candidates: The objects that the answer would use now.
+        digesting: How many more ticks the latest look keeps a decision waiting.
         outage: Why the robot cannot see, if it cannot.
         due: Why a decision is due, and `due_at` since when.
         basis: What the last decision was taken on. New evidence is what changes it.
@@ -57,6 +58,7 @@ class State(TickInput, total=False):
     labels: list[str]
     candidates: list[dict[str, Any]]
     confidence: float
+    digesting: int
     outage: str | None
     tallies: list[Tally]
     route: Route

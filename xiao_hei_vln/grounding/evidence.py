@@ -149,7 +149,7 @@ def lookalikes(
     """
     if not missing:
         return ()
-    fits = np.max([could_be(scene, noun) for noun in missing], axis=0) > 0.7
+    fits = np.max([could_be(scene, noun) * ~scene.is_any(noun) for noun in missing], axis=0) > 0.7
     unsure = np.minimum([1 - item.label_confidence for item in scene.objects], 0.3)
     chance = np.maximum(unsure, 0.6 * odd_for_label(scene))
     rows = np.flatnonzero(fits & (unsure > _NAMED_FROM_NEAR) & (scene.trust > 0.05))

@@ -17,6 +17,7 @@ _HALF_DOOR = 0.95
 _PAST_DOOR = 3  # points of a path, which are 0.2 m apart
 _LEAST_LEG = 5
 _SKIRTING = 0.6  # metres outside a keep-out, which its box may yet grow by
+_APPROACHING = 1.8
 _LOOKED = 0.7
 
 
@@ -25,17 +26,22 @@ def first_pause(
     floor: FloorMap,
     looks: np.ndarray,
     keep_outs: Sequence[KeepOut],
-    *,
-    unfound: bool,
+    unsure: Sequence[Box] | None,
 ) -> int | None:
-    """The index at which to stop: beside a keep-out, or inside a door if one is still `unfound`."""
+    """The index at which to stop: beside a keep-out, or where one may yet come to light.
+
+    Args:
+        unsure: None if every keep-out has been identified. Otherwise what one may rest on.
+    """
     if len(path) <= 2 * _LEAST_LEG:
         return None
     risky = np.zeros(len(path), bool)
     for zone in keep_outs:
         if isinstance(zone.place, Box) and zone.weight > 0.5:
             risky |= zone.place.distance_xy(path) < zone.radius + _SKIRTING
-    if unfound:
+    if unsure is not None:
+        for box in unsure:
+            risky |= box.distance_xy(path) < _APPROACHING
         between = _between_walls(path, floor)
         risky[_PAST_DOOR:] |= (between[:-1] & ~between[1:])[: 1 - _PAST_DOOR]
     if len(looks):

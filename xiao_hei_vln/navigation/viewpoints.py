@@ -21,7 +21,7 @@ _SPACING = 3  # cells between the places that are tried
 _MOST_PLACES = 64
 _HALF_VALUE_COST = 25.0  # a view is worth half as much when it costs this many metres
 _STOP_COST = 4.0  # what turning and looking cost, in metres
-_REVISIT = 0.7
+_REVISIT = 0.6
 _ROOM_SIZE, _NEXT_DOOR = 4.5, 0.1  # "closest" within a room's size means in that room
 
 
@@ -179,11 +179,11 @@ def _close_view(
     """What each place would add to the close views that the subject has had."""
     item, worth, within = subject.item, np.zeros(len(places)), subject.within
     close = looks[item.box.distance_xy(looks) <= within]
-    sides: list[float] = []
-    for bearing in _bearings(item, close[in_view_of(item, close, floor)]):
-        if _separation(np.array([bearing]), sides)[0] >= subject.apart:
-            sides.append(bearing)
-    if len(sides) >= subject.sides:
+    close = close[in_view_of(item, close, floor)]
+    hits = np.array([any(math.dist(xy, at) < 0.35 for at in item.seen_from) for xy in close], bool)
+    sides = _sides(subject, close)
+    # A look that missed it shows none of its sides, but only so many are made up for.
+    if len(_sides(subject, close[hits])) >= subject.sides or len(sides) > subject.sides + 1:
         return worth
     distance = item.box.distance_xy(places)
     near = np.flatnonzero(distance <= CLOSE + 1.0)
@@ -195,6 +195,14 @@ def _close_view(
     novelty = np.interp(separation, subject.apart + np.array([0.0, 0.1, 0.6]), [0, 0.8, 1])
     worth[near] = subject.worth * fit * novelty * in_view_of(item, places[near], floor)
     return worth
+
+
+def _sides(subject: Subject, looks: np.ndarray) -> list[float]:
+    sides: list[float] = []
+    for bearing in _bearings(subject.item, looks):
+        if _separation(np.array([bearing]), sides)[0] >= subject.apart:
+            sides.append(bearing)
+    return sides
 
 
 def _bearings(item: SceneObject, places: np.ndarray) -> np.ndarray:

@@ -70,9 +70,11 @@ def halt(space: Workspace) -> Update:
 def _set_out(
     space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
 ) -> Goal:
-    unfound = any(part.missing or part.lookalikes for part in space.solution.avoid)
+    doubtful = [part for part in space.solution.avoid if part.missing or part.lookalikes]
+    ids = {i for part in doubtful for each in part.candidates[:2] for i in each.object_ids}
+    unsure = [space.known[object_id].box for object_id in ids] if doubtful else None
     floor, looks = space.maps.floor, places(space.looks)
-    pause = first_pause(path, floor, looks, space.keep_outs(), unfound=unfound)
+    pause = first_pause(path, floor, looks, space.keep_outs(), unsure)
     if pause is None:
         _set_leg(space, path, heading, slack)
     else:

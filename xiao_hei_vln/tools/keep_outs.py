@@ -23,7 +23,9 @@ def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> I
     rivals = [c for c in part.candidates[:4] if c.score > 0.6 * part.candidates[0].score]
     likely = dict.fromkeys([*part.chosen, *rivals])
     for candidate in likely:
-        yield KeepOut(place(candidate), candidate in part.chosen and candidate.score > 0.3)
+        best = candidate in part.chosen
+        certain = best and candidate.score > 0.3
+        yield KeepOut(place(candidate), certain, 3.0 if best and not certain else 1.0)
     weights = {object_id: min(2 * chance, 1.0) for object_id, chance in part.lookalikes}
     if step.kind == "between":
         for candidate in [each for each in part.candidates[:6] if each not in likely]:
