@@ -12,7 +12,14 @@ from xiao_hei_vln.grounding.rooms import landmarks_for
 from xiao_hei_vln.grounding.sizes import size_of
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.navigation.sight import CLOSE
-from xiao_hei_vln.navigation.viewpoints import Focus, Interest, Subject, View, best_views
+from xiao_hei_vln.navigation.viewpoints import (
+    HALF_VALUE_COST,
+    Focus,
+    Interest,
+    Subject,
+    View,
+    best_views,
+)
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Strategy
 from xiao_hei_vln.tools.perception import MAX_LABELS
@@ -29,7 +36,9 @@ _NO_FIT = 0.1
 _SURE, _UNSURE = 0.85, 0.65
 # A detour counts against a route, and more so once the robot has been to the step in doubt.
 _ON_ROUTE, _SETTLED = 0.6, 0.35
+_DETOUR = 6.0  # metres that halve the worth of a doubt, as the way back counts too
 _SUSPECT = 9.0  # the worth of a closer look, times the chance that it changes the answer
+_EAGER = 1.5
 _SMALL = 0.25  # metres; larger things are found from farther off
 _VERY_CLOSE = 1.6
 _FIRST_PASS = 1.6  # a first search skims each room, and a second goes nearer
@@ -104,11 +113,14 @@ def _interest(
 
     every = [part for part, _ in parts]
     lost = [part for part in every if _is_lost(part, space)]
+    is_searching = bool(space.solution.target) or any(part.missing for part in every)
     subjects = [each for part, _ in parts for each in _subjects(part, space)]
     subjects += [
         each for part, weight in parts for each in _suspects(part, space, patience * weight)
     ]
-    subjects += [each for part, _ in parts for each in _lookalikes(part, space)]
+    for part, weight in parts:
+        # They compete with the unseen space, which is worth much more while a noun is missing.
+        subjects += _lookalikes(part, space, _EAGER if part.missing else 0.6 * patience * weight)
     if space.task and space.task.kind == "numerical":
         # Too little to repay a drive, but it makes a second tally one of the things counted.
         first = [space.known[each.object_ids[0]] for each in parts[0][0].chosen[:1]]
@@ -129,6 +141,7 @@ def _interest(
         + _likely_rooms(every, space),
         subjects=sorted(dict.fromkeys(subjects), key=lambda subject: -subject.worth)[:16],
         reach=min((_reach(part, space) for part in lost or every), default=1.0),
+        half_value_cost=HALF_VALUE_COST if is_searching else _DETOUR,
     )
 
 
@@ -145,8 +158,9 @@ def _likely_rooms(parts: Sequence[Grounding], space: Workspace) -> list[Focus]:
 def _reach(part: Grounding, space: Workspace) -> float:
     """Judged by the smallest thing that is sought, or that the phrase has been found to name."""
     if part.missing:
-        least = min(size.least if (size := size_of(noun)) else 0.0 for noun in part.missing)
-        return min(max(least / (2 * _SMALL), 1.0 if space.searched else _FIRST_PASS), 2.0)
+        least = min(size.least if (size := size_of(noun)) else _SMALL for noun in part.missing)
+        skim = least >= 0.1 and not space.searched
+        return min(max(least / (2 * _SMALL), _FIRST_PASS if skim else 1.0), 2.0)
     if _is_lost(part, space) or not part.chosen or part.chosen[0].score < _POOR_FIT:
         return 1.0
     ids = [i for each in part.chosen for i in (*each.object_ids, *each.anchor_ids)]
@@ -178,14 +192,12 @@ def _company(part: Grounding, space: Workspace) -> Iterator[Subject]:
             yield Subject(item, 1.2, 3, f"another side of {item.label} {item.object_id}", 0.9)
 
 
-def _lookalikes(part: Grounding, space: Workspace) -> Iterator[Subject]:
-    # They compete with the unseen space, which is worth much more while a noun is missing.
-    eagerness = _LOST if part.missing else 1.0
+def _lookalikes(part: Grounding, space: Workspace, weight: float) -> Iterator[Subject]:
     for object_id, chance in part.lookalikes:
         if (item := space.known[object_id]).confidence >= CONFIRMED:
             reason = f"a closer look at {item.label} {object_id}, which may be misnamed"
             within = min(_naming_range(item), _VERY_CLOSE)
-            yield Subject(item, eagerness * _SUSPECT * chance, 1, reason, 0.5, within)
+            yield Subject(item, weight * _SUSPECT * chance, 1, reason, 0.5, within)
 
 
 def _naming_range(item: SceneObject) -> float:

@@ -37,7 +37,7 @@ def first_pause(
         return None
     risky = np.zeros(len(path), bool)
     for zone in keep_outs:
-        if isinstance(zone.place, Box) and zone.weight > 0.5:
+        if zone.weight > 0.5 and (isinstance(zone.place, Box) or not zone.certain):
             risky |= zone.place.distance_xy(path) < zone.radius + _SKIRTING
     if unsure is not None:
         for box in unsure:

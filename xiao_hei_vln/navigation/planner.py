@@ -13,7 +13,7 @@ from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.grid import pool
-from xiao_hei_vln.navigation.zones import KeepOut
+from xiao_hei_vln.navigation.zones import Gap, KeepOut
 
 MIN_CLEARANCE = 0.38  # what the local planner wants on each side
 _SQUEEZE = 0.3  # and what it accepts when there is no other way
@@ -63,13 +63,19 @@ class Planner:
             prices[self.grid.window(np.subtract(snag, 0.3), np.add(snag, 0.3))] += 40
         for zone in keep_outs:
             window = self.grid.window(*zone.bounds(_KEEP_OUT_MARGIN))
-            beyond = zone.place.distance_xy(self.grid.points(window)) - zone.radius
-            breach = FORBIDDEN / self.grid.resolution if zone.certain else 25
-            if zone.place.distance_xy(np.array(self.start)) < zone.radius + 0.15:
-                breach = 25  # too late to stay out, so leave by the shortest way
-            margin = 15 * np.clip(1 - beyond / _KEEP_OUT_MARGIN, 0, 1)
-            prices[window] += zone.weight * np.where(beyond < 0, breach, margin)
+            prices[window] += zone.weight * self._price_of(zone, self.grid.points(window))
         return prices
+
+    def _price_of(self, zone: KeepOut, points: np.ndarray) -> np.ndarray:
+        place, start = zone.place, np.array(self.start)
+        beyond = place.distance_xy(points) - zone.radius
+        prices = np.where(beyond < 0, 25, 15 * np.clip(1 - beyond / _KEEP_OUT_MARGIN, 0, 1))
+        barred = beyond < 0
+        if place.distance_xy(start) < zone.radius + 0.15:
+            # Too late to stay out, so leave by the shortest way. A gap need still not be crossed.
+            far_side = isinstance(place, Gap) and place.side(points) * place.side(start) < 0
+            barred = far_side & (beyond < 0.1)
+        return np.where(barred & zone.certain, FORBIDDEN / self.grid.resolution, prices)
 
     @cached_property
     def _search(self) -> tuple[MCP_Geometric, np.ndarray]:

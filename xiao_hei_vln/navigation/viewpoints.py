@@ -17,9 +17,10 @@ from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
 from xiao_hei_vln.navigation.sight import CLOSE, Sight
 from xiao_hei_vln.scene_graph import SceneObject
 
+HALF_VALUE_COST = 25.0
+
 _SPACING = 3  # cells between the places that are tried
 _MOST_PLACES = 64
-_HALF_VALUE_COST = 25.0  # a view is worth half as much when it costs this many metres
 _STOP_COST = 4.0  # what turning and looking cost, in metres
 _REVISIT = 0.6
 _ROOM_SIZE, _NEXT_DOOR = 4.5, 0.1  # "closest" within a room's size means in that room
@@ -57,12 +58,14 @@ class Interest:
     Attributes:
         anywhere: The weight of all that is unseen.
         reach: How many times farther off than a small object the things sought can be found.
+        half_value_cost: A view is worth half as much when it costs this many metres.
     """
 
     anywhere: float = 0.0
     areas: Sequence[Focus] = ()
     subjects: Sequence[Subject] = ()
     reach: float = 1.0
+    half_value_cost: float = HALF_VALUE_COST
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ def best_views(
     unseen[cast] = sight.gain(places[cast], seen, weights)
 
     gain = (unseen + closer.sum(0)) * comfort
-    value = gain / (1 + cost / _HALF_VALUE_COST)
+    value = gain / (1 + cost / interest.half_value_cost)
     # Of the views that repay their drive, those that gain most for each metre come first.
     rank = np.where(value >= 1, 1 + gain / (_STOP_COST + cost), value)
     views: list[View] = []

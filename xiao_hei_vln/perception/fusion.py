@@ -48,6 +48,9 @@ def associate(
     names = [item.labels for item in hypotheses]
     alike = np.array([[not own.isdisjoint(item.votes) for item in sightings] for own in names])
     affinity = np.where(alike, affinity, (iou * depth - 0.3) * 0.9)
+    for row, column in np.argwhere(affinity > _MATCH).tolist():
+        if hypotheses[row].differs_in_color([sightings[column]]):
+            affinity[row, column] *= 0.45
     settled = np.array([min(len(item.sightings), 4) for item in hypotheses])[:, None]
     merit = np.where(affinity > _MATCH, affinity + 0.04 * settled, 0)
     pairs = zip(*linear_sum_assignment(merit, maximize=True), strict=True)

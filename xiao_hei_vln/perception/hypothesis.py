@@ -92,6 +92,11 @@ class Hypothesis:
     def length(self) -> float:
         return max(self.fit.box.size)
 
+    def differs_in_color(self, sightings: Sequence[Sighting]) -> bool:
+        """Whether most pairs of masks do. A plain box holds too much else to tell."""
+        pairs = [(a, b) for a in self.sightings for b in sightings if a.masked and b.masked]
+        return sum(a.differs_in_color(b) for a, b in pairs) > 0.6 * len(pairs)
+
     def drop(self, sightings: Sequence[Sighting]) -> None:
         """Leave these out of the box, unless they are all that there is."""
         kept = [item for item in self.sightings if item not in sightings]

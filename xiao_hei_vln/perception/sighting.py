@@ -77,6 +77,12 @@ class Sighting:
         """Whether the lidar settled its distance."""
         return self.spread < 0.1 * self.distance
 
+    def differs_in_color(self, other: Sighting) -> bool:
+        """Plainly, as light and shade seldom make it."""
+        own, theirs = self.color[:3], other.color[:3]
+        gap = np.abs(own - theirs).max() / (max(own.max(), theirs.max()) + 20)
+        return bool(gap > 0.35)
+
     def outside(self, points: np.ndarray) -> np.ndarray:
         """(..., 8): how far each point lies outside each plane, in metres."""
         return (points - self.origin) @ self.normals.T

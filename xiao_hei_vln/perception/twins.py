@@ -46,7 +46,7 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
             continue
         whole_a, piece_a = _covering(item, own, other, theirs)
         whole_b, piece_b = _covering(other, theirs, item, own)
-        apart += len(piece_a) + len(piece_b)
+        apart += len(piece_a) + len(piece_b) + 2 * item.differs_in_color(other.sightings)
         overlap = max(shares) * (2.0 if apart < 1 else 1.2)  # one merged mask can cause it
         if apart == 0 and max(shares) > 0 and _by_turns(item, other):
             return other
