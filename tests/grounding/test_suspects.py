@@ -52,3 +52,23 @@ def test_an_object_that_fails_only_by_its_label_is_a_suspect():
     other = replace(TABLE, label="dining table")
     found = dict(ask("Find the coffee table with a cup on it.", [other, CUP, empty]).suspects)
     assert other.object_id in found
+
+
+def lookalikes(question, *objects):
+    return dict(ask(question, objects).lookalikes)
+
+
+def test_a_missing_thing_is_sought_among_unsure_objects_of_its_size():
+    frame = put(1, "picture", 0, 0, 1.4, size=(0.4, 0.03, 0.3), label_confidence=0.7)
+    bed = put(2, "bed", 3, 0, size=(2.4, 1.8, 0.5), label_confidence=0.7)
+    assert list(lookalikes("Find the calendar.", frame, bed)) == [1]
+    assert lookalikes("Find the calendar.", replace(frame, label_confidence=0.98), bed) == {}
+
+
+def test_a_lookalike_is_likelier_where_the_words_put_the_missing_thing():
+    on_it, far_off = (
+        put(n, "bowl", x, 0, 0.75, size=(0.15, 0.15, 0.1), label_confidence=0.8)
+        for n, x in ((2, 0.2), (3, 6))
+    )
+    chances = lookalikes("Find the cup on the table.", TABLE, on_it, far_off)
+    assert chances[2] > 2 * chances[3]

@@ -12,7 +12,7 @@ from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner, is_blocked
 from xiao_hei_vln.navigation.sight import Sight
-from xiao_hei_vln.navigation.viewpoints import Interest, Subject, best_views
+from xiao_hei_vln.navigation.viewpoints import Focus, Interest, Subject, best_views
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.sim.sensing import scan_at
 from xiao_hei_vln.sim.world import World
@@ -156,3 +156,15 @@ def test_large_things_are_seen_from_farther_off(floor):
     planner, look = Planner(floor, (0, 0)), np.array([(1.0, 0.5)])
     corner = planner.grid.index((-2.6, -2.6))
     assert Sight(planner, 2).coverage(look)[corner] > 0.9 > Sight(planner).coverage(look)[corner]
+
+
+def test_the_space_round_an_anchor_ends_at_its_wall():
+    floor = survey(two_rooms(block(2, "bed", 3.3, -1.9, 1.6, 2.0, 0.5)))
+    shelf = block(1, "shelf", 1.7, -1.5, 0.4, 0.8, 1.0, seen_from=((0.0, 0.0),))
+    west = np.array([(-1.0, -1.5), (0.6, -2.2), (0.6, -0.6), (-1.0, 0.5), (0.8, 1.0)])
+
+    def worth(anchor):
+        interest = Interest(areas=[Focus(shelf.box.xy, 2.5, 5.0, anchor)])
+        return best_views(Planner(floor, (0, 0)), interest, west, NOWHERE)[0].value
+
+    assert worth(shelf) < 0.5 * worth(None)

@@ -94,6 +94,35 @@ def test_hidden_depth_reaches_back_to_the_wall():
     assert found.box.iou(cabinet.box) > 0.7
 
 
+def test_a_box_is_not_stretched_to_a_wall_that_the_views_show_it_clear_of():
+    cabinet = Thing("cabinet", Box((3.4, 0, 0.6), (0.5, 0.8, 1.2)))
+    (found,) = tour(cabinet, places=[(0, 0), (2.2, 1.6), (2.2, -1.6)]).confirmed()
+    assert found.box.iou(cabinet.box) > 0.8
+
+
+def test_a_narrow_outline_of_a_round_thing_does_not_flatten_it():
+    def depth(label):
+        face = Thing(label, Box((2.5, 0, 0.55), (0.03, 0.2, 0.3)))
+        (found,) = tour(
+            face, TABLE, places=[(0.5, 0), (1.4, 0.9), (1.6, -1)], labels=[label]
+        ).confirmed()
+        return min(found.box.size[:2]) / max(found.box.size[:2])
+
+    assert depth("vase") > 2 * depth("plaque")
+
+
+def test_neighbours_of_two_colours_are_two_objects_though_never_detected_together():
+    def pillows(rgb):
+        front = Thing("pillow", Box((3.3, 0, 0.62), (0.16, 0.45, 0.36)))
+        back = Thing("pillow", Box((3.47, 0.15, 0.66), (0.16, 0.45, 0.44)), rgb)
+        room = Room(front, back, SOFA)
+        for turn, place in enumerate([(1, 0), (1.2, 1.2), (1.4, -0.8), (2, 1.6), (2, 0), (1, 2)]):
+            room.look(*place, labels=["pillow"], edit=lambda found, n=turn % 2: found[n : n + 1])
+        return len([item for item in room.map.objects() if item.confidence > 0.3])
+
+    assert (pillows((180, 30, 30)), pillows((30, 60, 200))) == (1, 2)
+
+
 def test_an_object_with_no_lidar_return_is_placed_by_bearings():
     lamp = Thing("lamp", Box((2.5, 0, 2.2), (0.4, 0.4, 0.4)))
     (found,) = tour(lamp, top=5).confirmed()

@@ -38,7 +38,7 @@ _SURE, _UNSURE = 0.85, 0.65
 _ON_ROUTE, _SETTLED = 0.6, 0.35
 _DETOUR = 6.0  # metres that halve the worth of a doubt, as the way back counts too
 _SUSPECT = 9.0  # the worth of a closer look, times the chance that it changes the answer
-_EAGER = 1.5
+_EAGER = 1.5  # lookalikes compete with unseen space, which is worth more while a noun is missing
 _SMALL = 0.25  # metres; larger things are found from farther off
 _VERY_CLOSE = 1.6
 _FIRST_PASS = 1.6  # a first search skims each room, and a second goes nearer
@@ -119,7 +119,6 @@ def _interest(
         each for part, weight in parts for each in _suspects(part, space, patience * weight)
     ]
     for part, weight in parts:
-        # They compete with the unseen space, which is worth much more while a noun is missing.
         subjects += _lookalikes(part, space, _EAGER if part.missing else 0.6 * patience * weight)
     if space.task and space.task.kind == "numerical":
         # Too little to repay a drive, but it makes a second tally one of the things counted.

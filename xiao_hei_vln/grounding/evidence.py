@@ -157,9 +157,9 @@ def lookalikes(
     for area in focus:
         placed |= scene.outside(rows, np.array(area.x), np.array(area.y)) < area.radius
     for share, among in ((0.3, np.ones(len(rows), bool)), (0.8, placed)):
-        rivals = max(np.count_nonzero(among & scene.confirmed[rows]), 1)
+        rivals = max(int(np.count_nonzero(among & scene.confirmed[rows])), 1)
         chance[rows] = np.maximum(chance[rows], among * share / rivals)
-    return tuple((scene.objects[row].object_id, float(chance[row])) for row in rows)
+    return tuple((scene.objects[row].object_id, float(chance[row])) for row in rows.tolist())
 
 
 def _lonely_anchors(scene: Layout, fit: Fit, leader: int) -> dict[int, float]:

@@ -53,7 +53,9 @@ def first_pause(
 def _between_walls(path: np.ndarray, floor: FloorMap) -> np.ndarray:
     ahead = np.gradient(path, axis=0)
     across = ahead[:, ::-1] * (-1, 1) / np.maximum(np.hypot(*ahead.T), 1e-6)[:, None]
+    # A wall may be thinner than the path's step, so rays start from between its points too.
     left, right = (
-        floor.walled_off(path, path + side * across) for side in (_HALF_DOOR, -_HALF_DOOR)
+        np.any([floor.walled_off(at, at + side * across) for at in (path, path + ahead / 2)], 0)
+        for side in (_HALF_DOOR, -_HALF_DOOR)
     )
     return left & right
