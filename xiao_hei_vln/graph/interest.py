@@ -187,8 +187,9 @@ def _company(part: Grounding, space: Workspace) -> Iterator[Subject]:
     for each in part.candidates[len(counted) : len(counted) + 6]:
         item = space.known[each.object_ids[0]]
         beside = any(math.dist(item.box.center, other.box.center) < 2 for other in counted)
-        if item.confidence >= CONFIRMED and beside:
-            yield Subject(item, 1.2, 3, f"another side of {item.label} {item.object_id}", 0.9)
+        if item.confidence >= CONFIRMED and (beside or not counted):
+            worth = 1.2 if counted else 2.5
+            yield Subject(item, worth, 3, f"another side of {item.label} {item.object_id}", 0.9)
 
 
 def _lookalikes(part: Grounding, space: Workspace, weight: float) -> Iterator[Subject]:
@@ -226,6 +227,10 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
                 # A sofa's back hides its pillows, and a table the chairs beyond it.
                 worth, apart = (3.5, 1.3) if is_anchor else (2.0, 0.9)
                 yield Subject(item, worth, 3, f"another side of {name}", apart)
+                if is_anchor:
+                    yield Subject(item, 2.5, 7, f"another side of {name}", 0.3, CLOSE + 0.7)
+                else:
+                    yield _more_looks(item, 1.5, f"another look at {name}")
             closer = f"a closer look at {name}"
             within = _naming_range(item)
             if kind == "instruction_following":

@@ -146,6 +146,19 @@ class Hypothesis:
         if len(self.looks) > MAX_LOOKS:
             del self.looks[min(self.looks, key=lambda key: _telling(self.looks[key]))]
 
+    def part_with(self, sightings: Sequence[Sighting], object_id: int) -> Hypothesis:
+        """Another object, made of these sightings and the looks that gave them."""
+        other = Hypothesis(object_id, self.fit, min(item.tick_id for item in sightings))
+        for item in sightings:
+            other.add(item)
+        self.drop(sightings)
+        self.outlines = [each for each in self.outlines if each not in other.outlines]
+        kept = {item.place for item in self.sightings}
+        for place in {item.place for item in sightings} & self.looks.keys():
+            other.looks[place] = self.looks[place] if place in kept else self.looks.pop(place)
+        other.crop, other.tested = self.crop, True
+        return other
+
     def absorb(self, other: Hypothesis) -> None:
         for sighting in other.sightings:
             self._keep(sighting)

@@ -18,6 +18,7 @@ _ROUND = {
     "stool",
 }
 _STUFFED = {"pillow", "cushion"}
+_SET_DOWN = _STUFFED | {"cup", "mug", "bowl", "kettle", "laptop", "monitor", "microwave", "tv"}
 _PICTURES = {"photo", "photograph", "painting", "poster", "drawing"}
 
 
@@ -29,6 +30,11 @@ def is_set_in_wall(label: str) -> bool:
 def is_floor_covering(label: str) -> bool:
     """Its returns are the floor's, and those that stand out from it belong to the furniture."""
     return _head(label) in _LAID_ON_FLOORS
+
+
+def is_set_on_furniture(label: str) -> bool:
+    """If its foot is hidden, that is by what it stands on, and it does not reach the floor."""
+    return _head(label.partition(" of ")[0]) in _SET_DOWN
 
 
 def least_depth(label: str) -> float:

@@ -22,6 +22,7 @@ from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.perception.places import Places
 from xiao_hei_vln.perception.regions import Region, find_regions
 from xiao_hei_vln.perception.report import describe
+from xiao_hei_vln.perception.sets import REACH, MatchingSet
 from xiao_hei_vln.perception.sighting import Sighting
 from xiao_hei_vln.perception.surfaces import Surroundings, wall_heading
 from xiao_hei_vln.perception.twins import covered_shares, find_twin
@@ -260,7 +261,14 @@ class ObjectMap:
             fitted.append(item)
             box = item.fit.box
             others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
-            if twin := find_twin(item, [other for other in others if other is not item]):
+            twin = find_twin(item, [other for other in others if other is not item])
+            if like := MatchingSet.around(item, self._near(box.center, REACH), self.floor_z):
+                if twin and like.are_two(item, twin):
+                    twin = None
+                if not twin and (other := like.split(item, state.next_id)):
+                    state.hypotheses[other.object_id] = other
+                    state.next_id += 1
+            if twin:
                 older, newer = sorted((item, twin), key=lambda each: each.object_id)
                 older.absorb(newer)
                 self._remove(newer)
@@ -280,7 +288,9 @@ class ObjectMap:
                 calibration.refuted += not outcome
         usual, changes = usual_sizes(nearby), wavering(nearby)
         for item, covered in zip(changed, covered_shares(changed, nearby), strict=True):
-            item.trust, item.wavering, item.covered = calibration.trust, changes, covered
+            like = MatchingSet.around(item, nearby, self.floor_z)
+            item.covered = 1.0 if like and like.is_fragment(item) else covered
+            item.trust, item.wavering = calibration.trust, changes
             item.odd_size = not 0.4 < item.length / usual.get(item.usual_label, item.length) < 2.5
 
     def _forget(self) -> None:

@@ -9,7 +9,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from xiao_hei_vln.perception.faces import FREE, turns
-from xiao_hei_vln.perception.mounting import is_floor_covering, is_set_in_wall, least_depth
+from xiao_hei_vln.perception.mounting import (
+    is_floor_covering,
+    is_set_in_wall,
+    is_set_on_furniture,
+    least_depth,
+)
 from xiao_hei_vln.perception.sighting import BOTTOM, Sighting
 from xiao_hei_vln.perception.voxels import VoxelMemory
 
@@ -94,7 +99,8 @@ def find_contacts(
         _from_ceiling(contacts, scene, around)
     if _UNDERSIDE not in contacts.faces:
         gap = box[2] - box[5] - around.floor_z
-        stands = gap < 0.08 + (1.0 if hidden else 0.4) * box[5]
+        may_reach = hidden and not _mostly(is_set_on_furniture, sightings)
+        stands = gap < 0.08 + (1.0 if may_reach else 0.4) * box[5]
         contacts.faces[_UNDERSIDE] = (-around.floor_z, 0.01 if stands else FREE, 0.01)
         if gap > 0.5 and not stands:
             del contacts.faces[_UNDERSIDE]
