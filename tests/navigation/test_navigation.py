@@ -143,6 +143,12 @@ def test_a_second_view_of_an_object_is_from_another_side(floor):
     assert abs(view.xy[0] - 4.5) > 1
 
 
+def test_a_view_from_farther_back_is_not_met_by_near_ones(floor):
+    interest = Interest(subjects=[Subject(CHEST, 3, 1, "its top", within=4.5, beyond=2.2)])
+    (view, *_) = best_views(Planner(floor, (4.5, 0)), interest, np.array([(4.5, 0)]), NOWHERE)
+    assert view.value > 1 and CHEST.box.distance_xy(view.xy) > 2.2
+
+
 def test_far_views_add_up_but_never_see_through_a_wall(floor):
     planner = Planner(floor, (0, 0))
     sight, corner, next_room = Sight(planner), (-2.6, -2.6), (3.0, -2.0)

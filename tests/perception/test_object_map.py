@@ -123,6 +123,45 @@ def test_neighbours_of_two_colours_are_two_objects_though_never_detected_togethe
     assert (pillows((180, 30, 30)), pillows((30, 60, 200))) == (1, 2)
 
 
+def test_a_pillow_whose_foot_is_hidden_does_not_reach_the_floor():
+    def bottom(label):
+        thing = Thing(label, Box((3.4, 0, 0.62), (0.3, 0.6, 0.6)))
+        arm = Thing("arm", Box((2.8, 0, 0.21), (0.2, 2.0, 0.42)), (130, 130, 130))
+        (found,) = tour(
+            thing, arm, places=[(0, 0), (0.2, 0.9), (0.2, -0.9)], labels=[label]
+        ).confirmed()
+        return found.box.bottom
+
+    assert bottom("crate") < 0.05 and bottom("pillow") > 0.2
+
+
+def chair(x, y, height=0.9):
+    return Thing("chair", Box((x, y, height / 2), (0.5, 0.5, height)))
+
+
+CHAIRS = [chair(1.5, 2.2), chair(1.5, -2.0), chair(3.2, -1.6)]
+
+
+def test_two_of_a_set_that_were_taken_for_one_are_parted():
+    pair = [chair(2.6, 0.1), chair(2.6, 0.68)]
+    room = Room(*pair, *CHAIRS)
+    for place in ((0.5, -1), (0.5, 1.5)):
+        room.look(*place, edit=lambda found: [*joined(found[:2]), *found[2:]])
+    for turn, place in enumerate([(1.6, -0.9), (1.6, 1.4), (1.2, 0), (1.2, 0.8), (0.6, 0), (0, 1)]):
+        room.look(*place, edit=lambda found, n=turn % 2: [found[n], *found[2:]])
+    found = room.confirmed()
+    assert len(found) == 5
+    assert all(max(item.box.iou(each.box) for item in found) > 0.5 for each in pair)
+
+
+def test_a_low_piece_that_touches_one_of_a_set_is_doubted():
+    def belief(*others):
+        room = tour(chair(1.5, 1.68, height=0.45), *others, places=[(0, 0), (0.2, 1), (2, 0)])
+        return min(room.map.objects(), key=lambda item: item.box.top).confidence
+
+    assert belief(*CHAIRS, chair(3.2, 1.0), chair(3.2, 2.2)) < belief(CHAIRS[0]) - 0.1
+
+
 def test_an_object_with_no_lidar_return_is_placed_by_bearings():
     lamp = Thing("lamp", Box((2.5, 0, 2.2), (0.4, 0.4, 0.4)))
     (found,) = tour(lamp, top=5).confirmed()

@@ -41,6 +41,7 @@ _SUSPECT = 9.0  # the worth of a closer look, times the chance that it changes t
 _EAGER = 1.5  # lookalikes compete with unseen space, which is worth more while a noun is missing
 _SMALL = 0.25  # metres; larger things are found from farther off
 _VERY_CLOSE = 1.6
+_OVERHEAD = 1.7
 _FIRST_PASS = 1.6  # a first search skims each room, and a second goes nearer
 _PATIENCE = 150.0  # seconds after which doubts count half; a missing noun always counts in full
 
@@ -174,6 +175,8 @@ def _suspects(part: Grounding, space: Workspace, weight: float) -> Iterator[Subj
         yield Subject(item, weight * _SUSPECT * chance, 2, reason, 0.5, _VERY_CLOSE + 0.3)
         if space.solution.target:
             yield _more_looks(item, 0.5 * weight * _SUSPECT * chance, reason)
+            if _is_overhead(item, space):
+                yield _from_farther_back(item, weight * _SUSPECT * chance, 0.15)
 
 
 def _more_looks(item: SceneObject, worth: float, reason: str) -> Subject:
@@ -205,6 +208,16 @@ def _naming_range(item: SceneObject) -> float:
     return max(CLOSE - 0.2 - max(item.box.size[:2]) / 2, 1.3)
 
 
+def _from_farther_back(item: SceneObject, worth: float, apart: float) -> Subject:
+    """From under it, a shelf hides what it holds, and the lidar does not reach so high."""
+    reason = f"a view of {item.label} {item.object_id} from farther back"
+    return Subject(item, worth, 3, reason, apart, within=4.5, beyond=CLOSE - 0.3)
+
+
+def _is_overhead(item: SceneObject, space: Workspace) -> bool:
+    return item.box.bottom - (space.maps.floor.floor_z or 0.0) > _OVERHEAD
+
+
 def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
     """What the answer rests on, and what it needs to have been seen from."""
     assert space.task is not None
@@ -231,6 +244,8 @@ def _subjects(part: Grounding, space: Workspace) -> Iterator[Subject]:
                     yield Subject(item, 2.5, 7, f"another side of {name}", 0.3, CLOSE + 0.7)
                 else:
                     yield _more_looks(item, 1.5, f"another look at {name}")
+            if kind != "instruction_following" and not is_anchor and _is_overhead(item, space):
+                yield _from_farther_back(item, 3.0, 0.5)
             closer = f"a closer look at {name}"
             within = _naming_range(item)
             if kind == "instruction_following":

@@ -30,7 +30,7 @@ _ROOM_SIZE, _NEXT_DOOR = 4.5, 0.1  # "closest" within a room's size means in tha
 class Subject:
     """An object that deserves close views from `sides` directions, `apart` radians or more.
 
-    A view counts as close `within` that many metres of its box.
+    A view counts `within` that many metres of its box, and `beyond` that many.
     """
 
     item: SceneObject
@@ -39,6 +39,7 @@ class Subject:
     reason: str
     apart: float = math.radians(50)
     within: float = CLOSE - 0.2
+    beyond: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,8 @@ def _close_view(
 ) -> np.ndarray:
     """What each place would add to the close views that the subject has had."""
     item, worth, within = subject.item, np.zeros(len(places)), subject.within
-    close = looks[item.box.distance_xy(looks) <= within]
+    ranges = item.box.distance_xy(looks)
+    close = looks[(ranges <= within) & (ranges >= subject.beyond)]
     close = close[in_view_of(item, close, floor)]
     hits = np.array([any(math.dist(xy, at) < 0.35 for at in item.seen_from) for xy in close], bool)
     sides = _sides(subject, close)
@@ -189,11 +191,14 @@ def _close_view(
     if len(_sides(subject, close[hits])) >= subject.sides or len(sides) > subject.sides + 1:
         return worth
     distance = item.box.distance_xy(places)
-    near = np.flatnonzero(distance <= CLOSE + 1.0)
-    fit = np.interp(distance[near], [0.5, 1.1, 1.8, CLOSE - 0.3, CLOSE + 1], [0.5, 1, 1, 0.7, 0])
-    # Where no close place exists, one look from the nearest that does must be enough.
-    nearest_look = item.box.distance_xy(looks).min(initial=np.inf)
-    fit *= (distance[near] < within - 0.1) | (distance[near] < nearest_look - 0.7)
+    near = np.flatnonzero(distance <= max(CLOSE + 1.0, within))
+    distance = distance[near]
+    if subject.beyond:
+        fit = 1.0 * ((distance > subject.beyond + 0.2) & (distance < within - 0.2))
+    else:
+        fit = np.interp(distance, [0.5, 1.1, 1.8, CLOSE - 0.3, CLOSE + 1], [0.5, 1, 1, 0.7, 0])
+        # Where no close place exists, one look from the nearest that does must be enough.
+        fit *= (distance < within - 0.1) | (distance < ranges.min(initial=np.inf) - 0.7)
     separation = _separation(_bearings(item, places[near]), sides)
     novelty = np.interp(separation, subject.apart + np.array([0.0, 0.1, 0.6]), [0, 0.8, 1])
     worth[near] = subject.worth * fit * novelty * in_view_of(item, places[near], floor)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.perception.hypothesis import Hypothesis
 
 _LEAST_MEMBERS = 3
@@ -69,15 +70,25 @@ class MatchingSet:
         if long < 1.6 * self.length or short > 1.3 * self.length or abs(self._rise(item) - 1) > 0.1:
             return None
         axis = box.axes[int(box.size[1] > box.size[0])]
-        along = np.array([(each.middle[:2] - box.xy) @ axis for each in item.sightings])
-        if min(along.max(), -along.min()) < 0.3 * self.length:
+        along = {each: float((each.middle[:2] - box.xy) @ axis) for each in item.sightings}
+        # A hypothesis is weighed by its looks, and only so many of those are kept.
+        single = [
+            each
+            for each in item.sightings
+            if each.size[0] < 1.55 * self.length and each.place in item.looks
+        ]
+        ahead = [each for each in single if along[each] > 0.2 * self.length]
+        behind = [each for each in single if along[each] < -0.2 * self.length]
+        if not (ahead and behind):
             return None
-        fewer = along > 0 if np.median(along) <= 0 else along < 0
-        leaving = [item.sightings[i] for i in np.flatnonzero(fewer)]
-        # A hypothesis is weighed by its looks, of which only so many are kept.
-        if not all(each.place in item.looks for each in item.sightings):
-            return None
-        return item.part_with(leaving, object_id)
+        item.drop([each for each in item.sightings if each not in ahead + behind])
+        other = item.part_with(ahead, object_id)
+        for half, sign in ((other, 1), (item, -1)):
+            x, y = (box.xy + sign * axis * long / 4).tolist()
+            size = (long / 2, short, box.size[2])
+            halved = Box((x, y, box.center[2]), size, math.atan2(axis[1], axis[0]))
+            half.fit = replace(half.fit, box=halved)
+        return other
 
     def _rise(self, item: Hypothesis) -> float:
         return (item.fit.box.top - self.floor_z) / self.height
