@@ -120,7 +120,7 @@ def test_no_waypoint_is_sent_before_terrain_and_the_robot_stops_when_terrain_doe
 
     world, responder = robot()
     assert loop(world, responder, COUNT, seconds=2, change=no_terrain) == []
-    assert loop(world, responder, COUNT, seconds=1)
+    assert loop(world, responder, COUNT, seconds=2)  # a look, its fits, and then the decision
     loop(world, responder, COUNT, seconds=5, change=no_terrain)
     assert world.at_rest
 
