@@ -51,6 +51,14 @@ def test_the_model_is_told_of_the_likeliest_suspects_only():
     assert re.findall(r"In doubt: id (\d), cup, chance 0", request.user) == ["6", "5"]
 
 
+def test_the_model_is_told_what_may_be_the_missing_thing_under_another_name():
+    space = Workspace(Maps.empty((0, 0, 0.1)))
+    space.known[7] = put(7, "picture", 3, 0, 1.4, size=(0.4, 0.03, 0.3), label_confidence=0.7)
+    context = Context(settings(), None, None, Prompts(), space)
+    request = context.prompts.decision(briefed("Find the calendar.", context), [])
+    assert "In doubt: id 7, picture" in request.user
+
+
 @pytest.fixture(scope="module")
 def house(data):
     """One case of each kind, and the 423 objects."""

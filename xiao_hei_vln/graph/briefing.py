@@ -10,6 +10,7 @@ from xiao_hei_vln.graph import rules
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.counting import measure
 from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.navigation.planner import path_length
 from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Suspect, Viewpoint
@@ -153,10 +154,13 @@ def _part(
 
 def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
     """The rules can only drive up to these. A model may settle them from their crops."""
-    likeliest = sorted(dict(part.suspects).items(), key=lambda each: -each[1])[:_SUSPECTS]
+    misnamed = {
+        i: chance for i, chance in part.lookalikes if space.known[i].confidence >= CONFIRMED
+    }
+    likeliest = sorted((misnamed | dict(part.suspects)).items(), key=lambda each: -each[1])
     return [
         Suspect(id=object_id, label=space.known[object_id].label, chance=round(chance, 2))
-        for object_id, chance in likeliest
+        for object_id, chance in likeliest[:_SUSPECTS]
     ]
 
 

@@ -59,7 +59,7 @@ class Hypothesis:
         trust, wavering: The detector's, as they stood at the latest look.
         tested: Whether it has counted towards that trust.
         odd_size: Whether it is far from the size of the well-seen objects of its label.
-        covered: The share of its sightings that lie in a better-seen object of its label.
+        covered: How far it looks like a piece of a better-seen object of its label, up to 1.
         named: The label given by `relabel`.
     """
 
