@@ -14,7 +14,7 @@ from xiao_hei_vln.messages import Header, VLMOutput
 
 pytestmark = [pytest.mark.ros, pytest.mark.slow]
 
-_MOST_TICKS_AT_A_VIEW = 6
+_TICKS_OF_LIDAR, _MOST_TICKS_AT_A_VIEW = 5, 11
 
 
 @pytest.fixture(scope="module")
@@ -59,20 +59,26 @@ class Slides:
         self._stage.wait(publish_and_check, "the node to take a view in", PATIENCE)
 
     def visit(self, view):
-        def taken_in():
-            ticks = sum(_is_at(tick, view) for tick in self.run.ticks())
-            return self.has_looked(view) or ticks >= _MOST_TICKS_AT_A_VIEW
+        def ticks():
+            return sum(_is_at(tick, view) for tick in self.run.ticks())
 
-        self.show(view, taken_in)
+        # A real robot's lidar sweeps a place on the way to it. Best effort drops some sweeps.
+        self.show(_unphotographed(view), lambda: ticks() >= _TICKS_OF_LIDAR)
+        self.show(view, lambda: self.has_looked(view) or ticks() >= _MOST_TICKS_AT_A_VIEW)
 
     def _publish(self, view):
         build, now = self._build, {"header": Header.at(time.time())}
         messages = {"odometry": build.odometry_message(view.pose.model_copy(update=now))}
         for sensor, cloud in build.clouds_of(view).items():
             messages[sensor] = build.cloud_message(sensor, cloud.model_copy(update=now))
-        messages["image"] = build.image_message(view.image.model_copy(update=now))
+        if view.image:
+            messages["image"] = build.image_message(view.image.model_copy(update=now))
         for sensor, message in messages.items():
             self._publishers[sensor].publish(message)
+
+
+def _unphotographed(view):
+    return view.model_copy(update={"image": None})
 
 
 def _is_at(row, view):
@@ -100,7 +106,9 @@ def test_the_node_answers_as_a_bag_of_the_views_does(data, url, stage, cli, monk
     # The node chooses where to look, and it may be done before the views are.
     seen = [view for view in views if slides.has_looked(view)]
     assert len(seen) >= 6
-    bag = write_bag(stage.folder / "bag", rows_of(seen))
+    visited = views[: seen[-1].tick_id + 1]
+    sensed = [view if slides.has_looked(view) else _unphotographed(view) for view in visited]
+    bag = write_bag(stage.folder / "bag", rows_of(sensed))
     status, out, err = cli("replay", bag, "--question", question, "--spacing", 0, "--json")
     assert status == 0, err
     from_bag = TypeAdapter(VLMOutput).validate_python(json.loads(out)["answer"])
