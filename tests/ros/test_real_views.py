@@ -65,6 +65,9 @@ class Slides:
         # A real robot's lidar sweeps a place on the way to it. Best effort drops some sweeps.
         self.show(_unphotographed(view), lambda: ticks() >= _TICKS_OF_LIDAR)
         self.show(view, lambda: self.has_looked(view) or ticks() >= _MOST_TICKS_AT_A_VIEW)
+        # Or, with one odometry message lost, the last picture is placed midway through the jump.
+        stayed = ticks()
+        self.show(_unphotographed(view), lambda: ticks() >= stayed + 3)
 
     def _publish(self, view):
         build, now = self._build, {"header": Header.at(time.time())}
@@ -105,7 +108,7 @@ def test_the_node_answers_as_a_bag_of_the_views_does(data, url, stage, cli, monk
 
     # The node chooses where to look, and it may be done before the views are.
     seen = [view for view in views if slides.has_looked(view)]
-    assert len(seen) >= 6
+    assert len(list(slides.run.looks())) == len(seen) >= 6
     visited = views[: seen[-1].tick_id + 1]
     sensed = [view if slides.has_looked(view) else _unphotographed(view) for view in visited]
     bag = write_bag(stage.folder / "bag", rows_of(sensed))
