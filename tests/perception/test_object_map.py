@@ -142,16 +142,29 @@ def chair(x, y, height=0.9):
 CHAIRS = [chair(1.5, 2.2), chair(1.5, -2.0), chair(3.2, -1.6)]
 
 
-def test_two_of_a_set_that_were_taken_for_one_are_parted():
-    pair = [chair(2.6, 0.1), chair(2.6, 0.68)]
-    room = Room(*pair, *CHAIRS)
+PAIR = [chair(2.6, 0.1), chair(2.6, 0.68)]
+
+
+def first_as_one_then_apart(between=lambda objects: None):
+    room = Room(*PAIR, *CHAIRS)
     for place in ((0.5, -1), (0.5, 1.5)):
         room.look(*place, edit=lambda found: [*joined(found[:2]), *found[2:]])
+    between(room.map)
     for turn, place in enumerate([(1.6, -0.9), (1.6, 1.4), (1.2, 0), (1.2, 0.8), (0.6, 0), (0, 1)]):
         room.look(*place, edit=lambda found, n=turn % 2: [found[n], *found[2:]])
-    found = room.confirmed()
+    return room
+
+
+def test_two_of_a_set_that_were_taken_for_one_are_parted():
+    found = first_as_one_then_apart().confirmed()
     assert len(found) == 5
-    assert all(max(item.box.iou(each.box) for item in found) > 0.5 for each in pair)
+    assert all(max(item.box.iou(each.box) for item in found) > 0.5 for each in PAIR)
+
+
+def test_a_correction_holds_for_both_parts():
+    assert len(first_as_one_then_apart(lambda objects: objects.reject(0)).confirmed()) == 3
+    room = first_as_one_then_apart(lambda objects: objects.relabel(0, "stool"))
+    assert (len(room.confirmed("chair")), len(room.confirmed("stool"))) == (3, 2)
 
 
 def test_a_low_piece_that_touches_one_of_a_set_is_doubted():

@@ -157,6 +157,7 @@ class Hypothesis:
         for place in {item.place for item in sightings} & self.looks.keys():
             other.looks[place] = self.looks[place] if place in kept else self.looks.pop(place)
         other.crop, other.tested = self.crop, True
+        other.named, other.rejected = self.named, self.rejected
         return other
 
     def absorb(self, other: Hypothesis) -> None:
