@@ -16,9 +16,9 @@ import torch
 import transformers
 
 from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.evals.perception import SUBSETS
-from xiao_hei_vln.evals.perception_stages import detected_ids
-from xiao_hei_vln.evals.perception_views import PosedScene
+from xiao_hei_vln.evals.perception.benchmark import SUBSETS
+from xiao_hei_vln.evals.perception.stages import detected_ids
+from xiao_hei_vln.evals.perception.views import PosedScene
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime
 from xiao_hei_vln.perception.detectors.inputs import read_panorama

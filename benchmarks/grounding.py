@@ -13,8 +13,8 @@ from functools import partial
 
 import numpy as np
 
-from xiao_hei_vln.grounding.parse import MAX_QUESTION_CHARS, parse_question
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import MAX_QUESTION_CHARS, parse_question
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 

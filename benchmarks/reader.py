@@ -13,9 +13,9 @@ from pathlib import Path
 from tests.models.servers import WIRES, ModelServer
 from tests.prompts.reader import read
 from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.evals.drive.sweep import gather, select
 from xiao_hei_vln.evals.jsonl import Problems
 from xiao_hei_vln.evals.scoring import score_case
-from xiao_hei_vln.evals.sweep import gather, select
 from xiao_hei_vln.settings import Settings
 
 

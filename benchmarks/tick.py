@@ -15,8 +15,8 @@ import numpy as np
 
 from xiao_hei_vln.episode import run_episode
 from xiao_hei_vln.evals.cases import load_cases
-from xiao_hei_vln.graph.responder import Responder
 from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.settings import Settings

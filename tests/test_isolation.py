@@ -8,7 +8,8 @@ import grimp
 from tests.graph.harness import COUNT, loop, robot
 from xiao_hei_vln.messages import ImageFrame, VLMInput
 
-AGENT = ("graph", "tools", "prompts", "models", "grounding", "perception", "navigation")
+AGENT = ("runtime", "graph", "policy", "tools", "prompts", "models", "mission", "language")
+AGENT += ("grounding", "perception", "navigation")
 TRUTH = ("sim", "scenes", "evals", "episode")
 
 
@@ -24,9 +25,9 @@ def test_no_chain_of_imports_leads_from_the_agent_to_the_truth():
 
 
 def test_loading_the_agent_loads_none_of_the_truth():
-    script = "import sys, xiao_hei_vln.graph.presets; print(*sys.modules)"
+    script = "import sys, xiao_hei_vln.runtime.presets; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "xiao_hei_vln.graph.responder" in loaded
+    assert "xiao_hei_vln.runtime.responder" in loaded
     assert not [
         name for name in loaded if name.startswith(tuple(f"xiao_hei_vln.{t}" for t in TRUTH))
     ]

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from xiao_hei_vln.episode import run_episode as run_episode
     from xiao_hei_vln.errors import InputError as InputError
     from xiao_hei_vln.errors import XiaoHeiError as XiaoHeiError
-    from xiao_hei_vln.graph.presets import build_responder as build_responder
-    from xiao_hei_vln.graph.responder import Responder as Responder
+    from xiao_hei_vln.runtime.presets import build_responder as build_responder
+    from xiao_hei_vln.runtime.responder import Responder as Responder
     from xiao_hei_vln.scene_graph import SceneRepresentation as SceneRepresentation
     from xiao_hei_vln.scenes.catalog import open_scene as open_scene
     from xiao_hei_vln.settings import Settings as Settings
@@ -26,11 +26,11 @@ _HOMES = {
     "Detector": "detection",
     "EpisodeResult": "episode",
     "InputError": "errors",
-    "Responder": "graph.responder",
+    "Responder": "runtime.responder",
     "SceneRepresentation": "scene_graph",
     "Settings": "settings",
     "XiaoHeiError": "errors",
-    "build_responder": "graph.presets",
+    "build_responder": "runtime.presets",
     "load_settings": "settings",
     "open_scene": "scenes.catalog",
     "run_episode": "episode",

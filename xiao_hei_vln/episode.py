@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.events import Listener
-from xiao_hei_vln.graph.presets import DummyResponder
-from xiao_hei_vln.graph.responder import Responder
-from xiao_hei_vln.graph.runs import SAVES, RunFolder, SavedRun, read_json
 from xiao_hei_vln.graph.state import State
-from xiao_hei_vln.grounding.parse import check_question, parse_question
 from xiao_hei_vln.grounding.solution import Solution
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.language.parse import check_question, parse_question
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput, WaypointPathResponse
+from xiao_hei_vln.mission.map_picture import map_png
+from xiao_hei_vln.mission.workspace import Maps, Workspace
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.runtime.presets import DummyResponder
+from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.runtime.runs import SAVES, RunFolder, SavedRun, read_json
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.world import World
-from xiao_hei_vln.tools.map_picture import map_png
-from xiao_hei_vln.tools.workspace import Maps, Workspace
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from dotenv import load_dotenv
 
 from xiao_hei_vln.errors import XiaoHeiError
-from xiao_hei_vln.models.eyes import detector_kind
+from xiao_hei_vln.models.detector_factory import detector_kind
 from xiao_hei_vln.perception.detectors.loading import CPU_MODEL, GPU_MODEL
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.ros import require_ros
@@ -19,7 +19,7 @@ def prepare(settings_file: str) -> None:
     load_dotenv(settings_file, interpolate=False)
     settings = load_settings()
     require_ros()
-    for module in ("xiao_hei_vln.ros.node", "xiao_hei_vln.graph.presets"):
+    for module in ("xiao_hei_vln.ros.node", "xiao_hei_vln.runtime.presets"):
         importlib.import_module(module)
 
     if not (find_spec("torch") and find_spec("transformers")):

@@ -5,10 +5,10 @@ import os
 from dataclasses import replace
 from types import SimpleNamespace
 
-from xiao_hei_vln.evals.episodes import crashed
-from xiao_hei_vln.evals.predictors import Rules
-from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.evals.drive.episodes import crashed
+from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import Waypoint, WaypointPathResponse
 from xiao_hei_vln.scenes.load import parse_object_list
 from xiao_hei_vln.scenes.scene import Scene

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.evals.fixtures import ROOM, perfect_result
-from xiao_hei_vln.evals.episodes import Job, judge
+from xiao_hei_vln.evals.drive.episodes import Job, judge
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import NumericalResponse
 from xiao_hei_vln.scenes.scene import Case

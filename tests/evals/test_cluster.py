@@ -9,8 +9,8 @@ import pytest
 
 from tests.evals.fixtures import COUNT, INSTRUCTION, REFERENCE, ROOM, read_jsonl, write_jsonl
 from tests.models.servers import KEY, closed_url
-from xiao_hei_vln.evals import workers
-from xiao_hei_vln.evals.episodes import Job
+from xiao_hei_vln.evals.drive import workers
+from xiao_hei_vln.evals.drive.episodes import Job
 from xiao_hei_vln.scenes.scene import Case
 from xiao_hei_vln.settings import Settings
 

@@ -15,8 +15,8 @@ from tests.evals.fixtures import (
 )
 from tests.models.servers import KEY, ModelServer, closed_url
 from xiao_hei_vln import episode
-from xiao_hei_vln.evals.episodes import Job
-from xiao_hei_vln.evals.workers import run_locally
+from xiao_hei_vln.evals.drive.episodes import Job
+from xiao_hei_vln.evals.drive.workers import run_locally
 from xiao_hei_vln.scenes.scene import Case
 from xiao_hei_vln.settings import Settings
 

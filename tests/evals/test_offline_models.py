@@ -10,7 +10,7 @@ import pytest
 from tests.evals.fixtures import COUNT, LINES, REFERENCE, ROOM, read_jsonl, write_jsonl
 from tests.models.servers import KEY, ModelServer
 from tests.models.wires import error
-from xiao_hei_vln.evals import predictors
+from xiao_hei_vln.evals.offline import predictors
 from xiao_hei_vln.models import client, pacing
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.scene_graph import SceneRepresentation

@@ -8,8 +8,8 @@ from PIL import Image
 
 from xiao_hei_vln.cli import eval_perception
 from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.evals.perception_stages import match, stage_of
-from xiao_hei_vln.evals.perception_views import SECONDS_APART, PosedScene
+from xiao_hei_vln.evals.perception.stages import match, stage_of
+from xiao_hei_vln.evals.perception.views import SECONDS_APART, PosedScene
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.perception.panorama import Camera
 from xiao_hei_vln.scene_graph import SceneObject

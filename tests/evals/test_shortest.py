@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from xiao_hei_vln.evals.shortest import shortest_route
+from xiao_hei_vln.evals.drive.shortest import shortest_route
 from xiao_hei_vln.scenes.load import parse_object_list
 from xiao_hei_vln.scenes.scene import Scene
 

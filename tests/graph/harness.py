@@ -1,6 +1,6 @@
 """A user's own control loop around a Responder, in the simulator."""
 
-from xiao_hei_vln.graph.responder import Responder
+from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.world import World

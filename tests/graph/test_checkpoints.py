@@ -9,8 +9,8 @@ import pytest
 from tests.graph.harness import COUNT, loop, robot, settings
 from xiao_hei_vln.episode import run_episode
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.graph import checkpoints
-from xiao_hei_vln.graph.runs import SavedRun
+from xiao_hei_vln.runtime import checkpoints
+from xiao_hei_vln.runtime.runs import SavedRun
 from xiao_hei_vln.scenes.catalog import open_scene
 
 LONG = "Find the trash can farthest from the refrigerator."

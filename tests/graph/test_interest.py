@@ -3,12 +3,12 @@
 import pytest
 
 from tests.navigation.rooms import block, survey, two_rooms
-from xiao_hei_vln.graph.interest import labels_to_search_by, offer_views
-from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import OdomPose
-from xiao_hei_vln.perception.object_map import ObjectMap
-from xiao_hei_vln.tools.workspace import Maps, Workspace
+from xiao_hei_vln.mission.interest import labels_to_search_by, offer_views
+from xiao_hei_vln.mission.workspace import Maps, Workspace
+from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 
 
 def searching(question, *known):

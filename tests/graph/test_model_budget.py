@@ -13,14 +13,14 @@ from tests.grounding.test_solve import put
 from tests.prompts.situations import note
 from xiao_hei_vln.evals.cases import load_cases
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.graph.briefing import brief
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.mission.route import new_route
+from xiao_hei_vln.mission.workspace import Maps, Workspace
 from xiao_hei_vln.models.request import tool_schemas
+from xiao_hei_vln.policy.briefing import brief
 from xiao_hei_vln.prompts.render import Prompts
-from xiao_hei_vln.tools.route import new_route
-from xiao_hei_vln.tools.workspace import Maps, Workspace
 
 
 def briefed(question, context, **state):

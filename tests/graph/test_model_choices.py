@@ -16,7 +16,7 @@ from tests.models.servers import WIRES
 from tests.prompts.reader import call, listed, read, set_task
 from xiao_hei_vln.episode import run_episode
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.catalog import bundled_cases
 
 slow = pytest.mark.slow

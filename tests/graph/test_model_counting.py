@@ -4,8 +4,8 @@ import pytest
 
 from tests.graph.model_harness import COUNT, moves, play
 from tests.prompts.reader import call, read
-from xiao_hei_vln.graph.counting import drift
 from xiao_hei_vln.models.request import ToolCall
+from xiao_hei_vln.policy.counting import drift
 from xiao_hei_vln.prompts.situation import Count
 
 

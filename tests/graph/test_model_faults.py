@@ -13,8 +13,8 @@ from tests.models.servers import KEY, WIRES, ModelServer, closed_url, settings_f
 from tests.models.wires import error
 from tests.prompts.reader import call, read
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.graph.responder import Responder
 from xiao_hei_vln.models import client, warm_up
+from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.sim.world import World
 
 slow = pytest.mark.slow

@@ -15,15 +15,15 @@ from PIL import Image
 from tests.graph.harness import COUNT, loop, robot, settings
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.graph import journal
 from xiao_hei_vln.graph.events import Decision, Look
-from xiao_hei_vln.graph.recorder import Recorder
-from xiao_hei_vln.graph.runs import RunFolder, SavedRun
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose, TerrainMap, VLMInput
+from xiao_hei_vln.mission.workspace import Maps, Workspace
 from xiao_hei_vln.models.receipts import Attempt, Receipt, SentImage
 from xiao_hei_vln.prompts.situation import Note, Situation
+from xiao_hei_vln.runtime import journal
+from xiao_hei_vln.runtime.recorder import Recorder
+from xiao_hei_vln.runtime.runs import RunFolder, SavedRun
 from xiao_hei_vln.scenes.catalog import open_scene
-from xiao_hei_vln.tools.workspace import Maps, Workspace
 
 NOISE = np.random.default_rng(0).integers(0, 256, (160, 480, 3), np.uint8)
 KEY = "sk-very/secret-key"

@@ -5,8 +5,8 @@ import pytest
 
 from tests.graph.harness import COUNT, DRIVE, FIND, loop, robot, settings
 from xiao_hei_vln.errors import DetectorError
-from xiao_hei_vln.graph.presets import build_responder
 from xiao_hei_vln.messages import ChallengeQuestion, OdomPose, VLMInput
+from xiao_hei_vln.runtime.presets import build_responder
 
 
 def finals(outputs):

@@ -1,7 +1,7 @@
 """Compares what the solver chose with a case's known answer."""
 
-from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
 
 
 def chosen_ids(grounding):

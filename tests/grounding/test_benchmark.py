@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.grounding.answers import is_right
-from xiao_hei_vln.grounding.lexicon import LOOSE, noun_match
-from xiao_hei_vln.grounding.parse import parse_phrase, parse_question, task_from_clauses
+from xiao_hei_vln.language.lexicon import LOOSE, noun_match
+from xiao_hei_vln.language.parse import parse_phrase, parse_question, task_from_clauses
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.scenes.load import load_scene

@@ -1,7 +1,7 @@
 import pytest
 
-from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, SAME, noun_match
-from xiao_hei_vln.grounding.parse import parse_phrase
+from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, SAME, noun_match
+from xiao_hei_vln.language.parse import parse_phrase
 
 
 @pytest.mark.parametrize(

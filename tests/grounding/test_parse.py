@@ -3,14 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.parse import (
+from xiao_hei_vln.language.parse import (
     check_question,
     parse_phrase,
     parse_question,
     task_from_clauses,
 )
-from xiao_hei_vln.grounding.task import Task
-from xiao_hei_vln.grounding.vocabulary import WORDINGS
+from xiao_hei_vln.language.task import Task
+from xiao_hei_vln.language.vocabulary import WORDINGS
 
 
 def table(text):

@@ -4,8 +4,8 @@ import pytest
 
 from tests.grounding.answers import chosen_ids
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.grounding.parse import parse_phrase, parse_question
 from xiao_hei_vln.grounding.solve import ground, solve
+from xiao_hei_vln.language.parse import parse_phrase, parse_question
 from xiao_hei_vln.scene_graph import SceneObject
 
 SIZES = {"table": (1.2, 0.8, 0.75), "cup": (0.1, 0.1, 0.1), "sofa": (2, 0.9, 0.8)}

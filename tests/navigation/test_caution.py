@@ -7,12 +7,12 @@ import pytest
 
 from tests.grounding.test_solve import put
 from tests.navigation.rooms import block, survey, two_rooms
-from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.mission.keep_outs import zones_of
 from xiao_hei_vln.navigation.caution import first_pause
 from xiao_hei_vln.navigation.planner import Planner
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
-from xiao_hei_vln.tools.keep_outs import zones_of
 
 START = np.zeros((1, 2))
 

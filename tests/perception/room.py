@@ -8,7 +8,7 @@ import numpy as np
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
-from xiao_hei_vln.perception.object_map import ObjectMap
+from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.perception.panorama import Camera
 
 OFFSET = (0.0, 0.0, 0.1)

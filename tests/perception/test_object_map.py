@@ -12,7 +12,7 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import ImageFrame, LidarScan
-from xiao_hei_vln.perception.object_map import ObjectMap
+from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 
 PLACES = [(0.0, 0.0), (1.0, 1.4), (1.2, -1.3)]
 CRATE = Thing("crate", Box((2.6, 0.2, 0.3), (0.5, 0.8, 0.6), 0.4))

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from tests.replay.real_views import MODEL, posed_scene
-from xiao_hei_vln.evals.perception_stages import detected_ids
+from xiao_hei_vln.evals.perception.stages import detected_ids
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.perception.detectors import loading
 from xiao_hei_vln.perception.detectors.box_model import Runtime

@@ -2,9 +2,9 @@ import numpy as np
 
 from tests.perception.room import Room, Thing
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.perception.depth import DepthImage
+from xiao_hei_vln.perception.mapping.depth import DepthImage
+from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera
-from xiao_hei_vln.perception.voxels import VoxelMemory
 
 PERSON = Thing("person", Box((2, 0, 0.9), (0.3, 0.5, 1.8)))
 ON_PERSON = np.array([1.7, -0.3, 0.2]), np.array([2.3, 0.3, 1.8])

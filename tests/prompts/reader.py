@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 from tests.models.wires import Seen
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import ToolCall
 
 

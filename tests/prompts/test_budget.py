@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.prompts.situations import note, option, situation
-from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import QUESTION_TYPES
 from xiao_hei_vln.models.request import RETRY_CHARACTERS, tool_schemas
 from xiao_hei_vln.prompts.render import Prompts

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.prompts.situations import note, option, situation
-from xiao_hei_vln.grounding.parse import parse_question, task_from_clauses
+from xiao_hei_vln.language.parse import parse_question, task_from_clauses
 from xiao_hei_vln.messages import QUESTION_TYPES
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Part

@@ -14,7 +14,7 @@ from tests.models.servers import ModelServer
 from tests.prompts.reader import read
 from xiao_hei_vln.cli.ask import Setup
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.graph.runs import EPISODE, FORMAT_VERSION, RunFolder
+from xiao_hei_vln.runtime.runs import EPISODE, FORMAT_VERSION, RunFolder
 from xiao_hei_vln.scenes.catalog import open_scene
 
 QUESTION = "How many yellow pillows are on the sofa?"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from xiao_hei_vln.evals.perception_views import PosedScene
+from xiao_hei_vln.evals.perception.views import PosedScene
 from xiao_hei_vln.geometry import Box
 
 MODEL = "google/owlvit-base-patch32"

@@ -8,7 +8,7 @@ import pytest
 from tests.replay.bag_writer import rows_of, write_bag
 from tests.replay.real_views import MODEL, PATIENCE, agree, posed_scene, sidecar
 from xiao_hei_vln.evals.cases import load_cases
-from xiao_hei_vln.evals.predictors import Rules
+from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.replay.survey import Survey
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector

@@ -5,8 +5,8 @@ import pytest
 import shapely
 
 from tests.scenes.floor import Floor
-from xiao_hei_vln.grounding.parse import parse_question
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.sim.camera import View

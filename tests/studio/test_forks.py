@@ -10,7 +10,7 @@ import pytest
 from tests.models.servers import ModelServer
 from tests.prompts.reader import read
 from tests.studio.harness import COUNT, Studio, thread, use_model
-from xiao_hei_vln.graph.runs import pack, unpack
+from xiao_hei_vln.runtime.runs import pack, unpack
 from xiao_hei_vln.studio.moments import capture
 from xiao_hei_vln.studio.state import Setup, agent_view
 

@@ -15,7 +15,8 @@ from rich.console import Console
 from xiao_hei_vln.cli.narration import Narrator, plain, print_result
 from xiao_hei_vln.episode import EpisodeResult, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
-from xiao_hei_vln.graph.runs import (
+from xiao_hei_vln.language.parse import check_question
+from xiao_hei_vln.runtime.runs import (
     EPISODE,
     MAP,
     SCENE_GRAPH,
@@ -26,7 +27,6 @@ from xiao_hei_vln.graph.runs import (
     dated_folder,
     read_json,
 )
-from xiao_hei_vln.grounding.parse import check_question
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.settings import Settings, load_settings
 

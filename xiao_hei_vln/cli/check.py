@@ -18,8 +18,8 @@ from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models.connect import connect
+from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
 from xiao_hei_vln.models.diagnosis import Finding, diagnose, trial_call
-from xiao_hei_vln.models.eyes import build_detector, detector_kind
 from xiao_hei_vln.models.scrub import Scrubber, one_line
 from xiao_hei_vln.models.vlm_detector import VlmDetector
 from xiao_hei_vln.models.warm_up import WARM_UP_SECONDS

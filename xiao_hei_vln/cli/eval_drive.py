@@ -16,7 +16,7 @@ from xiao_hei_vln.errors import InputError, XiaoHeiError
 from xiao_hei_vln.settings import ResponderName, Settings, Strategy, load_settings
 
 if TYPE_CHECKING:
-    from xiao_hei_vln.evals.episodes import EpisodeRow
+    from xiao_hei_vln.evals.drive.episodes import EpisodeRow
 
 Names = list[str] | None
 _MANY = "Several may be given, with commas or by repeating the option."
@@ -55,9 +55,9 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print report.json, not tables.")] = False,
 ) -> None:
     """Drive benchmark cases in the simulator, score them, and say where points were lost."""
-    from xiao_hei_vln.evals import episodes, sweep
-    from xiao_hei_vln.evals import workers as pools
-    from xiao_hei_vln.evals.drive_report import drive_report
+    from xiao_hei_vln.evals.drive import episodes, sweep
+    from xiao_hei_vln.evals.drive import workers as pools
+    from xiao_hei_vln.evals.drive.report import drive_report
     from xiao_hei_vln.evals.jsonl import Problems, say
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
 

@@ -52,8 +52,8 @@ def command(
     """Build an object map from posed panoramas, and say where each true object was lost."""
     from xiao_hei_vln.evals.cases import iter_cases
     from xiao_hei_vln.evals.jsonl import printable
-    from xiao_hei_vln.evals.perception import run_benchmark
-    from xiao_hei_vln.evals.perception_views import CachedDetector, PosedScene
+    from xiao_hei_vln.evals.perception.benchmark import run_benchmark
+    from xiao_hei_vln.evals.perception.views import CachedDetector, PosedScene
 
     posed = PosedScene.load(scene)
     asked = [

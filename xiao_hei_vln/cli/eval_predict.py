@@ -14,7 +14,7 @@ from xiao_hei_vln.errors import InputError, XiaoHeiError
 from xiao_hei_vln.settings import load_settings
 
 if TYPE_CHECKING:
-    from xiao_hei_vln.evals.predict import Outcome, Questions
+    from xiao_hei_vln.evals.offline.predict import Outcome, Questions
 
 
 def command(
@@ -36,9 +36,9 @@ def command(
     overwrite: Annotated[bool, Option("--overwrite", help="Discard what --out holds.")] = False,
 ) -> None:
     """Answer counts and references from true boxes, to measure the reasoning alone."""
-    from xiao_hei_vln.evals import predict
     from xiao_hei_vln.evals.jsonl import say
-    from xiao_hei_vln.evals.predictors import Dummy, Model, Rules
+    from xiao_hei_vln.evals.offline import predict
+    from xiao_hei_vln.evals.offline.predictors import Dummy, Model, Rules
 
     for option, value in (("--near-threshold", near_threshold), ("--rpm", rpm or 0)):
         if not 0 <= value < math.inf:
@@ -78,7 +78,7 @@ def command(
 
 def _conclude(questions: Questions, outcome: Outcome, out: Path, stopped: str | None) -> None:
     from xiao_hei_vln.evals.jsonl import printable
-    from xiao_hei_vln.evals.predictions import failures_file
+    from xiao_hei_vln.evals.offline.predictions import failures_file
 
     rows = outcome.rows
     failed = [row for row in rows if row.prediction is None]

@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Score predicted counts and references against the ground truth."""
     from xiao_hei_vln.evals.jsonl import say, write_whole
-    from xiao_hei_vln.evals.offline_report import score_files
+    from xiao_hei_vln.evals.offline.report import score_files
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
 
     if out and (out.is_dir() or out.resolve() in (gt.resolve(), pred.resolve())):

@@ -8,7 +8,7 @@ from rich.text import Text
 from xiao_hei_vln.episode import EpisodeResult
 from xiao_hei_vln.graph.events import Decision, Listener
 from xiao_hei_vln.messages import VLMOutput
-from xiao_hei_vln.tools.workspace import Workspace
+from xiao_hei_vln.mission.workspace import Workspace
 
 
 def plain(text: str, style: str = "") -> Text:

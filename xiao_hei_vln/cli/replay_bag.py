@@ -15,20 +15,20 @@ from rich.console import Console
 from xiao_hei_vln.cli.narration import describe, plain
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.replay.survey import Survey
-from xiao_hei_vln.graph import runs
 from xiao_hei_vln.graph.perceive import SAME_PLACE
-from xiao_hei_vln.graph.recorder import Recorder
-from xiao_hei_vln.grounding.lookalikes import detector_labels
-from xiao_hei_vln.grounding.parse import check_question, parse_question
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.parse import check_question, parse_question
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import VLMInput
+from xiao_hei_vln.mission.map_picture import map_png
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.eyes import build_detector, detector_kind
+from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
 from xiao_hei_vln.perception.detectors.inputs import check_labels
 from xiao_hei_vln.ros.bags import Bag
 from xiao_hei_vln.ros.config import load_ros_settings
+from xiao_hei_vln.runtime import runs
+from xiao_hei_vln.runtime.recorder import Recorder
 from xiao_hei_vln.settings import load_settings
-from xiao_hei_vln.tools.map_picture import map_png
 
 # What is mapped when neither a question nor labels say.
 FURNISHINGS = (

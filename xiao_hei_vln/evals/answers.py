@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.solution import StepKind
+from xiao_hei_vln.language.task import StepKind
 from xiao_hei_vln.messages import QuestionType
 
 MAX_CONSTRAINTS = 50

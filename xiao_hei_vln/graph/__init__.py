@@ -1,1 +1,1 @@
-"""The LangGraph workflow, its policies, and the Responder that wraps it."""
+"""The workflow: its state, its context, and one file for each node."""

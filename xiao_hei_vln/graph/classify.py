@@ -8,17 +8,17 @@ from typing import Any
 from langgraph.runtime import Runtime
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.graph.act import note_decision
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.policy import ask_for_task
 from xiao_hei_vln.graph.state import Call, State, merged
-from xiao_hei_vln.grounding.lookalikes import detector_labels
-from xiao_hei_vln.grounding.parse import parse_question
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.graph.tools import note_decision
+from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.language.task import Task
+from xiao_hei_vln.mission.goals import Update, halt
+from xiao_hei_vln.mission.route import new_route
+from xiao_hei_vln.policy.model import ask_for_task
 from xiao_hei_vln.tools.answers import set_task
 from xiao_hei_vln.tools.base import Bench, run_tool
-from xiao_hei_vln.tools.goals import Update, halt
-from xiao_hei_vln.tools.route import new_route
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from langgraph.runtime import Runtime
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import NumericalResponse, ObjectReferenceResponse, Vector3, VLMOutput
+from xiao_hei_vln.mission.goals import Update, halt
 from xiao_hei_vln.tools.answers import object_answer, stop_answer
-from xiao_hei_vln.tools.goals import Update, halt
 
 
 def commit(state: State, runtime: Runtime[Context]) -> Update:

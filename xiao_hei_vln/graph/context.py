@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.graph.events import Listener, Look
 from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.navigation.follower import Status
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.settings import Settings
-from xiao_hei_vln.tools.workspace import Workspace
 
 # Time kept back before the limit, for the robot to stop and the answer to be delivered.
 DEADLINE_MARGIN = 5.0

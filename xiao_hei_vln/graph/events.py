@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput, VLMOutput
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.prompts.situation import Note, Situation
-from xiao_hei_vln.tools.workspace import Workspace
 
 if TYPE_CHECKING:
     from xiao_hei_vln.graph.state import State

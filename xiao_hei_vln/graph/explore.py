@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from langgraph.runtime import Runtime
 
-from xiao_hei_vln.graph import rules
-from xiao_hei_vln.graph.act import save_point
-from xiao_hei_vln.graph.briefing import brief
 from xiao_hei_vln.graph.commit import best_answer
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.counting import tally_here
-from xiao_hei_vln.graph.interest import labels_to_search_by, offer_views
 from xiao_hei_vln.graph.perceive import has_looked_here
-from xiao_hei_vln.graph.policy import ask_for_move
-from xiao_hei_vln.graph.progress import STEP_MET, basis, check_progress
 from xiao_hei_vln.graph.state import State, merged
-from xiao_hei_vln.tools.goals import Update, halt, head_for_next_step
+from xiao_hei_vln.graph.tools import save_point
+from xiao_hei_vln.mission.goals import Update, halt, head_for_next_step
+from xiao_hei_vln.mission.interest import labels_to_search_by, offer_views
+from xiao_hei_vln.mission.progress import STEP_MET, basis, check_progress
+from xiao_hei_vln.policy import rules
+from xiao_hei_vln.policy.briefing import brief
+from xiao_hei_vln.policy.counting import tally_here
+from xiao_hei_vln.policy.model import ask_for_move
 
 # How long to stand blind before answering from what was seen earlier.
 _BLIND_PATIENCE = 60.0

@@ -6,13 +6,13 @@ from typing import Literal
 
 from langgraph.graph import END, START, StateGraph
 
-from xiao_hei_vln.graph.act import act
 from xiao_hei_vln.graph.classify import classify
 from xiao_hei_vln.graph.commit import commit
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.explore import explore
 from xiao_hei_vln.graph.perceive import perceive
 from xiao_hei_vln.graph.state import State, TickInput
+from xiao_hei_vln.graph.tools import act
 
 
 def route_start(state: State) -> Literal["classify", "perceive"]:

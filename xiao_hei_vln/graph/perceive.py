@@ -13,11 +13,11 @@ from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.events import Look
 from xiao_hei_vln.graph.state import State, merged
 from xiao_hei_vln.messages import ImageFrame, OdomPose
+from xiao_hei_vln.mission.goals import Update
+from xiao_hei_vln.mission.route import refresh
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.scrub import one_line
 from xiao_hei_vln.navigation.sight import CLOSE
-from xiao_hei_vln.tools.goals import Update
-from xiao_hei_vln.tools.route import refresh
-from xiao_hei_vln.tools.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from xiao_hei_vln.tools.goals import Goal
-from xiao_hei_vln.tools.route import Route
+from xiao_hei_vln.mission.goals import Goal
+from xiao_hei_vln.mission.route import Route
 
 
 class Tally(TypedDict):

@@ -1,1 +1,1 @@
-"""From a sentence to a task, and from a task to objects."""
+"""From a task and the known objects to a solution."""

@@ -10,7 +10,7 @@ from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.priors import could_be, odd_for_label
 from xiao_hei_vln.grounding.solution import Area
-from xiao_hei_vln.grounding.task import ORDINALS, SURROUNDINGS
+from xiao_hei_vln.language.task import ORDINALS, SURROUNDINGS
 
 MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from xiao_hei_vln.grounding.task import Clause, Phrase
+from xiao_hei_vln.language.task import Clause, Phrase
 
 HOLDS = 0.5
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.grounding.lexicon import KIND_OF, noun_match
+from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.scene_graph import SceneObject
 
 CONFIRMED = 0.5

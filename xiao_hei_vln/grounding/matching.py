@@ -10,7 +10,6 @@ from xiao_hei_vln.grounding import relations
 from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
-from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, noun_match
 from xiao_hei_vln.grounding.priors import (
     could_be,
     misread,
@@ -20,8 +19,9 @@ from xiao_hei_vln.grounding.priors import (
 )
 from xiao_hei_vln.grounding.ranking import rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
-from xiao_hei_vln.grounding.sizes import size_of
-from xiao_hei_vln.grounding.task import SURROUNDINGS, Clause, Phrase
+from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match
+from xiao_hei_vln.language.sizes import size_of
+from xiao_hei_vln.language.task import SURROUNDINGS, Clause, Phrase
 
 NO_ANCHOR = 0.15
 _RELATIONS = {

@@ -21,7 +21,7 @@ from xiao_hei_vln.grounding.layout import Layout, Rows
 from xiao_hei_vln.grounding.matching import Matcher
 from xiao_hei_vln.grounding.selection import MAX_RUNNERS_UP, best_reading
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
-from xiao_hei_vln.grounding.task import Phrase
+from xiao_hei_vln.language.task import Phrase
 
 _MAX_SIDES = 200
 # The robot is about half a metre wide, and nobody calls half a hall a passage.

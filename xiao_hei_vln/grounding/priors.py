@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
-from xiao_hei_vln.grounding.lexicon import SAME, noun_match
-from xiao_hei_vln.grounding.sizes import size_of
+from xiao_hei_vln.language.lexicon import SAME, noun_match
+from xiao_hei_vln.language.sizes import size_of
 
 # The usual range of the longer side, then of the height of the top, in metres.
 _TYPICAL = {

@@ -5,7 +5,7 @@ In "the cup on the table near the window", either the table or the cup is near t
 
 from __future__ import annotations
 
-from xiao_hei_vln.grounding.task import SURROUNDINGS, Clause, Phrase
+from xiao_hei_vln.language.task import SURROUNDINGS, Clause, Phrase
 
 MAX_READINGS = 8
 EXTREMES = ("closest", "farthest")

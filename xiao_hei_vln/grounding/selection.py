@@ -13,7 +13,7 @@ from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
 from xiao_hei_vln.grounding.readings import readings
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
-from xiao_hei_vln.grounding.task import Phrase
+from xiao_hei_vln.language.task import Phrase
 
 # "one" wants the object that the words single out; "all" wants each that fits.
 Wanted = Literal["one", "all"]

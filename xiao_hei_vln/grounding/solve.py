@@ -15,7 +15,7 @@ from xiao_hei_vln.grounding.matching import Matcher
 from xiao_hei_vln.grounding.passages import select_passage
 from xiao_hei_vln.grounding.selection import select
 from xiao_hei_vln.grounding.solution import Candidate, Grounding, Solution
-from xiao_hei_vln.grounding.task import Phrase, Step, Task
+from xiao_hei_vln.language.task import Phrase, Step, Task
 from xiao_hei_vln.scene_graph import SceneObject
 
 # Candidates within this share of the best score are equal as far as the words go.

@@ -13,7 +13,7 @@ from pydantic import Field, create_model
 
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
-from xiao_hei_vln.grounding.lexicon import KIND_OF, noun_match
+from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.mosaic import COLUMNS, HEADINGS, Mosaic

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.models.request import ModelRequest, tool_schemas
 from xiao_hei_vln.prompts import sections
 from xiao_hei_vln.prompts.budget import Detail, fit

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.models.scrub import one_line
 from xiao_hei_vln.prompts.budget import Detail
 from xiao_hei_vln.prompts.situation import Note, Option, Part, Situation

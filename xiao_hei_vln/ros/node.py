@@ -64,8 +64,8 @@ def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> Non
 
 def _build(settings: Settings) -> tuple[Agent, Any]:
     """The responder, and its detector unless it needs none or makes its own from the model."""
-    from xiao_hei_vln.graph.presets import build_responder
-    from xiao_hei_vln.models.eyes import build_detector, detector_kind
+    from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
+    from xiao_hei_vln.runtime.presets import build_responder
 
     separate = settings.responder != "dummy" and detector_kind(settings) != "vlm"
     detector = build_detector(settings) if separate else None
@@ -99,7 +99,7 @@ def _health(detector: Any) -> tuple[bool, str]:
 
 
 def _latest(settings: Settings) -> Any:
-    from xiao_hei_vln.graph.runs import SavedRun
+    from xiao_hei_vln.runtime.runs import SavedRun
 
     return SavedRun.latest(settings.vlm_log_dir)
 

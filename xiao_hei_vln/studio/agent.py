@@ -5,11 +5,11 @@ from __future__ import annotations
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.episode import on_simulated_time
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.pilot import Pilot
-from xiao_hei_vln.graph.question import QuestionThread
-from xiao_hei_vln.graph.responder import Responder
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import ChallengeQuestion, VLMInput, VLMOutput, WaypointPathResponse
+from xiao_hei_vln.runtime.pilot import Pilot
+from xiao_hei_vln.runtime.question import QuestionThread
+from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.settings import Settings
 
 

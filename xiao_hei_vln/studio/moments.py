@@ -13,12 +13,12 @@ from pydantic import BaseModel
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.context import Tick
 from xiao_hei_vln.graph.events import Look
-from xiao_hei_vln.graph.question import restore_workspace
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import ImageFrame, OdomPose, WaypointPathResponse
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.viewpoints import View
 from xiao_hei_vln.prompts.situation import Situation
+from xiao_hei_vln.runtime.question import restore_workspace
 from xiao_hei_vln.studio.simulation import Simulation
 
 VERSION = 1

@@ -8,10 +8,12 @@ from typing import Any
 
 from xiao_hei_vln import episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
-from xiao_hei_vln.graph import act, classify, commit, explore, perceive
+from xiao_hei_vln.graph import classify, commit, explore, perceive
+from xiao_hei_vln.graph import tools as act
 from xiao_hei_vln.graph.state import Call, State, merged
-from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import VLMOutput
+from xiao_hei_vln.mission.goals import Update
 from xiao_hei_vln.models.repair import BadReply, Candidate
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
 from xiao_hei_vln.models.validation import validate
@@ -22,7 +24,6 @@ from xiao_hei_vln.studio.registry import Registry
 from xiao_hei_vln.studio.simulation import Simulation
 from xiao_hei_vln.studio.state import EpisodeState, Setup, agent_view, cleared
 from xiao_hei_vln.tools.base import Bench, refusal
-from xiao_hei_vln.tools.goals import Update
 from xiao_hei_vln.tools.registry import tool_named
 
 Step = Callable[[State, Simulation], Update]

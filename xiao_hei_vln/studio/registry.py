@@ -9,8 +9,8 @@ import uuid
 from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.graph.runs import RunFolder, pack, unpack
 from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.runtime.runs import RunFolder, pack, unpack
 from xiao_hei_vln.settings import load_settings
 from xiao_hei_vln.studio.moments import capture, restore
 from xiao_hei_vln.studio.simulation import Simulation

@@ -15,12 +15,12 @@ from xiao_hei_vln.graph.graph import route_start
 from xiao_hei_vln.graph.perceive import perceive
 from xiao_hei_vln.graph.state import Call, State, merged
 from xiao_hei_vln.messages import VLMInput, VLMOutput
+from xiao_hei_vln.mission.goals import Update
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.world import World
 from xiao_hei_vln.studio.agent import SteppedResponder
 from xiao_hei_vln.studio.state import Setup
-from xiao_hei_vln.tools.goals import Update
 
 
 class Simulation:

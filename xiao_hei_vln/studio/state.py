@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.state import State
-from xiao_hei_vln.grounding.parse import check_question
+from xiao_hei_vln.language.parse import check_question
 from xiao_hei_vln.settings import ResponderName
 
 # The server stores the whole list again at each change. Older messages stay in older checkpoints.

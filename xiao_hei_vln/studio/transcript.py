@@ -14,8 +14,8 @@ from PIL import Image
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import Call
 from xiao_hei_vln.messages import VLMOutput
+from xiao_hei_vln.mission.map_picture import map_png
 from xiao_hei_vln.models.scrub import Scrubber
-from xiao_hei_vln.tools.map_picture import map_png
 
 # Pictures are kept small, since every later checkpoint carries them.
 _WIDTH = 720

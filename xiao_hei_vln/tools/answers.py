@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.parse import task_from_clauses
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.language.parse import task_from_clauses
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import (
     NumericalResponse,
     ObjectReferenceResponse,
@@ -12,10 +12,10 @@ from xiao_hei_vln.messages import (
     Waypoint,
     WaypointPathResponse,
 )
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.tools.base import Bench, Refusal, Result, names_an_object, tool
 from xiao_hei_vln.tools.schemas import CommitCount, CommitObject, FinishRoute, SetTask
-from xiao_hei_vln.tools.workspace import Workspace
 
 
 def _task(_: Bench, arguments: SetTask) -> Task:

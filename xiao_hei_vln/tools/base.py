@@ -10,9 +10,9 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel
 
+from xiao_hei_vln.mission.goals import Update
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
-from xiao_hei_vln.tools.goals import Update
-from xiao_hei_vln.tools.workspace import Workspace
 
 Result = tuple[str, Update]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xiao_hei_vln.grounding.lexicon import KIND_OF, LOOSE, noun_match
+from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match
 from xiao_hei_vln.tools.base import Bench, Result, run_tool, tool
 from xiao_hei_vln.tools.perception import correct_object
 from xiao_hei_vln.tools.schemas import NamePicture

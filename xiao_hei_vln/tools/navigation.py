@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
+from xiao_hei_vln.mission.route import Route, refresh
 from xiao_hei_vln.navigation.approach import path_near
 from xiao_hei_vln.navigation.planner import path_length
 from xiao_hei_vln.tools.base import Bench, Refusal, Result, names_an_object, tool
-from xiao_hei_vln.tools.goals import head_for_next_step, head_for_viewpoint
-from xiao_hei_vln.tools.route import Route, refresh
 from xiao_hei_vln.tools.schemas import AboutObject, FollowRoute, GoToViewpoint
 
 

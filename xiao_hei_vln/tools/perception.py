@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.parse import parse_phrase
 from xiao_hei_vln.grounding.solve import ground
-from xiao_hei_vln.grounding.task import Phrase
+from xiao_hei_vln.language.parse import parse_phrase
+from xiao_hei_vln.language.task import Phrase
 from xiao_hei_vln.tools.base import Bench, Refusal, Result, names_an_object, tool
 from xiao_hei_vln.tools.schemas import AboutObject, AddLabels, CorrectObject, SearchObjects
 

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.grounding.lexicon import KIND_OF, SAME, noun_match
-from xiao_hei_vln.grounding.parse import task_from_clauses
-from xiao_hei_vln.grounding.task import Phrase, Task
+from xiao_hei_vln.language.lexicon import KIND_OF, SAME, noun_match
+from xiao_hei_vln.language.parse import task_from_clauses
+from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.tools.registry import EVERY_TOOL, tool_named

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.jsonl import read_rows
 from xiao_hei_vln.evals.regression.calls import Expected, refusal
-from xiao_hei_vln.grounding.parse import parse_question
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import ModelRequest
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation

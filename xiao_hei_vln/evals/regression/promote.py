@@ -20,9 +20,9 @@ from xiao_hei_vln.evals.regression.points import (
     load_points,
     read_image,
 )
-from xiao_hei_vln.graph.runs import DECISIONS, SESSION, read_json
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.prompts.situation import Note, Situation
+from xiao_hei_vln.runtime.runs import DECISIONS, SESSION, read_json
 
 
 class Recorded(BaseModel):

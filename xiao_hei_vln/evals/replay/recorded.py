@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Vec2, Vec3
-from xiao_hei_vln.graph import runs
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.prompts.situation import Note
+from xiao_hei_vln.runtime import runs
 
 log = logging.getLogger(__name__)
 

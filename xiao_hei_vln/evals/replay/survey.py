@@ -12,7 +12,7 @@ from xiao_hei_vln.geometry import Vec3
 from xiao_hei_vln.graph.events import Listener, Look
 from xiao_hei_vln.graph.perceive import SAME_PLACE
 from xiao_hei_vln.graph.state import State
-from xiao_hei_vln.grounding.task import Task
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import (
     ImageFrame,
     NumericalResponse,
@@ -20,8 +20,8 @@ from xiao_hei_vln.messages import (
     OdomPose,
     VLMInput,
 )
+from xiao_hei_vln.mission.workspace import Maps, Workspace
 from xiao_hei_vln.tools.answers import object_answer
-from xiao_hei_vln.tools.workspace import Maps, Workspace
 
 log = logging.getLogger(__name__)
 

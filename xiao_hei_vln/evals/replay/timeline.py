@@ -18,8 +18,8 @@ from xiao_hei_vln.errors import InputError, require
 from xiao_hei_vln.evals.replay import texts
 from xiao_hei_vln.evals.replay.blueprint import PICTURES, TIMELINE, layout
 from xiao_hei_vln.evals.replay.recorded import Floor, LookRow, ObjectRow, Pose, RecordedRun
-from xiao_hei_vln.graph.runs import MEDIA
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.runtime.runs import MEDIA
 
 log = logging.getLogger(__name__)
 

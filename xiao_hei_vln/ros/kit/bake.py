@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.models.eyes import detector_kind
+from xiao_hei_vln.models.detector_factory import detector_kind
 from xiao_hei_vln.perception.detectors.loading import is_yolo
 from xiao_hei_vln.ros import config as ros_config
 from xiao_hei_vln.settings import PREFIX, Settings

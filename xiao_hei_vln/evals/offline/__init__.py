@@ -1,0 +1,1 @@
+"""Answers from true boxes, and their score."""

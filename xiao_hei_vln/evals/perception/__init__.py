@@ -1,0 +1,1 @@
+"""The benchmark from posed panoramas to answers."""

@@ -1,0 +1,141 @@
+"""The perception benchmark: from posed panoramas to an object map, and from that map to answers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from xiao_hei_vln.detection import Detection, Detector
+from xiao_hei_vln.evals.offline.predictors import Rules
+from xiao_hei_vln.evals.perception import stages
+from xiao_hei_vln.evals.perception.views import PosedScene
+from xiao_hei_vln.evals.scoring import score_case
+from xiao_hei_vln.messages import NumericalResponse, VLMInput
+from xiao_hei_vln.perception.mapping.object_map import ObjectMap
+from xiao_hei_vln.perception.panorama import Camera
+from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scenes.scene import Case, Scene
+
+# Views are counted from 1. Tune on the odd ones, and the even ones stay a test.
+SUBSETS = {"odd": slice(0, None, 2), "even": slice(1, None, 2), "all": slice(None)}
+
+Seen = tuple[VLMInput, list[Detection]]
+
+
+def run_benchmark(
+    posed: PosedScene,
+    detector: Detector,
+    cases: Sequence[Case] = (),
+    subsets: Sequence[str] = tuple(SUBSETS),
+) -> dict[str, dict[str, Any]]:
+    """The figures of each subset of the views, as JSON. Each view is detected once."""
+    numbers = {name: range(len(posed.views))[SUBSETS[name]] for name in subsets}
+    seen = {
+        number: (snapshot, detector.detect(snapshot.image, posed.labels))
+        for number, snapshot in enumerate(posed.snapshots())
+        if snapshot.image and any(number in some for some in numbers.values())
+    }
+    return {
+        name: measure(posed, [seen[number] for number in some], cases)
+        for name, some in numbers.items()
+        if some
+    }
+
+
+def build_map(posed: PosedScene, seen: Sequence[Seen]) -> list[SceneObject]:
+    """Every hypothesis of a map that was given these snapshots and detections, and nothing else."""
+    objects = ObjectMap(posed.camera_offset)
+    for snapshot, detections in seen:
+        assert snapshot.image and snapshot.pose and snapshot.registered_scan
+        objects.add_scan(snapshot.registered_scan, snapshot.pose)
+        objects.observe(snapshot.image, snapshot.pose, detections, posed.labels, snapshot.tick_id)
+    return objects.objects()
+
+
+def measure(posed: PosedScene, seen: Sequence[Seen], cases: Sequence[Case] = ()) -> dict[str, Any]:
+    truth = posed.scene.objects
+    visible: Counter[int] = Counter()
+    detected: Counter[int] = Counter()
+    for snapshot, detections in seen:
+        view = posed.views[snapshot.tick_id]
+        visible.update(set(view.visible_ids))
+        camera = Camera.at(view.pose(), posed.camera_offset)
+        detected.update(stages.detected_ids(detections, camera, truth))
+    wanted = [item for item in truth if visible[item.object_id] >= 2]
+
+    hypotheses = build_map(posed, seen)
+    confirmed = [item for item in hypotheses if item.confidence >= stages.CONFIRMED]
+    matched = stages.match(confirmed, truth)
+    matched_at_all = stages.match(hypotheses, truth)
+    ious = {
+        t.object_id: matched[t.object_id].box.iou(t.box) for t in truth if t.object_id in matched
+    }
+    objects: list[dict[str, Any]] = [
+        {
+            "object_id": item.object_id,
+            "label": item.label,
+            "stage": stages.stage_of(item, hypotheses, matched, detected),
+            "views_visible": visible[item.object_id],
+            "views_detected": detected[item.object_id],
+            "iou": ious.get(item.object_id),
+        }
+        for item in wanted
+    ]
+    counts = Counter(row["stage"] for row in objects)
+    answers = [_answer(case, posed.scene, hypotheses) for case in cases]
+    return {
+        "views": len(seen),
+        "detections_per_view": _mean([len(detections) for _, detections in seen]),
+        "visible": len(wanted),
+        "recall_2d": _mean([item.object_id in detected for item in wanted]),
+        "recall": _mean([item.object_id in matched for item in wanted]),
+        "recall_any_confidence": _mean([item.object_id in matched_at_all for item in wanted]),
+        "confirmed": len(confirmed),
+        "precision": _mean([item in matched.values() for item in confirmed]),
+        "mean_iou": _mean(list(ious.values())),
+        "points": sum(row["points"] for row in answers),
+        "max_points": sum(row["max_points"] for row in answers),
+        "stages": {name: counts[name] for name in stages.LOST + stages.IN_THE_MAP},
+        "objects": objects,
+        "false_objects": [
+            _false(item, truth) for item in confirmed if item not in matched.values()
+        ],
+        "cases": answers,
+    }
+
+
+def _answer(case: Case, truth: Scene, hypotheses: Sequence[SceneObject]) -> dict[str, Any]:
+    """The rules answer from the map alone, and are scored against the true scene."""
+    answer = Rules().predict(case, Scene("map", tuple(hypotheses))).prediction
+    score = score_case(case, truth, answer)
+    return {
+        "id": case.id,
+        "question": case.question,
+        "expected": case.answer,
+        "count": answer.value if isinstance(answer, NumericalResponse) else None,
+        "iou": score.iou,
+        "rationale": answer.rationale if answer else None,
+        "points": score.points,
+        "max_points": score.max_points,
+    }
+
+
+def _false(item: SceneObject, truth: Sequence[SceneObject]) -> dict[str, Any]:
+    """A confirmed object that matches no true one, and what really stands there."""
+    twin = any(t.label == item.label and stages.distance(item, t) <= stages.REACH for t in truth)
+    there = max(truth, key=lambda true: item.box.iou(true.box))
+    return {
+        "label": item.label,
+        "center": [round(value, 2) for value in item.box.center],
+        "size": [round(value, 2) for value in item.box.size],
+        "confidence": round(item.confidence, 2),
+        "duplicate": twin,
+        "really": there.label if item.box.iou(there.box) > 0.05 else None,
+    }
+
+
+def _mean(values: Sequence[float]) -> float:
+    return float(np.mean(values)) if values else 0.0

@@ -1,0 +1,1 @@
+"""From a sentence to a task, and the agent's one lexicon."""

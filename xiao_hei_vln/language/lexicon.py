@@ -1,0 +1,111 @@
+"""How well a noun in a question fits an object's label."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from xiao_hei_vln.language import nouns
+from xiao_hei_vln.language.inflect import plural, singular
+from xiao_hei_vln.language.spelling import Speller
+
+SAME, KIND_OF, LOOSE, DISTANT = 1.0, 0.9, 0.6, 0.35
+
+_SPELLING = {other: name for name, others in nouns.SPELLINGS.items() for other in others}
+_SYNONYM = {other: name for name, others in nouns.SYNONYMS.items() for other in others}
+
+KNOWN_NOUNS = frozenset(
+    [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES]
+    + [name for group in nouns.NEIGHBOURS for name in group]
+    + [
+        name
+        for table in (nouns.SPELLINGS, nouns.SYNONYMS, nouns.KINDS)
+        for key, values in table.items()
+        for name in (key, *values)
+    ]
+)
+NOUN_WORDS = frozenset(
+    word for noun in KNOWN_NOUNS for form in (noun, plural(noun)) for word in form.split()
+)
+_SPELLER = Speller(NOUN_WORDS)
+
+
+def _rewrite(name: str, table: dict[str, str]) -> str:
+    """Replace the longest listed run of words at each place, from left to right."""
+    words, result = name.split(), []
+    while words:
+        runs = (" ".join(words[:length]) for length in (3, 2, 1))
+        run = next((run for run in runs if run in table or run in KNOWN_NOUNS), words[0])
+        result.append(table.get(run, run))
+        words = words[len(run.split()) :]
+    return " ".join(result)
+
+
+def standard_noun(words: str) -> str:
+    """Singular, and in its usual spelling."""
+    head, _, rest = words.partition(" of ")
+    if rest and singular(head) in nouns.COLLECTIVES:
+        words = rest
+    return _rewrite(singular(words), _SPELLING)
+
+
+def is_known(noun: str) -> bool:
+    return noun in KNOWN_NOUNS or any(word in KNOWN_NOUNS for word in noun.split())
+
+
+@lru_cache(maxsize=8192)
+def _concept(name: str) -> str:
+    words = re.findall(r"[^\W\d_]+", name.lower().replace("'", ""))
+    name = standard_noun(" ".join(_SPELLER.mend(word) for word in words))
+    # Twice, since "television stand" becomes "tv stand" and then "tv cabinet".
+    return _rewrite(_rewrite(name, _SYNONYM), _SYNONYM)
+
+
+def _head(concept: str) -> str:
+    return re.split(r" (?:of|with|for) ", concept)[0]
+
+
+def _is_kind(special: str, general: str) -> bool:
+    head = _head(special)
+    if special in nouns.NOT_KINDS:
+        return False
+    names = (general, *nouns.KINDS.get(general, ()))
+    return any(head == name or head.endswith(f" {name}") for name in names)
+
+
+def _are_neighbours(first: str, second: str) -> bool:
+    return any(first in group and second in group for group in nouns.NEIGHBOURS)
+
+
+@lru_cache(maxsize=65536)
+def noun_match(noun: str, label: str) -> float:
+    """1 for the same thing, 0.9 for a kind of it, 0.6 or 0.35 for what it might mean, else 0.
+
+    "table" fits the label "coffee table" at 0.9, and "coffee table" fits "table" at 0.6.
+    """
+    asked, found = _concept(noun), _concept(label)
+    if not asked or not found:
+        return 0.0
+    if asked == found or asked.replace(" ", "") == found.replace(" ", ""):
+        return SAME
+    if asked == "object":
+        return 0.0 if found in ("wall", "floor", "ceiling", "unknown") else KIND_OF
+    if _is_kind(found, asked):
+        return KIND_OF
+    asked_rest, _, asked_head = _head(asked).rpartition(" ")
+    found_rest, _, found_head = _head(found).rpartition(" ")
+    if found_head in nouns.LIKENESSES:
+        subject = asked_rest if asked_head in nouns.LIKENESSES else asked
+        if subject and (found_rest == subject or found_rest.endswith(f" {subject}")):
+            return KIND_OF
+    if _is_kind(asked, found) or _are_neighbours(asked, found):
+        return LOOSE
+    if set(asked.split()) < set(found.split()) and asked_rest:
+        return LOOSE
+    if asked in nouns.NOT_KINDS or found in nouns.NOT_KINDS:
+        return 0.0
+    if asked_head == found_head and asked_rest and found_rest:
+        # Two named kinds differ, but a "wooden table" may be any table.
+        both_named = asked in KNOWN_NOUNS or asked_head in nouns.LIKENESSES
+        return DISTANT if both_named else LOOSE
+    return DISTANT if _are_neighbours(asked_head, found_head) else 0.0

@@ -1,0 +1,191 @@
+"""Reads an instruction into steps, in the order in which to drive them, and keep-outs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from xiao_hei_vln.language.disambiguation import PHRASE_STARTS
+from xiao_hei_vln.language.grammar import read
+from xiao_hei_vln.language.lexicon import is_known
+from xiao_hei_vln.language.nouns import ABSTRACT
+from xiao_hei_vln.language.task import Phrase, Step
+from xiao_hei_vln.language.tokens import VERBS, Token, at
+
+MAX_STEPS = 30
+_JOINTS = ("EDGE", "PERIOD", "AND", "ALSO", "THEN", "FIRST")
+_ORDERING = ("THEN", "FIRST", "BEFORE", "AFTER", "EARLIER", "VIA", "MEANWHILE", "WHILE")
+_LEADS = (*VERBS, "TO", "REL", "PAST", "VIA", "PATH", "BETWEEN")
+_HARMLESS = ("TO", "REL", "PAST", "PATH", "IT", "IS", "DOES", "THAT", "COMMA", "SELF", "OF")
+
+
+@dataclass
+class Route:
+    steps: list[Step] = field(default_factory=list)
+    avoid: list[Step] = field(default_factory=list)
+    unread: list[Token] = field(default_factory=list)
+
+
+class RouteReader:
+    """One pass over the tokens. Cue words set what the next place is for and where it belongs."""
+
+    def __init__(self, tokens: list[Token], *, avoiding: bool = False) -> None:
+        self._tokens = tokens
+        self._route = Route()
+        self._avoiding = avoiding
+        self._fresh_ban = avoiding  # A ban with no place yet also governs the verb after it.
+        self._slot: int | None = None  # Where the next step goes, if not at the end.
+        self._hold = False  # The next step is in a "Before ..." that opens its sentence.
+        self._held: list[Step] = []
+        self._sentence = 0  # How many steps earlier sentences gave.
+        self._latest: Step | None = None  # The last step that was not slotted in before another.
+        self._stopped = False  # The latest step was told as the place to stop.
+        self._stopping = False
+        self._added: Step | None = None  # The last place read, be it a step or a keep-out.
+
+    def read(self) -> Route:
+        index = 0
+        while index < len(self._tokens):
+            index = self._advance(index)
+        self._release()
+        route = self._route
+        if route.steps and route.steps[-1].kind == "near":
+            route.steps[-1].kind = "stop"
+        return route
+
+    def _advance(self, index: int) -> int:
+        token, after = self._tokens[index], at(self._tokens, index + 1)
+        if token.tag == "BETWEEN" or token.tag in PHRASE_STARTS:
+            return self._place(index)
+        banned_stop = token.tag == "STOP" and self._fresh_ban
+        if token.tag == "CUT" or banned_stop:
+            self._avoiding = self._fresh_ban = False
+            return self._skip(index - banned_stop, index + 1)
+        denied = token.tag == "NOT" or (token.tag, token.value) == ("HAS", "not")
+        if denied and after.tag in ("GOING", "GO", "PAST", "VIA", "BETWEEN", "PATH"):
+            self._avoiding = self._fresh_ban = True
+        elif token.tag == "REL" and token.value == "far":
+            self._avoiding = True
+        elif token.tag in VERBS:
+            self._verb(index)
+        elif token.tag in _ORDERING:
+            self._order(index)
+        elif token.tag == "PERIOD":
+            self._release()
+            self._avoiding, self._slot, self._sentence = False, None, len(self._route.steps)
+        elif token.tag == "TO" and token.value == "to" and not self._fresh_ban:
+            self._avoiding = False
+        elif token.tag == "HAS" and after.tag == "GO":
+            pass  # "After having been to".
+        elif token.tag not in (*_HARMLESS, *_JOINTS):
+            return self._skip(index, index + 1)
+        return index + 1
+
+    def _verb(self, index: int) -> None:
+        token, before = self._tokens[index], at(self._tokens, index - 1)
+        if token.tag == "AVOID":
+            self._avoiding = self._fresh_ban = True
+            return
+        if self._fresh_ban or (self._avoiding and before.value == "or"):
+            self._fresh_ban = True
+            return
+        self._avoiding = False
+        self._stopping = token.tag == "STOP"
+        if token.tag == "GOING":
+            # "Go to the door, passing the sofa" and "... by going past it" tell of the way there.
+            means = before.tag == "REL" or token.value == "via" or self._stopped
+            means |= at(self._tokens, index + 1).tag in ("PAST", "BETWEEN")
+            if means and before.tag in ("REL", "COMMA", "WORD", "BACK", "WHILE"):
+                self._before_latest()
+        elif before.tag == "COMMA" and at(self._tokens, index - 2).tag not in _ORDERING:
+            self._slot = None
+        if token.tag == "STOP" and not self._hold:
+            self._slot = None
+
+    def _order(self, index: int) -> None:
+        token, before = self._tokens[index], at(self._tokens, index - 1)
+        after = at(self._tokens, index + 1)
+        opens = before.tag in _JOINTS or len(self._route.steps) == self._sentence
+        ends = after.tag in ("EDGE", "PERIOD", "AND", "COMMA", "THEN")
+        trailing = ends and before.tag in ("WORD", "BACK")
+        if token.tag in ("MEANWHILE", "FIRST", "EARLIER") and trailing:
+            self._bring_forward(to_start=token.tag == "FIRST")
+        elif token.tag in ("VIA", "MEANWHILE", "EARLIER") and not self._fresh_ban:
+            self._avoiding = False
+            self._before_latest()
+        elif token.tag == "FIRST":
+            self._slot = 0 if self._route.steps else None
+        elif token.tag in ("THEN", "BEFORE", "AFTER"):
+            self._avoiding = self._fresh_ban = False
+            if token.tag == "BEFORE":
+                self._hold = opens
+            elif token.tag == "AFTER" and (before.value == "but" or not (opens or ends)):
+                self._before_latest()
+            elif token.tag == "THEN":
+                self._slot = None
+                if token.value == "last":
+                    self._release()
+
+    def _before_latest(self) -> None:
+        steps = self._route.steps
+        if self._slot is None:
+            self._slot = next((i for i, step in enumerate(steps) if step is self._latest), None)
+
+    def _bring_forward(self, *, to_start: bool) -> None:
+        steps = self._route.steps
+        if len(steps) > 1 and steps[-1] is self._added:
+            steps.insert(0 if to_start else len(steps) - 2, steps.pop())
+
+    def _release(self) -> None:
+        self._route.steps += self._held
+        self._held = []
+
+    def _place(self, index: int) -> int:
+        tokens, route = self._tokens, self._route
+        between = tokens[index].tag == "BETWEEN"
+        found, end = read("pair" if between else "phrase", tokens, index + between)
+        if found is None:
+            return self._skip(index, index + 1)
+        anchors: list[Phrase] = found if between else [found]
+        led = at(tokens, index - 1).tag in _LEADS or tokens[index].tag != "WORD"
+        if not led and not is_known(anchors[0].noun):
+            # An unknown verb, as in "scoot to the sofa". What it acts on is still a place.
+            stop = next((i for i in range(index + 1, end) if tokens[i].tag != "WORD"), end)
+            if at(tokens, stop).tag not in ("TO", "PAST", "REL", "BETWEEN"):
+                route.unread += tokens[index:stop]
+            self._avoiding = self._fresh_ban
+            return stop
+        full = len(route.steps) + len(route.avoid) + len(self._held) >= MAX_STEPS
+        if full or anchors[0].noun in ABSTRACT or anchors[0].noun == "room":
+            route.unread += tokens[index:end]
+            return end
+        if anchors[0].noun == "one" and self._latest:
+            anchors[0].noun = self._latest.anchors[0].noun
+        through_two = at(tokens, index - 1).value == "through"
+        passage = len(anchors) == 2 or (anchors[0].plural and (between or through_two))
+        self._add(Step(kind="between" if passage else "near", anchors=anchors))
+        return end
+
+    def _add(self, step: Step) -> None:
+        self._fresh_ban, self._added = False, step
+        if self._avoiding:
+            self._route.avoid.append(step)
+            return
+        if self._hold:
+            self._held.append(step)
+            self._hold = False
+        elif self._slot is None:
+            self._route.steps.append(step)
+        else:
+            self._route.steps.insert(self._slot, step)
+            self._slot += 1
+            return
+        self._latest, self._stopped = step, self._stopping
+
+    def _skip(self, start: int, index: int) -> int:
+        """Report all up to the next cue, since a part of an unread clause could mislead."""
+        stops = (*VERBS, *_ORDERING, "EDGE", "PERIOD", "COMMA")
+        while at(self._tokens, index).tag not in stops:
+            index += 1
+        end = index - (self._tokens[index - 1].tag == "AND")
+        self._route.unread += self._tokens[start:end]
+        return index

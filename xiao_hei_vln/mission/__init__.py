@@ -1,0 +1,1 @@
+"""One question's working memory: the maps, goals, route, keep-outs and best answer."""

@@ -1,0 +1,43 @@
+"""The ground to stay off: each keep-out's best reading, and what else it may turn out to be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.language.sizes import size_of
+from xiao_hei_vln.language.task import Step
+from xiao_hei_vln.navigation.zones import Gap, KeepOut
+from xiao_hei_vln.scene_graph import SceneObject
+
+_MOST_HIDDEN = 0.6  # metres
+
+
+def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> Iterator[KeepOut]:
+    def place(candidate: Candidate) -> Box | Gap:
+        boxes = [known[object_id].box for object_id in candidate.object_ids]
+        return Gap(boxes[0].xy, boxes[1].xy) if len(boxes) == 2 else boxes[0]
+
+    rivals = [c for c in part.candidates[:4] if c.score > 0.6 * part.candidates[0].score]
+    likely = dict.fromkeys([*part.chosen, *rivals])
+    for candidate in likely:
+        best = candidate in part.chosen
+        certain = best and candidate.score > 0.3
+        yield KeepOut(place(candidate), certain, 3.0 if best and not certain else 1.0)
+    weights = {object_id: min(2 * chance, 1.0) for object_id, chance in part.lookalikes}
+    if step.kind == "between":
+        for candidate in [each for each in part.candidates[:6] if each not in likely]:
+            if doubts := [weights[i] for i in candidate.object_ids if i in weights]:
+                yield KeepOut(place(candidate), False, min(doubts))
+        return
+    yield from (KeepOut(known[i].box, False, weight) for i, weight in weights.items())
+    usual = size_of(step.anchors[0].noun)
+    for box in (known[candidate.object_ids[0]].box for candidate in part.chosen):
+        if usual and (hidden := min(1.3 * usual.least - max(box.size), _MOST_HIDDEN)) > 0:
+            # It is too small for what it is, and the rest may lie on any side.
+            length, width, height = box.size
+            yield KeepOut(
+                replace(box, size=(length + 2 * hidden, width + 2 * hidden, height)), False
+            )

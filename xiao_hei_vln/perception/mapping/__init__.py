@@ -1,0 +1,1 @@
+"""From 2D detections and lidar to a map of objects."""

@@ -1,0 +1,319 @@
+"""The objects that the robot has seen, built from detections and lidar."""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from xiao_hei_vln.detection import Detection
+from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
+from xiao_hei_vln.perception.mapping import storage
+from xiao_hei_vln.perception.mapping.appearance import cut_crop, measure_colors, measure_contrasts
+from xiao_hei_vln.perception.mapping.belief import borne_out, usual_sizes, wavering
+from xiao_hei_vln.perception.mapping.box_fit import fit_box, rough_fit
+from xiao_hei_vln.perception.mapping.calibration import Calibration
+from xiao_hei_vln.perception.mapping.depth import DepthImage
+from xiao_hei_vln.perception.mapping.fusion import associate, open_cuts
+from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, boxes_of
+from xiao_hei_vln.perception.mapping.lifting import lift
+from xiao_hei_vln.perception.mapping.places import Places
+from xiao_hei_vln.perception.mapping.regions import Region, find_regions
+from xiao_hei_vln.perception.mapping.report import describe
+from xiao_hei_vln.perception.mapping.sets import REACH, MatchingSet
+from xiao_hei_vln.perception.mapping.sighting import Sighting
+from xiao_hei_vln.perception.mapping.surfaces import Surroundings, wall_heading
+from xiao_hei_vln.perception.mapping.twins import covered_shares, find_twin
+from xiao_hei_vln.perception.mapping.voxels import MAX_RANGE, VoxelMemory
+from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
+from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
+
+MAX_OBJECTS = 1500
+MAX_VIEWPOINTS = 1000
+
+_FORGET_BELOW = 0.015
+
+
+class ObjectMap:
+    """Not thread-safe. docs/object-map.md explains the method.
+
+    Attributes:
+        floor_z: The floor's height in the map frame. Set it before the first scan.
+    """
+
+    def __init__(self, camera_offset: Sequence[float]) -> None:
+        self.floor_z = 0.0
+        self._camera_offset = np.array(camera_offset, dtype=float)
+        self._state = storage.MapState(VoxelMemory(), Places(), Calibration())
+        self._reports: dict[int, SceneObject] = {}
+        self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
+
+    def add_scan(self, scan: LidarScan, pose: OdomPose) -> None:
+        """Remember one sweep. `pose` is the sensor's at that sweep."""
+        points, origin = scan.points[:, :3], np.array(pose.position.as_tuple())
+        if not np.isfinite(origin).all():
+            return
+        if scan.source == "sensor":
+            points = points[points.any(axis=1)] @ rotation_matrix(pose.orientation).T + origin
+        self.settle()
+        self._state.memory.add(points, origin, self.floor_z)
+
+    def observe(
+        self,
+        frame: ImageFrame,
+        pose: OdomPose,
+        detections: Sequence[Detection],
+        labels: Sequence[str],
+        tick_id: int,
+    ) -> None:
+        """Fold in what the detector found when asked for `labels`. `pose` is at the frame's stamp.
+
+        No detections is evidence too, so do not call this when the detector could not look.
+        """
+        state = self._state
+        camera = Camera.at(pose, self._camera_offset)
+        if not np.isfinite(camera.origin).all():
+            return
+        regions = find_regions(detections)
+        # First, so that a broken image changes nothing.
+        rgb = frame.rgb() if regions else np.empty((0, 0, 3), np.uint8)
+        self.settle()
+        state.frames += 1
+        state.viewpoints.append(Viewpoint(tick_id, pose.position.as_tuple(), pose.yaw))
+        del state.viewpoints[:-MAX_VIEWPOINTS]
+        if abs(state.walls) < 0.5 or state.frames % 4 == 0:
+            state.walls = 0.7 * state.walls + wall_heading(state.memory.latest, self.floor_z)
+
+        depth = DepthImage.render(camera, state.memory.around(camera.origin))
+        slot = state.places.visit(
+            depth, frozenset(labels).union(*(item.scores for item in regions))
+        )
+        nearby = self._near(camera.origin, MAX_RANGE)
+        sightings = self._lift(regions, depth, rgb, slot, tick_id) if regions else []
+        open_cuts(sightings)
+        matches, taken_in = associate(sightings, nearby, camera)
+        for index, sighting in enumerate(sightings):
+            if index not in matches:
+                matches[index] = self._create(sighting)
+            self._record(matches[index], sighting, slot, rgb)
+        self._note_looks(nearby, [slot], taken_in)
+        self._last_look = camera.origin
+
+    def objects(self) -> list[SceneObject]:
+        """Every hypothesis but the rejected, by id. A confidence of 0.5 or more confirms one."""
+        self.settle()
+        return [self._report(item) for item in self._state.hypotheses.values() if not item.rejected]
+
+    def settle(self) -> None:
+        """Fit and weigh what the latest look changed. It is the dearer half of a look.
+
+        Whatever comes next calls this first, so the map depends on its inputs and not on when.
+        """
+        if self._last_look is not None:
+            origin, self._last_look = self._last_look, None
+            self._refit()
+            self._calibrate(self._near(origin, MAX_RANGE))
+            self._forget()
+
+    @property
+    def viewpoints(self) -> tuple[Viewpoint, ...]:
+        return tuple(self._state.viewpoints)
+
+    def resolve(self, object_id: int) -> int | None:
+        """The id that it lives under after merges. None if unknown, forgotten or rejected."""
+        item = self._find(object_id)
+        return None if item is None else item.object_id
+
+    def relabel(self, object_id: int, label: str) -> None:
+        """Fix its label, whatever the detector says later. Raises KeyError for an unknown id."""
+        item = self._get(object_id)
+        item.named = label
+        self._reports.pop(item.object_id, None)
+
+    def reject(self, object_id: int) -> None:
+        """Drop it, and later detections of it. Raises KeyError for an unknown id."""
+        self._get(object_id).rejected = True
+
+    def crop(self, object_id: int) -> np.ndarray | None:
+        """Its clearest view so far, as a small RGB array."""
+        item = self._find(object_id)
+        return None if item is None else item.crop
+
+    def scene(self) -> SceneRepresentation:
+        """The confirmed objects, and the viewpoints that they were seen from."""
+        viewpoints = self.viewpoints
+        confirmed = [item for item in self.objects() if item.confidence >= 0.5]
+        return SceneRepresentation(
+            confirmed, viewpoints, viewpoints[-1].tick_id if viewpoints else 0
+        )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The map as plain arrays, for `numpy.savez_compressed`."""
+        self.settle()
+        return storage.to_arrays(self._state, self.floor_z)
+
+    @classmethod
+    def from_arrays(
+        cls, arrays: Mapping[str, np.ndarray], camera_offset: Sequence[float]
+    ) -> ObjectMap:
+        """Raises InputError if the arrays are damaged or of another version."""
+        restored = cls(camera_offset)
+        restored._state, restored.floor_z = storage.from_arrays(arrays)
+        return restored
+
+    def _find(self, object_id: int) -> Hypothesis | None:
+        while object_id in self._state.merged:
+            object_id = self._state.merged[object_id]
+        item = self._state.hypotheses.get(object_id)
+        return None if item is None or item.rejected else item
+
+    def _get(self, object_id: int) -> Hypothesis:
+        if (item := self._find(object_id)) is None:
+            raise KeyError(f"no object has the id {object_id}")
+        return item
+
+    def _near(self, point: Sequence[float] | np.ndarray, radius: float) -> list[Hypothesis]:
+        x, y = float(point[0]), float(point[1])
+        return [
+            item
+            for item in self._state.hypotheses.values()
+            if abs((box := item.fit.box).center[0] - x) < (reach := radius + max(box.size) / 2)
+            and abs(box.center[1] - y) < reach
+        ]
+
+    def _lift(
+        self, regions: list[Region], depth: DepthImage, rgb: np.ndarray, slot: int, tick_id: int
+    ) -> list[Sighting]:
+        state = self._state
+        scores = [score for region in regions for score in region.scores.values()]
+        strengths = iter(state.calibration.strengths(scores))
+        colors, contrasts = measure_colors(rgb, regions), measure_contrasts(rgb, regions)
+        lifted = [lift(region, depth, self.floor_z) for region in regions]
+        state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
+        state.calibration.outer_rim += sum(outer for _, (_, outer) in lifted)
+        return [
+            Sighting(
+                frame=state.frames,
+                place=int(state.places.number[slot]),
+                tick_id=tick_id,
+                votes={label: next(strengths) for label in region.scores},
+                bbox=np.array(region.bbox, dtype=float),
+                origin=depth.camera.origin,
+                masked=region.mask is not None,
+                color=color,
+                contrast=contrast,
+                **vars(shape),
+            )
+            for region, (shape, _), color, contrast in zip(
+                regions, lifted, colors, contrasts, strict=True
+            )
+        ]
+
+    def _create(self, sighting: Sighting) -> Hypothesis:
+        state = self._state
+        item = Hypothesis(state.next_id, rough_fit(sighting), sighting.tick_id)
+        state.hypotheses[item.object_id] = item
+        state.next_id += 1
+        return item
+
+    def _record(self, item: Hypothesis, sighting: Sighting, slot: int, rgb: np.ndarray) -> None:
+        item.add(sighting)
+        x, y, _ = sighting.origin.tolist()
+        asked = self._state.places.asked[slot]
+        item.note(sighting.place, Look(x, y, sighting.distance, 1.0, sighting.votes, asked))
+        merit = float(np.sqrt(sighting.extent.prod())) * (0.6 if sighting.open[:3].any() else 1)
+        if merit > 1.2 * item.crop_merit:
+            item.crop, item.crop_merit = cut_crop(rgb, sighting.bbox), merit
+        self._reports.pop(item.object_id, None)
+
+    def _note_looks(
+        self, items: list[Hypothesis], slots: list[int], excused: Sequence[Hypothesis] = ()
+    ) -> None:
+        """Record which of these places should have seen each object."""
+        if not items:
+            return
+        places, boxes = self._state.places, boxes_of(items)
+        exposure = places.exposure(boxes, slots)
+        for row, column in np.argwhere(exposure > 0.05).tolist():
+            item, slot = items[column], slots[row]
+            x, y, _ = places.origin[slot].tolist()
+            distance = float(np.hypot(x - item.fit.box.center[0], y - item.fit.box.center[1]))
+            plain = float(exposure[row, column])
+            look = Look(x, y, distance, plain, {}, places.asked[slot], item in excused)
+            item.note(int(places.number[slot]), look)
+            self._reports.pop(item.object_id, None)
+
+    def _refit(self) -> None:
+        """A merge calls for another fit, and neighbours could trade sightings for ever."""
+        state = self._state
+        around = Surroundings(
+            state.memory, self.floor_z, cmath.phase(state.walls) / 4, state.calibration.spill
+        )
+        fitted = []
+        for _ in range(2 * len(state.hypotheses)):
+            stale = (item for item in state.hypotheses.values() if item.unfitted)
+            item = max(stale, key=_urgency, default=None)
+            if item is None:
+                break
+            item.fit, item.unfitted = fit_box(item.sightings, around), 0
+            self._reports.pop(item.object_id, None)
+            fitted.append(item)
+            box = item.fit.box
+            others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
+            twin = find_twin(item, [other for other in others if other is not item])
+            if like := MatchingSet.around(item, self._near(box.center, REACH), self.floor_z):
+                if twin and like.are_two(item, twin):
+                    twin = None
+                if not twin and (other := like.split(item, state.next_id)):
+                    state.hypotheses[other.object_id] = other
+                    state.next_id += 1
+            if twin:
+                older, newer = sorted((item, twin), key=lambda each: each.object_id)
+                older.absorb(newer)
+                self._remove(newer)
+                self._reports.pop(older.object_id, None)
+                state.merged[newer.object_id] = older.object_id
+        young = [item for item in fitted if len(item.sightings) <= 2]
+        self._note_looks(young, np.flatnonzero(state.places.number >= 0).tolist())
+
+    def _calibrate(self, nearby: list[Hypothesis]) -> None:
+        """Count the detections that the latest look bore out or refuted, and tell the objects."""
+        calibration = self._state.calibration
+        changed = [item for key, item in self._state.hypotheses.items() if key not in self._reports]
+        for item in changed:
+            if not item.tested and (outcome := borne_out(item)) is not None:
+                item.tested = True
+                calibration.repeated += outcome
+                calibration.refuted += not outcome
+        usual, changes = usual_sizes(nearby), wavering(nearby)
+        for item, covered in zip(changed, covered_shares(changed, nearby), strict=True):
+            like = MatchingSet.around(item, nearby, self.floor_z)
+            item.covered = 1.0 if like and like.is_fragment(item) else covered
+            item.trust, item.wavering = calibration.trust, changes
+            item.odd_size = not 0.4 < item.length / usual.get(item.usual_label, item.length) < 2.5
+
+    def _forget(self) -> None:
+        """Drop what the evidence has refuted, and the least likely when there are too many."""
+        open_to_doubt = [
+            item for item in self._state.hypotheses.values() if not (item.named or item.rejected)
+        ]
+        open_to_doubt.sort(key=lambda item: self._report(item).confidence)
+        for item in open_to_doubt:
+            crowded = len(self._state.hypotheses) > MAX_OBJECTS
+            if self._report(item).confidence >= _FORGET_BELOW and not crowded:
+                break
+            self._remove(item)
+
+    def _remove(self, item: Hypothesis) -> None:
+        del self._state.hypotheses[item.object_id]
+        self._reports.pop(item.object_id, None)
+
+    def _report(self, item: Hypothesis) -> SceneObject:
+        if item.object_id not in self._reports:
+            self._reports[item.object_id] = describe(item)
+        return self._reports[item.object_id]
+
+
+def _urgency(item: Hypothesis) -> float:
+    return item.unfitted * (1.05 - item.fit.quality) * min(len(item.sightings), 2)

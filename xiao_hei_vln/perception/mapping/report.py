@@ -1,0 +1,46 @@
+"""A hypothesis as the rest of the agent sees it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xiao_hei_vln.colors import COLOR_NAMES
+from xiao_hei_vln.perception.mapping.belief import weigh
+from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
+from xiao_hei_vln.scene_graph import SceneObject
+
+
+def describe(item: Hypothesis) -> SceneObject:
+    belief = weigh(item)
+    (label, label_confidence), *rivals = belief.labels.items()
+    sightings = item.sightings
+    weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in sightings])
+    colors = np.array([each.color for each in sightings])
+    # A sighting that took in a neighbour has its colours too, and agrees less with the rest.
+    weights *= (colors[:, 3:] @ (weights @ colors[:, 3:])) ** 2
+    shares = weights @ colors[:, 3:] / weights.sum()
+    main = int(shares.argmax())
+    red, green, blue = (
+        round(value) for value in colors[(colors[:, 3 + main] * weights).argmax(), :3]
+    )
+    ticks = sorted({each.tick_id for each in sightings})
+    return SceneObject(
+        object_id=item.object_id,
+        label=label,
+        box=item.fit.box,
+        confidence=belief.confidence,
+        other_labels={name: share for name, share in rivals if share >= 0.01},
+        label_confidence=label_confidence,
+        color_rgb=(red, green, blue),
+        color_name=COLOR_NAMES[main],
+        color_shares={
+            name: share
+            for name, share in zip(COLOR_NAMES, shares.tolist(), strict=True)
+            if share >= 0.05
+        },
+        box_quality=item.fit.quality,
+        seen_from=tuple((look.x, look.y) for look in item.looks.values() if look.votes),
+        first_tick_id=item.first_tick_id,
+        last_tick_id=ticks[-1],
+        observing_viewpoint_ids=tuple(ticks),
+    )

@@ -1,0 +1,185 @@
+"""The object map's state, and its saved form: plain arrays, with no pickle."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.perception.mapping.box_fit import Fit
+from xiao_hei_vln.perception.mapping.calibration import Calibration
+from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, Outline
+from xiao_hei_vln.perception.mapping.places import Places
+from xiao_hei_vln.perception.mapping.sighting import Sighting
+from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
+from xiao_hei_vln.scene_graph import Viewpoint
+
+VERSION = 3  # older saves load too: a field that they lack takes its default
+
+_CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
+_SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
+_SIGHTING_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
+_SIGHTING_VALUES += ("skylined", "relief", "masked", "contrast")
+_OBJECT_VALUES = (
+    "object_id",
+    "first_tick_id",
+    "unfitted",
+    "trust",
+    "wavering",
+    "tested",
+    "odd_size",
+    "covered",
+    "named",
+    "rejected",
+)
+_PLACE_ARRAYS = ("number", "origin", "rotation", "depth")
+
+
+@dataclass(eq=False)
+class MapState:
+    """`merged` leads from a retired id to its heir. `walls` sums `surfaces.wall_heading`."""
+
+    memory: VoxelMemory
+    places: Places
+    calibration: Calibration
+    hypotheses: dict[int, Hypothesis] = field(default_factory=dict)
+    merged: dict[int, int] = field(default_factory=dict)
+    viewpoints: list[Viewpoint] = field(default_factory=list)
+    next_id: int = 0
+    frames: int = 0
+    walls: complex = 0j
+
+
+def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
+    items = list(state.hypotheses.values())
+    sightings = [sighting for item in items for sighting in item.sightings]
+    crops, room = {}, _CROP_BYTES
+    for item in sorted(items, key=lambda item: -len(item.sightings)):
+        if item.crop is not None and item.crop.size <= room:
+            crops[item.object_id] = item.crop
+            room -= item.crop.size
+    vocabularies: dict[frozenset[str], int] = {}
+
+    def vocabulary(asked: frozenset[str]) -> int:
+        return vocabularies.setdefault(asked, len(vocabularies))
+
+    looks = [(place, look) for item in items for place, look in item.looks.items()]
+    look_rows = [
+        (place, look.x, look.y, look.distance, look.exposure, vocabulary(look.asked), look.excused)
+        for place, look in looks
+    ]
+    index = {
+        "floor_z": float(floor_z),
+        "calibration": vars(state.calibration),
+        "next_id": state.next_id,
+        "frames": state.frames,
+        "walls": [state.walls.real, state.walls.imag],
+        "merged": list(state.merged.items()),
+        "asked": [vocabulary(asked) for asked in state.places.asked],
+        "vocabularies": [sorted(asked) for asked in vocabularies],
+        "objects": [_object_row(item) for item in items],
+        "sightings": [[getattr(each, name) for name in _SIGHTING_VALUES] for each in sightings],
+        "look_votes": [look.votes for _, look in looks],
+        "crops": [[object_id, *crop.shape[:2]] for object_id, crop in crops.items()],
+    }
+    views = [(view.tick_id, *view.position, view.yaw) for view in state.viewpoints]
+    points = [np.empty((0, 3), np.float32), *(each.points for each in sightings)]
+    pixels = [np.empty(0, np.uint8), *(crop.ravel() for crop in crops.values())]
+    return {
+        "version": np.array(VERSION),
+        "index": np.frombuffer(json.dumps(index).encode(), np.uint8),
+        "viewpoints": np.array(views),
+        "looks": np.array(look_rows),
+        "points": np.rint(np.concatenate(points).T * 1000).astype(np.int32),  # millimetres
+        "point_counts": np.array([len(each.points) for each in sightings], np.int32),
+        "crops": np.concatenate(pixels),
+        **{f"place_{name}": getattr(state.places, name).copy() for name in _PLACE_ARRAYS},
+        **{
+            f"sighting_{name}": np.array([getattr(each, name) for each in sightings], np.float32)
+            for name in _SIGHTING_ARRAYS
+        },
+        **state.memory.to_arrays(),
+    }
+
+
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> tuple[MapState, float]:
+    """The state and the floor's height."""
+    try:
+        if not 1 <= (version := int(arrays["version"])) <= VERSION:
+            raise InputError(f"the saved object map has version {version}; this reads {VERSION}")
+        return _restore(dict(arrays))
+    except InputError:
+        raise
+    except (LookupError, ValueError, TypeError, StopIteration) as error:
+        raise InputError(f"the saved object map is damaged ({error!r})") from None
+
+
+def _object_row(item: Hypothesis) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in _OBJECT_VALUES} | {
+        "fit": astuple(item.fit),
+        "crop_merit": item.crop_merit,
+        "outlines": item.outlines,
+        "sightings": len(item.sightings),
+        "looks": len(item.looks),
+    }
+
+
+def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
+    index = json.loads(arrays["index"].tobytes())
+    state = MapState(VoxelMemory(), Places(), Calibration(**index["calibration"]))
+    state.memory.restore(arrays, index["floor_z"])
+    state.next_id, state.frames = index["next_id"], index["frames"]
+    state.walls, state.merged = complex(*index["walls"]), dict(index["merged"])
+    state.viewpoints = [
+        Viewpoint(int(tick), (x, y, z), yaw) for tick, x, y, z, yaw in arrays["viewpoints"].tolist()
+    ]
+    vocabularies = [frozenset(labels) for labels in index["vocabularies"]]
+    state.places.asked = [vocabularies[number] for number in index["asked"]]
+    for name in _PLACE_ARRAYS:
+        getattr(state.places, name)[:] = arrays[f"place_{name}"]
+
+    sightings = iter(_sightings(arrays, index["sightings"]))
+    looks = (
+        (int(place), Look(x, y, distance, exposure, votes, vocabularies[int(asked)], bool(excused)))
+        for (place, x, y, distance, exposure, asked, excused), votes in zip(
+            arrays["looks"].tolist(), index["look_votes"], strict=True
+        )
+    )
+    crops, start = {}, 0
+    for object_id, height, width in index["crops"]:
+        end = start + height * width * 3
+        crops[object_id], start = arrays["crops"][start:end].reshape(height, width, 3), end
+    for row in index["objects"]:
+        (centre, size, heading), *merits = row["fit"]
+        crop = crops.get(row["object_id"])
+        state.hypotheses[row["object_id"]] = Hypothesis(
+            fit=Fit(Box(tuple(centre), tuple(size), heading), *merits),
+            sightings=[next(sightings) for _ in range(row["sightings"])],
+            looks=dict([next(looks) for _ in range(row["looks"])]),
+            outlines=[Outline(a, b, c, tuple(bbox)) for a, b, c, bbox in row.get("outlines", ())],
+            crop=crop,
+            crop_merit=0.0 if crop is None else row["crop_merit"],
+            **{name: row[name] for name in _OBJECT_VALUES if name in row},
+        )
+    return state, index["floor_z"]
+
+
+def _sightings(arrays: dict[str, np.ndarray], rows: list[list[Any]]) -> list[Sighting]:
+    points = np.split(arrays["points"].T.astype(np.float32) / 1000, arrays["point_counts"].cumsum())
+    columns = {
+        name: arrays[f"sighting_{name}"].astype(bool if name == "open" else float)
+        for name in _SIGHTING_ARRAYS
+    }
+    return [
+        Sighting(
+            points=points[number],
+            **dict(zip(_SIGHTING_VALUES, row, strict=True)),
+            **{name: column[number] for name, column in columns.items()},
+        )
+        for number, row in enumerate(rows)
+    ]

@@ -1,0 +1,1 @@
+"""Who decides: the rules or a model, and what they are told."""

@@ -1,0 +1,179 @@
+"""Gathering the evidence for one decision."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from xiao_hei_vln.graph.context import Context
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.grounding.layout import CONFIRMED
+from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.navigation.planner import path_length
+from xiao_hei_vln.policy import rules
+from xiao_hei_vln.policy.counting import measure
+from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Suspect, Viewpoint
+from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, SceneObject
+from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
+
+_NOTES = 8
+_SUSPECTS = 2
+_NODES = 200
+_NEIGHBOURS = 12
+
+
+def brief(state: State, context: Context) -> Situation:
+    space, task = context.space, context.space.task
+    assert task is not None
+    parts = _parts(state, space)
+    whole_scene = context.settings.responder == "scene_gemini"
+    situation = Situation(
+        question=state["question"],
+        kind=task.kind,
+        parts=parts,
+        unparsed=task.unparsed,
+        labels=state["labels"],
+        tick=state["decisions"] + 1,
+        max_ticks=context.settings.qwen_max_ticks,
+        seconds_left=max(int(context.deadline - context.now()), 0),
+        trigger=state["due"] or "",
+        exhausted=state["exhausted"],
+        viewpoints=[
+            # Rounded down, so that the figure shown is 1.0 only if the drive is repaid.
+            Viewpoint(
+                id=i, metres=_metres(space, v.xy), value=v.value * 10 // 1 / 10, purpose=v.purpose
+            )
+            for i, v in enumerate(space.views, 1)
+        ],
+        count=measure(state["tallies"], space) if task.kind == "numerical" else None,
+        notes=[Note(**row) for row in state["rationales"][-_NOTES:] if row["tick"]],
+        tools=_tools(state, context, parts),
+        inspecting=state.get("inspecting"),
+        outage=state.get("outage"),
+        scene=_scene_graph(space, parts) if whole_scene else [],
+        floor_map=whole_scene and context.settings.show_images is not False,
+    )
+    # Whenever the rules would commit, the model's own commit stands.
+    if situation.count and (move := rules.decide(situation)) and move.name != "commit_count":
+        situation.too_early = situation.count.objection()
+    return situation
+
+
+def _scene_graph(space: Workspace, parts: list[Part]) -> list[Node]:
+    listed = {i for part in parts for option in part.options for i in option.ids}
+    items = [o for o in space.known.values() if o.confidence >= 0.5 or o.object_id in listed]
+    items = sorted(items, key=lambda o: (o.object_id not in listed, -o.confidence))[:_NODES]
+
+    def near(item: SceneObject) -> list[int]:
+        ranked = sorted((math.dist(item.box.xy, o.box.xy), o.object_id) for o in items)
+        others = [i for apart, i in ranked if apart <= NEAR_THRESHOLD and i != item.object_id]
+        return others[:_NEIGHBOURS]
+
+    return [
+        Node(
+            id=item.object_id,
+            label=item.label,
+            color=item.color_name,
+            center=[round(float(value), 2) for value in item.box.center],
+            size=[round(float(length), 2) for length in item.box.size],
+            near=near(item),
+        )
+        for item in items
+    ]
+
+
+def _metres(space: Workspace, xy: Sequence[float]) -> float:
+    path = space.planner().path_to(xy)
+    return 0.0 if path is None else round(path_length(path), 1)
+
+
+def _tools(state: State, context: Context, parts: list[Part]) -> list[str]:
+    """Only what could act now is offered, since every tool costs tokens and invites a slip."""
+    space, task = context.space, context.space.task
+    assert task is not None
+    looking = [] if state["exhausted"] else LOOKING
+    names = [each.name for each in (*looking, *ANSWERING[task.kind])]
+    useless = set()
+    if not space.views:
+        useless.add("go_to_viewpoint")
+    if not space.known:
+        useless |= {"approach_object", "inspect_object", "correct_object", "commit_object"}
+    if not context.shows_images:
+        useless.add("inspect_object")
+    if any(part.role == "step" and not part.done for part in parts):
+        useless.add("finish_route")
+    elif state["exhausted"]:
+        useless.add("follow_route")
+    return [name for name in names if name not in useless]
+
+
+def _parts(state: State, space: Workspace) -> list[Part]:
+    task, solution, route = space.task, space.solution, state["route"]
+    assert task is not None
+    if task.target and solution.target:
+        return [_part("target", task.target.describe(), solution.target, space, listed=8)]
+    steps = [
+        _part("step", step.describe(), part, space, picked=ids).model_copy(
+            update={"done": index < route["done"]}
+        )
+        for index, (step, part, ids) in enumerate(
+            zip(task.steps, solution.steps, route["picks"], strict=True)
+        )
+    ]
+    avoid = zip(task.avoid, solution.avoid, strict=True)
+    return steps + [_part("avoid", step.describe(), part, space) for step, part in avoid]
+
+
+def _part(
+    role: Literal["target", "step", "avoid"],
+    clause: str,
+    part: Grounding,
+    space: Workspace,
+    *,
+    listed: int = 3,
+    picked: list[int] | None = None,
+) -> Part:
+    candidates, chosen = list(part.candidates), [c.object_ids for c in part.chosen]
+    if picked:
+        chosen = [tuple(picked)]
+        if all(c.object_ids != chosen[0] for c in candidates):
+            candidates.append(Candidate(chosen[0], 0.0, why="your own choice"))
+    candidates.sort(key=lambda candidate: candidate.object_ids not in chosen)
+    return Part(
+        role=role,
+        clause=clause,
+        options=[_option(c, c.object_ids in chosen, space) for c in candidates[:listed]],
+        more=max(len(candidates) - listed, 0),
+        confidence=round(part.confidence, 2),
+        missing=list(part.missing),
+        suspects=_suspects(part, space),
+    )
+
+
+def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
+    """The rules can only drive up to these. A model may settle them from their crops."""
+    misnamed = {
+        i: chance for i, chance in part.lookalikes if space.known[i].confidence >= CONFIRMED
+    }
+    likeliest = sorted((misnamed | dict(part.suspects)).items(), key=lambda each: -each[1])
+    return [
+        Suspect(id=object_id, label=space.known[object_id].label, chance=round(chance, 2))
+        for object_id, chance in likeliest[:_SUSPECTS]
+    ]
+
+
+def _option(candidate: Candidate, chosen: bool, space: Workspace) -> Option:
+    items = [space.known[object_id] for object_id in candidate.object_ids]
+    return Option(
+        ids=list(candidate.object_ids),
+        label=" and ".join(item.label for item in items),
+        fit=round(candidate.score, 2),
+        chosen=chosen,
+        metres_away=round(float(items[0].box.distance_xy(space.xy)), 1),
+        size=[round(float(length), 2) for length in items[0].box.size],
+        color=items[0].color_name,
+        views=min(len(item.seen_from) for item in items),
+        why=candidate.why,
+    )

@@ -1,0 +1,1 @@
+"""The agent as a control loop sees it: the responder, the pilot, checkpoints and recording."""
