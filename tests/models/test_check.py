@@ -6,7 +6,7 @@ from tests.models.faults import as_xml
 from tests.models.servers import KEY, WIRES, Answer, ModelServer, closed_url
 from tests.models.wires import error
 from xiao_hei_vln.cli import check
-from xiao_hei_vln.models import eyes, warm_up
+from xiao_hei_vln.models import detector_factory, warm_up
 from xiao_hei_vln.models.request import ToolCall
 
 REAL_PROBE = check._ASK_ROS
@@ -16,7 +16,7 @@ REAL_PROBE = check._ASK_ROS
 def _bare_machine(monkeypatch):
     """No ROS and no torch, whatever this machine has."""
     monkeypatch.setattr(check, "_ASK_ROS", "raise SystemExit('rclpy cannot be imported')")
-    for module in (check, eyes):
+    for module in (check, detector_factory):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     for name in ("RMW_IMPLEMENTATION", "FASTDDS_BUILTIN_TRANSPORTS"):
         monkeypatch.delenv(name, raising=False)
