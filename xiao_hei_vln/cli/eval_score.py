@@ -24,9 +24,10 @@ def command(
     baseline: Annotated[Path | None, Option(help="An earlier --report to compare with.")] = None,
 ) -> None:
     """Score predicted counts and references against the ground truth."""
-    from xiao_hei_vln.evals.jsonl import say, write_whole
+    from xiao_hei_vln.evals.jsonl import say
     from xiao_hei_vln.evals.offline.report import score_files
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
+    from xiao_hei_vln.files import write_atomically
 
     if out and (out.is_dir() or out.resolve() in (gt.resolve(), pred.resolve())):
         raise InputError(f"--out {out}: should be a file other than --gt and --pred")
@@ -34,7 +35,7 @@ def command(
     metrics, scored = score_files(gt, pred, limit)
     text = json.dumps(metrics, indent=2)
     if out:
-        write_whole(out, [text, "\n"])
+        write_atomically(out, [text, "\n"])
     if as_json:
         typer.echo(text)
     else:

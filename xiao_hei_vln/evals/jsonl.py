@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.scenes.text import read_text
+from xiao_hei_vln.files import open_text, read_text, write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,9 @@ def read_rows(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, Row]]:
 
     A JSON array of rows, or rows that an editor has indented, read the same.
     """
-    with _open(path) as file:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is not a plain file")
+    with open_text(path) as file:
         started = False
         for number, line in _lines(file, path, on_problem):
             if not started and (line == "{" or line.startswith("[")):
@@ -79,35 +81,7 @@ def append_row(path: Path, row: Row) -> None:
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    write_whole(path, (json.dumps(row) + "\n" for row in rows))
-
-
-def write_whole(path: Path, pieces: Iterable[str]) -> None:
-    """Replace a file in one step, so that a reader or a crash never meets half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    special = path.exists() and not path.is_file()  # such as /dev/stdout
-    draft = path if special else path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-            file.writelines(pieces)
-        if not special:
-            draft.replace(path.resolve())
-    finally:
-        if not special:
-            draft.unlink(missing_ok=True)
-
-
-def _open(path: Path) -> IO[str]:
-    if not path.is_file():
-        reason = "is not a plain file" if path.exists() else "no such file"
-        raise InputError(f"{path}: {reason}")
-    with path.open("rb") as file:
-        head = file.read(400)
-    encoding = json.detect_encoding(head)
-    narrow = encoding.startswith("utf-8")
-    if narrow and b"\0" in head:
-        raise InputError(f"{path}: is not a text file; save it as UTF-8 text")
-    return path.open(encoding=encoding, errors="surrogateescape" if narrow else "replace")
+    write_atomically(path, (json.dumps(row) + "\n" for row in rows))
 
 
 def _lines(file: IO[str], path: Path, on_problem: OnProblem) -> Iterator[tuple[int, str]]:
@@ -124,16 +98,7 @@ def _lines(file: IO[str], path: Path, on_problem: OnProblem) -> Iterator[tuple[i
             continue
         line = line.strip().strip("\ufeff\x1a")
         if line and not line.startswith(("#", "//", "```")):
-            yield number, _mended(line)
-
-
-def _mended(line: str) -> str:
-    """A line that was not UTF-8, read as Windows-1252."""
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        return line.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-    return line
+            yield number, line
 
 
 def _document(path: Path) -> list[tuple[int, Any]] | None:

@@ -12,9 +12,9 @@ from typing import Any
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.answers import clean_answer
 from xiao_hei_vln.evals.jsonl import OnProblem
+from xiao_hei_vln.files import open_text, read_text
 from xiao_hei_vln.scenes.load import MAX_BYTES, load_scene
 from xiao_hei_vln.scenes.scene import Case, Scene
-from xiao_hei_vln.scenes.text import read_text
 
 MAX_STATEMENT_BYTES = 256_000_000
 _ENDING = "_referential_statements.json"
@@ -24,9 +24,8 @@ _OPENING = re.compile(r'\W*\{\s*("scene_name"\s*:\s*"[^"]*"\s*,\s*)?"regions"\s*
 def holds_statements(path: Path) -> bool:
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        head = file.read(1024)
-    opening = head.decode(json.detect_encoding(head), errors="ignore")
+    with open_text(path) as file:
+        opening = file.read(1024)
     return path.name.lower().endswith(_ENDING) or bool(_OPENING.match(opening))
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import difflib
-import json
 import re
 from pathlib import Path
 from string import Template
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import read_text
 
 BUNDLED = Path(__file__).parent / "text"
 MAX_BYTES = 200_000
@@ -89,17 +89,4 @@ def _checked(name: str, path: Path) -> str:
 
 def _read(path: Path) -> str:
     """The same text, and so the same hash, whichever editor saved the file."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path}: is not a text file; save it as UTF-8 text")
-    return "\n".join(line.rstrip() for line in text.rstrip("\x1a").splitlines())
+    return "\n".join(line.rstrip() for line in read_text(path, MAX_BYTES).splitlines())

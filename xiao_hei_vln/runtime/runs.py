@@ -21,6 +21,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.runtime.checkpoints import THREAD
 
 log = logging.getLogger(__name__)
@@ -80,15 +81,9 @@ class RunFolder:
         self._writer = ThreadPoolExecutor(1, "xiao-hei-saves")
 
     def write(self, name: str, content: bytes) -> bool:
-        target = self.path / name
-        draft = target.with_name(f"{target.name}.part")
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content)
-            draft.replace(target)
+            write_atomically(self.path / name, content)
         except OSError as error:
-            with contextlib.suppress(OSError):
-                draft.unlink()
             self.warn(error)
             return False
         return True

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import read_text
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes import fields
 from xiao_hei_vln.scenes.fields import BadRow
 from xiao_hei_vln.scenes.palette import PAINT
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.scenes.text import read_text
 from xiao_hei_vln.scenes.vla3d import find_header, parse_vla3d
 
 MAX_BYTES = 32_000_000

@@ -15,6 +15,7 @@ from typing import Any
 from langchain_core.tools import StructuredTool
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import read_text
 from xiao_hei_vln.language.lexicon import noun_match
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import (
@@ -26,7 +27,6 @@ from xiao_hei_vln.models.request import (
 )
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation
 from xiao_hei_vln.scenes.scene import Case, Scene
-from xiao_hei_vln.scenes.text import read_text
 from xiao_hei_vln.tools.schemas import CommitCount, CommitObject
 
 _BUNDLED = Path(__file__).parents[2] / "prompts" / "text"

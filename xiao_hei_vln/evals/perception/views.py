@@ -12,13 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from xiao_hei_vln.detection import Detection, Detector
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.jsonl import write_whole
+from xiao_hei_vln.files import read_text, write_atomically
 from xiao_hei_vln.messages import ImageFrame, OdomPose, Stamp, VLMInput
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
 from xiao_hei_vln.perception.sidecar.protocol import from_reply, to_reply
 from xiao_hei_vln.scenes.load import load_scene
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.scenes.text import read_text
 from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT
 from xiao_hei_vln.sim.sensing import scan_at
 
@@ -118,7 +117,7 @@ class CachedDetector:
         self.sources.add(source)
         if path:
             stored = {"version": _CACHE_VERSION, "detector": source, **to_reply(found, 0)}
-            write_whole(path, [json.dumps(stored)])
+            write_atomically(path, [json.dumps(stored)])
         return found
 
     def _read(self, path: Path) -> list[Detection]:

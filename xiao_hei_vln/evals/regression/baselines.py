@@ -12,7 +12,6 @@ from pathlib import Path
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.jsonl import write_whole
 from xiao_hei_vln.evals.regression.points import (
     FORMAT_VERSION,
     Point,
@@ -20,7 +19,7 @@ from xiao_hei_vln.evals.regression.points import (
     first_problem,
 )
 from xiao_hei_vln.evals.regression.verdict import Counts
-from xiao_hei_vln.scenes.text import read_text
+from xiao_hei_vln.files import read_text, write_atomically
 
 NO_MODEL = "no-model"
 MAX_BYTES = 20_000_000
@@ -73,7 +72,7 @@ class Baseline(BaseModel):
         kept = earlier.cases if earlier and earlier.prompts == self.prompts else {}
         whole = self.model_copy(update={"cases": kept | self.cases})
         fields = whole.model_dump(mode="json", exclude_defaults=True)
-        write_whole(
+        write_atomically(
             path, [json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1), "\n"]
         )
         return path

@@ -18,6 +18,7 @@ from xiao_hei_vln.errors import InputError, require
 from xiao_hei_vln.evals.replay import texts
 from xiao_hei_vln.evals.replay.blueprint import PICTURES, TIMELINE, layout
 from xiao_hei_vln.evals.replay.recorded import Floor, LookRow, ObjectRow, Pose, RecordedRun
+from xiao_hei_vln.files import replacing
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.runtime.runs import MEDIA
 
@@ -31,26 +32,21 @@ _CEILING = 1.4  # metres above the sensor. Higher returns would hide the room fr
 def write_rrd(run: RecordedRun, out: Path) -> None:
     """The file appears whole or not at all."""
     rr = require("rerun", "replay")
-    draft = out.with_name(f"{out.name}.part")
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
+        with replacing(out) as draft:
+            draft.touch()  # Rerun does not say why a file cannot be opened
+            stream = rr.RecordingStream("xiao_hei")
+            stream.set_log_time_enabled(False)
+            stream.set_log_tick_enabled(False)
+            stream.save(draft)
+            try:
+                stream.send_recording_name(run.question[:80] or run.path.name)
+                stream.send_blueprint(layout(_Painter(rr, stream, run).paint()))
+                stream.flush()
+            finally:
+                stream.disconnect()
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}") from None
-    try:
-        stream = rr.RecordingStream("xiao_hei")
-        stream.set_log_time_enabled(False)
-        stream.set_log_tick_enabled(False)
-        stream.save(draft)
-        try:
-            stream.send_recording_name(run.question[:80] or run.path.name)
-            stream.send_blueprint(layout(_Painter(rr, stream, run).paint()))
-            stream.flush()
-        finally:
-            stream.disconnect()
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class _Painter:

@@ -8,11 +8,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.jsonl import printable, write_whole
+from xiao_hei_vln.evals.jsonl import printable
 from xiao_hei_vln.evals.report.compare import compare
 from xiao_hei_vln.evals.report.html import render
 from xiao_hei_vln.evals.report.model import VERSION, Report
-from xiao_hei_vln.scenes.text import read_text
+from xiao_hei_vln.files import read_text, write_atomically
 
 MAX_BYTES = 256_000_000
 _JUNIT_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
@@ -20,10 +20,10 @@ _JUNIT_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
 def write_report(report: Report, folder: Path, baseline: Report | None = None) -> Path:
     """Write the three files, and return the path of the page."""
-    write_whole(folder / "report.json", [json.dumps(report.model_dump(), default=str), "\n"])
-    write_whole(folder / "junit.xml", [_junit(report), "\n"])
+    write_atomically(folder / "report.json", [json.dumps(report.model_dump(), default=str), "\n"])
+    write_atomically(folder / "junit.xml", [_junit(report), "\n"])
     page = folder / "report.html"
-    write_whole(page, render(report, compare(report, baseline) if baseline else None))
+    write_atomically(page, render(report, compare(report, baseline) if baseline else None))
     return page
 
 

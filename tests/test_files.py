@@ -1,7 +1,7 @@
 import pytest
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.scenes.text import read_text
+from xiao_hei_vln.files import read_text
 
 TEXT = "a café table\nand a chair\n"
 
