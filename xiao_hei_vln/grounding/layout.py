@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
+from xiao_hei_vln.language.things import TRAITS, Trait
 from xiao_hei_vln.scene_graph import SceneObject
 
 CONFIRMED = 0.5
@@ -63,6 +64,9 @@ class Layout:
             for label, rows in self.rows_by_label.items():
                 mask[rows] = any(noun_match(noun, label) >= KIND_OF for noun in nouns)
         return self._masks[nouns]
+
+    def with_trait(self, trait: Trait) -> np.ndarray:
+        return self.is_any(*TRAITS[trait])
 
     @cached_property
     def walls(self) -> Rows:

@@ -19,8 +19,7 @@ from xiao_hei_vln.grounding.priors import (
 )
 from xiao_hei_vln.grounding.ranking import rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
-from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match
-from xiao_hei_vln.language.sizes import size_of
+from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match, size_of
 from xiao_hei_vln.language.task import SURROUNDINGS, Clause, Phrase
 
 NO_ANCHOR = 0.15

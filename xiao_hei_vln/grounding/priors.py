@@ -5,37 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
-from xiao_hei_vln.language.lexicon import SAME, noun_match
-from xiao_hei_vln.language.sizes import size_of
-
-# The usual range of the longer side, then of the height of the top, in metres.
-_TYPICAL = {
-    "dining table": ((1.0, 4.0), (0.65, 1.1)),
-    "conference table": ((1.6, 8.0), (0.65, 1.0)),
-    "kitchen table": ((0.8, 3.0), (0.65, 1.1)),
-    "coffee table": ((0.5, 1.8), (0.2, 0.6)),
-    "side table": ((0.25, 1.0), (0.3, 0.8)),
-    "nightstand": ((0.25, 0.9), (0.3, 0.8)),
-    "desk": ((0.8, 3.0), (0.65, 1.0)),
-    "tv cabinet": ((1.0, 5.0), (0.3, 0.9)),
-    "floor lamp": ((0.15, 1.5), (1.1, 2.3)),
-    "ceiling lamp": ((0.05, 2.5), (2.0, 8.0)),
-}
-_ON_THE_FLOOR = (
-    *("table", "desk", "sofa", "bed", "chair", "stool", "bench", "ottoman", "nightstand"),
-    *("tv cabinet", "wardrobe", "dresser", "refrigerator", "column", "toilet", "bathtub"),
-)
-_NEVER_FLAT = ("plant", "pillow", "vase", "cup", "bowl", "bottle", "kettle", "ball", "guitar")
+from xiao_hei_vln.language.lexicon import proportions_of, size_of
 
 
 def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
     """1 for the usual size of what the noun names, or if it has none, falling to 0."""
     fit = np.ones(len(rows))
-    for name, ranges in _TYPICAL.items():
-        if noun_match(noun, name) == SAME:
-            sizes = 2 * scene.half_long[rows], scene.top[rows]
-            for size, (least, most) in zip(sizes, ranges, strict=True):
-                fit *= ramp(size, 0.65 * least, least) * ramp(size, 1.4 * most, most)
+    if usual := proportions_of(noun):
+        sizes = 2 * scene.half_long[rows], scene.top[rows]
+        for size, (least, most) in zip(sizes, usual, strict=True):
+            fit *= ramp(size, 0.65 * least, least) * ramp(size, 1.4 * most, most)
     return fit
 
 
@@ -85,10 +64,10 @@ def misread(scene: Layout, peers: Rows, odd: np.ndarray) -> np.ndarray:
 
 def possible_shape(scene: Layout, rows: Rows) -> np.ndarray:
     """Low for a perceived sofa that floats, or a plant that is a flat patch of wall."""
-    grounded = scene.is_any(*_ON_THE_FLOOR)[rows]
+    grounded = scene.with_trait("on_floor")[rows]
     floating = grounded * ramp(scene.bottom[rows], 0.7, 1.0)
     sliver = (scene.half_short[rows] < 0.012) & (scene.height[rows] > 0.1)
-    patch = sliver & scene.is_any(*_NEVER_FLAT)[rows] & (scene.half_long[rows] > 0.15)
+    patch = sliver & scene.with_trait("never_flat")[rows] & (scene.half_long[rows] > 0.15)
     # One face is all that is seen of some furniture, but not a face as small as this.
     patch |= sliver & grounded & (scene.half_long[rows] < 0.2)
     return 1 - 0.6 * np.maximum(floating, patch) * (scene.doubt[rows] > 0)

@@ -10,8 +10,6 @@ import numpy as np
 
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 
-_WALL_HUNG = ("artwork", "photo", "mirror", "wall decal", "board", "clock", "map", "sign")
-
 
 def on(scene: Layout, item: Rows, base: Rows) -> np.ndarray:
     """Resting on top, or held within the box as a pillow is by a sofa's and a book by a shelf's."""
@@ -139,7 +137,7 @@ def _same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
 def _behind(scene: Layout, hung: Rows, other: Rows) -> np.ndarray:
     """Whether `other` lies wholly behind a flat thing on a wall, judged by where that was seen."""
     facing = np.zeros(len(scene.objects))
-    flat = scene.is_any(*_WALL_HUNG) & (scene.half_short < 0.08) & (scene.half_long > 0.15)
+    flat = scene.with_trait("on_wall") & (scene.half_short < 0.08) & (scene.half_long > 0.15)
     for row in np.unique(hung[flat[hung]]):
         if seen_from := scene.objects[row].seen_from:
             sides = np.sign(scene.offset(row, *np.array(seen_from).T)[1])

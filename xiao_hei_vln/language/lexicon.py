@@ -1,11 +1,16 @@
-"""How well a noun in a question fits an object's label."""
+"""The agent's one lexicon: how well a noun fits a label, and what a name tells about a thing.
+
+The names are in `nouns` and the facts in `things`. Every question about a name is asked here, so
+that all its spellings and synonyms get the same answer.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
-from xiao_hei_vln.language import nouns
+from xiao_hei_vln.language import nouns, things
 from xiao_hei_vln.language.inflect import plural, singular
 from xiao_hei_vln.language.spelling import Speller
 
@@ -109,3 +114,59 @@ def noun_match(noun: str, label: str) -> float:
         both_named = asked in KNOWN_NOUNS or asked_head in nouns.LIKENESSES
         return DISTANT if both_named else LOOSE
     return DISTANT if _are_neighbours(asked_head, found_head) else 0.0
+
+
+def _is_one_of(name: str, names: Iterable[str], least: float = SAME) -> bool:
+    return any(noun_match(listed, name) >= least for listed in names)
+
+
+@lru_cache(maxsize=16384)
+def has_trait(name: str, trait: things.Trait) -> bool:
+    """Whether such a thing stands, hangs or is shaped that way: `has_trait("rug", "round")`."""
+    return _is_one_of(name, things.TRAITS[trait], KIND_OF)
+
+
+def is_kind_of(label: str, general: str) -> bool:
+    """A coffee table is a table, and a photo a picture. Nothing is a kind of itself."""
+    if _concept(general) == "picture" and has_trait(label, "picture"):
+        return True
+    return noun_match(general, label) == KIND_OF > noun_match(label, general)
+
+
+def least_depth(name: str) -> float:
+    """As a share of its width. A narrow outline of such a thing is a part of it, not its edge."""
+    return 0.85 if has_trait(name, "round") else 0.35 if has_trait(name, "stuffed") else 0.0
+
+
+@lru_cache(maxsize=4096)
+def size_of(name: str) -> things.Size | None:
+    """None for a thing that is not listed, or that comes in every size, as plants do."""
+    return next((size for size, names in things.SIZES.items() if _is_one_of(name, names)), None)
+
+
+@lru_cache(maxsize=4096)
+def proportions_of(name: str) -> things.Proportions | None:
+    listed = things.PROPORTIONS.items()
+    return next((usual for other, usual in listed if _is_one_of(name, [other])), None)
+
+
+def landmarks_for(names: Iterable[str]) -> list[str]:
+    """Large furniture that the things named usually share a room with."""
+    found = [
+        landmark
+        for name in names
+        for room in things.ROOM_KINDS.values()
+        if _is_one_of(name, room.contents)
+        for landmark in room.landmarks
+    ]
+    return list(dict.fromkeys(found))
+
+
+@lru_cache(maxsize=4096)
+def captions(name: str) -> tuple[str, ...]:
+    """What the captions that a detector has learnt from call such a thing."""
+    for word, spelt_out in things.SPELT_OUT.items():
+        if _is_one_of(name, [word]):
+            return spelt_out
+    row = next((row for row in things.CAPTIONS if _is_one_of(name, row)), ())
+    return row if name in row else (name, *row)

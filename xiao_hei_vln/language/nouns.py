@@ -41,7 +41,8 @@ SYNONYMS = _table("""
     banister: handrail, railing, bannister; sink: basin, washbasin, wash basin, wash base;
     tap: faucet; bathtub: tub, bath; blanket: quilt, duvet, comforter; stove: cooker, cooktop, hob;
     counter: countertop, worktop; file cabinet: filing cabinet; floor lamp: standing lamp;
-    wall lamp: sconce, wall light; ceiling lamp: ceiling light; spotlight: focus light, downlight;
+    wall lamp: sconce, wall light; ceiling lamp: ceiling light; spotlight: focus light, downlight,
+    ceiling spotlight, recessed ceiling light;
     desk lamp: desk light; coffee cup: cup of coffee, coffee mug, mug of coffee;
     coffee machine: coffee maker, espresso machine; soccer ball: football; light switch: switch;
     water cooler: water dispenser; folding screen: room divider; ottoman: footstool, pouf, footrest;
@@ -51,6 +52,7 @@ SYNONYMS = _table("""
     chess board; wall decal: decal, wall sticker; door frame: doorway; plate: dish;
     candle holder: candlestick, candleholder; recycle bin: recycling bin; kettle: tea kettle;
     range hood: extractor hood, cooker hood; air conditioner: aircon; knife rack: knife block;
+    speaker: loudspeaker;
     object: thing, item, something, anything, one
 """)
 

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Grounding
-from xiao_hei_vln.language.landmarks import landmarks_for
-from xiao_hei_vln.language.lexicon import SAME, noun_match
-from xiao_hei_vln.language.sizes import size_of
+from xiao_hei_vln.language.lexicon import SAME, landmarks_for, noun_match, size_of
 from xiao_hei_vln.mission.subjects import NO_FIT, worth_a_look
 from xiao_hei_vln.mission.workspace import Workspace, places
 from xiao_hei_vln.navigation.viewpoints import HALF_VALUE_COST, Focus, Interest, View, best_views

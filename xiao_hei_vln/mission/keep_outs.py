@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
-from xiao_hei_vln.language.sizes import size_of
+from xiao_hei_vln.language.lexicon import size_of
 from xiao_hei_vln.language.task import Step
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.scene_graph import SceneObject

@@ -5,45 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-# Detectors learn from captions. Each row holds names that captions use for one kind of thing.
-_SAME_THING = (
-    ("sofa", "couch"),
-    ("pillow", "cushion", "throw pillow"),
-    ("carpet", "rug"),
-    ("tv", "television"),
-    ("potted plant", "houseplant"),
-    ("column", "pillar"),
-    ("speaker", "loudspeaker"),
-    ("refrigerator", "fridge"),
-    ("trash can", "trash bin", "garbage bin", "waste basket"),
-    ("night stand", "nightstand", "bedside table"),
-    ("tv cabinet", "tv stand", "media console"),
-    ("tv remote", "remote control"),
-    ("computer monitor", "monitor"),
-    ("bookcase", "bookshelf"),
-    ("tap", "faucet"),
-    ("stairs", "staircase"),
-    ("phone", "telephone"),
-    ("eye glasses", "eyeglasses"),
-    ("quilt", "duvet"),
-    ("range hood", "cooker hood"),
-    ("focus light", "spot light", "spotlight", "ceiling spotlight", "recessed ceiling light"),
-    ("wall lamp", "sconce"),
-    ("wall decal", "wall sticker"),
-    ("folding screen", "room divider"),
-)
-# Words that alone mean something else to a detector: every image is a "photo".
-_SPELT_OUT = {
-    "photo": ("framed photo", "photo frame"),
-    "picture": ("picture", "framed picture"),
-    "painting": ("painting", "canvas painting"),
-    "chess": ("chess set", "chessboard"),
-    "mouse": ("computer mouse",),
-    "glass": ("drinking glass",),
-    "marker": ("marker pen",),
-    "file": ("file folder",),
-    "map": ("map", "wall map"),
-}
+from xiao_hei_vln.language.lexicon import captions
+
 _ORNAMENT = re.compile(r"(.+) (?:decoration|figurine|ornament|statue|sculpture)")
 
 # Common things indoors. A box that fits one of these far better is not what was asked for.
@@ -60,11 +23,9 @@ DISTRACTORS = (
 def names(label: str) -> tuple[str, ...]:
     """The ways to put a label to a detector."""
     label = " ".join(label.lower().replace("_", " ").split()) or label
-    if label in _SPELT_OUT:
-        return _SPELT_OUT[label]
     if ornament := _ORNAMENT.fullmatch(label):
         return tuple(dict.fromkeys((label, f"{ornament[1]} statue", f"{ornament[1]} figurine")))
-    return next((row for row in _SAME_THING if label in row), (label,))
+    return captions(label)
 
 
 def distractors(labels: Sequence[str]) -> list[str]:

@@ -11,8 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from xiao_hei_vln.language.lexicon import is_kind_of
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look
-from xiao_hei_vln.perception.mapping.mounting import is_kind_of
 
 _NEAR_TIE = 0.6
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.language.lexicon import least_depth
 from xiao_hei_vln.perception.mapping.faces import FACE_ROWS, FACES, FREE, MIN_HALF, Rows, turns
-from xiao_hei_vln.perception.mapping.mounting import least_depth
 from xiao_hei_vln.perception.mapping.sighting import PLANES, Sighting
 from xiao_hei_vln.perception.mapping.surfaces import Contacts, Surroundings, find_contacts
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
+from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.perception.mapping.depth import CELL, UNKNOWN, DepthImage
-from xiao_hei_vln.perception.mapping.mounting import is_floor_covering
 from xiao_hei_vln.perception.mapping.regions import Region
 from xiao_hei_vln.perception.mapping.sighting import BOTTOM, PLANES, TOP
 from xiao_hei_vln.perception.mapping.voxels import FLOOR_BAND
@@ -167,7 +167,8 @@ def _own_returns(
 
     floor = depth.xyz[2][found] < floor_z + FLOOR_BAND
     rug = np.flatnonzero(core & floor)
-    if is_floor_covering(region.label) and region.bbox[3] > PANORAMA_HEIGHT / 2 and len(rug) > 4:
+    is_rug = has_trait(region.label, "floor_covering")
+    if is_rug and region.bbox[3] > PANORAMA_HEIGHT / 2 and len(rug) > 4:
         return rug[ranges[rug].argsort()], 0.02
     if region.mask is not None and len(rug) > 0.9 * np.count_nonzero(core) + 4:
         return rug[ranges[rug].argsort()], 0.02

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from xiao_hei_vln.language.lexicon import has_trait
+from xiao_hei_vln.language.things import Trait
 from xiao_hei_vln.perception.mapping.faces import FREE, turns
-from xiao_hei_vln.perception.mapping.mounting import (
-    is_floor_covering,
-    is_set_in_wall,
-    is_set_on_furniture,
-    least_depth,
-)
 from xiao_hei_vln.perception.mapping.sighting import BOTTOM, Sighting
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 
@@ -83,7 +79,7 @@ def find_contacts(
 ) -> Contacts:
     """`box` is the centre, in its own axes, and the half sizes."""
     contacts = Contacts(heading)
-    if box[2] - box[5] < around.floor_z + 0.1 and _mostly(is_floor_covering, sightings):
+    if box[2] - box[5] < around.floor_z + 0.1 and _mostly("floor_covering", sightings):
         _slab(contacts, 2, 1, around.floor_z + _USUAL_SLAB, _USUAL_SLAB, sure=True)
         return contacts
     scene = _Neighbourhood(box, heading, sightings, around)
@@ -99,7 +95,7 @@ def find_contacts(
         _from_ceiling(contacts, scene, around)
     if _UNDERSIDE not in contacts.faces:
         gap = box[2] - box[5] - around.floor_z
-        may_reach = hidden and not _mostly(is_set_on_furniture, sightings)
+        may_reach = hidden and not _mostly("on_furniture", sightings)
         stands = gap < 0.08 + (1.0 if may_reach else 0.4) * box[5]
         contacts.faces[_UNDERSIDE] = (-around.floor_z, 0.01 if stands else FREE, 0.01)
         if gap > 0.5 and not stands:
@@ -107,9 +103,10 @@ def find_contacts(
     return contacts
 
 
-def _mostly(test: Callable[[str], bool], sightings: Sequence[Sighting]) -> bool:
+def _mostly(trait: Trait, sightings: Sequence[Sighting]) -> bool:
     """By the labels of the nearer sightings above all."""
-    return sum((test(item.label) - 0.5) / (1 + item.distance**4) for item in sightings) > 0
+    votes = ((has_trait(item.label, trait) - 0.5) / (1 + item.distance**4) for item in sightings)
+    return sum(votes) > 0
 
 
 class _Neighbourhood:
@@ -123,8 +120,8 @@ class _Neighbourhood:
         self.floor_z = around.floor_z
         self.ranged = any(item.ranged for item in sightings)
         self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
-        self.built_in = _mostly(is_set_in_wall, sightings) and self.half.max() > 0.4
-        self.bulky = _mostly(lambda label: least_depth(label) > 0, sightings)
+        self.built_in = _mostly("in_wall", sightings) and self.half.max() > 0.4
+        self.bulky = _mostly("round", sightings) or _mostly("stuffed", sightings)
         self.ring = _RING if self.ranged else 1.0
         middle = self.axes @ self.centre
         reach = np.abs(self.axes) @ self.half + self.ring

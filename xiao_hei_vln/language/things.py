@@ -1,0 +1,157 @@
+"""The lexicon's facts about things: their sizes, how they stand, their rooms and their captions.
+
+A fact is listed under one name. `lexicon` finds it for every spelling and synonym of that name.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from xiao_hei_vln.language.nouns import items
+
+
+class Size(NamedTuple):
+    """In metres: the range of the longest side, and the lowest that the top is above the floor."""
+
+    least: float
+    most: float
+    top: float = 0.0
+
+
+class Proportions(NamedTuple):
+    """In metres: the usual range of the longer side, and of the height of the top."""
+
+    length: tuple[float, float]
+    top: tuple[float, float]
+
+
+class RoomKind(NamedTuple):
+    """`landmarks` show such a room from its door, and `contents` are seldom found in another."""
+
+    landmarks: list[str]
+    contents: list[str]
+
+
+# Loose limits: enough to tell that a bed is no calendar.
+SIZES = {
+    Size(0.05, 0.6): items("""cup, glass, bowl, plate, bottle, jar, book, magazine, newspaper,
+        phone, tv remote, candle, kettle, toaster, mouse, soap, alarm clock"""),
+    Size(0.15, 1.1): items("laptop, keyboard, monitor, microwave, printer, pillow, trash can"),
+    Size(0.1, 1.5): items("speaker"),
+    Size(0.15, 1.0, 0.5): items("clock, calendar"),
+    Size(0.1, 3.5, 0.7): items("picture, painting, poster"),
+    Size(0.4, 8.0, 1.0): items("window, mirror, whiteboard"),
+    Size(0.5, 2.2, 0.7): items("tv"),
+    Size(0.35, 1.5): items(
+        "chair, armchair, stool, nightstand, side table, ottoman, toilet, guitar"
+    ),
+    Size(0.6, 2.0): items("coffee table, file cabinet, radiator, water cooler"),
+    Size(0.55, 8.0): items("table, cabinet, door"),
+    Size(1.0, 6.0): items("sofa, bench, desk, dining table, kitchen counter, tv cabinet, bathtub"),
+    Size(1.0, 4.0, 0.8): items("refrigerator, wardrobe, bookcase, coat rack"),
+    Size(1.6, 3.0): items("bed"),
+}
+
+# These tell a dining table from the other tables where the labels do not.
+PROPORTIONS = {
+    "dining table": Proportions((1.0, 4.0), (0.65, 1.1)),
+    "conference table": Proportions((1.6, 8.0), (0.65, 1.0)),
+    "kitchen table": Proportions((0.8, 3.0), (0.65, 1.1)),
+    "coffee table": Proportions((0.5, 1.8), (0.2, 0.6)),
+    "side table": Proportions((0.25, 1.0), (0.3, 0.8)),
+    "nightstand": Proportions((0.25, 0.9), (0.3, 0.8)),
+    "desk": Proportions((0.8, 3.0), (0.65, 1.0)),
+    "tv cabinet": Proportions((1.0, 5.0), (0.3, 0.9)),
+    "floor lamp": Proportions((0.15, 1.5), (1.1, 2.3)),
+    "ceiling lamp": Proportions((0.05, 2.5), (2.0, 8.0)),
+}
+
+Trait = Literal[
+    "on_floor",
+    "on_furniture",
+    "on_wall",
+    "in_wall",
+    "floor_covering",
+    "round",
+    "stuffed",
+    "never_flat",
+    "picture",
+]
+# A trait also holds for the kinds of a thing: a coffee table stands on the floor as a table does.
+TRAITS: dict[Trait, list[str]] = {
+    "on_floor": items("""table, desk, sofa, bed, chair, stool, bench, ottoman, nightstand,
+        tv cabinet, wardrobe, dresser, refrigerator, column, toilet, bathtub"""),
+    # If its foot is hidden, that is by what it stands on, and it does not reach the floor.
+    "on_furniture": items("pillow, cup, bowl, kettle, laptop, monitor, microwave, tv"),
+    "on_wall": items("artwork, photo, mirror, wall decal, board, clock, map, sign"),
+    # From the room it looks as flat as a picture, but it is as deep as its wall.
+    "in_wall": items("door, door frame, window, window frame"),
+    # Its returns are the floor's, and those that stand out from it belong to the furniture.
+    "floor_covering": items("carpet, mat, doormat"),
+    "round": items("vase, cup, bowl, bottle, jar, kettle, ball, candle, plant, stool"),
+    "stuffed": items("pillow"),
+    "never_flat": items("plant, pillow, vase, cup, bowl, bottle, kettle, ball, guitar"),
+    "picture": items("photo, photo frame, painting, poster, drawing"),
+}
+
+ROOM_KINDS = {
+    "kitchen": RoomKind(
+        items("refrigerator, kitchen counter"),
+        items("""kettle, microwave, toaster, oven, stove, range hood, dishwasher, coffee machine,
+            knife rack, cutting board, pan, refrigerator, kitchen counter"""),
+    ),
+    "bedroom": RoomKind(
+        items("bed"), items("nightstand, wardrobe, dresser, alarm clock, quilt, laundry basket")
+    ),
+    "living room": RoomKind(
+        items("sofa"), items("coffee table, tv, tv cabinet, tv remote, side table, fireplace")
+    ),
+    "office": RoomKind(
+        items("desk"),
+        items("laptop, computer, monitor, keyboard, printer, file cabinet, whiteboard"),
+    ),
+    "bathroom": RoomKind(
+        items("toilet, bathtub"), items("towel, toilet paper, soap, shower, toothbrush")
+    ),
+    "dining room": RoomKind(items("dining table"), items("plate, tablecloth, wine glass, napkin")),
+}
+
+# Detectors learn from captions. Each row holds the names that captions use for one thing.
+CAPTIONS = (
+    ("sofa", "couch"),
+    ("pillow", "cushion", "throw pillow"),
+    ("carpet", "rug"),
+    ("tv", "television"),
+    ("potted plant", "houseplant"),
+    ("column", "pillar"),
+    ("speaker", "loudspeaker"),
+    ("refrigerator", "fridge"),
+    ("trash can", "trash bin", "garbage bin", "waste basket"),
+    ("night stand", "nightstand", "bedside table"),
+    ("tv cabinet", "tv stand", "media console"),
+    ("tv remote", "remote control"),
+    ("computer monitor", "monitor"),
+    ("bookcase", "bookshelf"),
+    ("tap", "faucet"),
+    ("stairs", "staircase"),
+    ("phone", "telephone"),
+    ("eye glasses", "eyeglasses"),
+    ("quilt", "duvet"),
+    ("range hood", "cooker hood"),
+    ("focus light", "spot light", "spotlight", "ceiling spotlight", "recessed ceiling light"),
+    ("wall lamp", "sconce"),
+    ("wall decal", "wall sticker"),
+    ("folding screen", "room divider"),
+)
+# Words that alone mean something else to a detector: every image is a "photo".
+SPELT_OUT = {
+    "photo": ("framed photo", "photo frame"),
+    "picture": ("picture", "framed picture"),
+    "painting": ("painting", "canvas painting"),
+    "chess": ("chess set", "chessboard"),
+    "mouse": ("computer mouse",),
+    "glass": ("drinking glass",),
+    "marker": ("marker pen",),
+    "file": ("file folder",),
+    "map": ("map", "wall map"),
+}
