@@ -9,7 +9,7 @@ from PIL import Image
 from xiao_hei_vln.cli import eval_perception
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.evals.perception.stages import match, stage_of
-from xiao_hei_vln.evals.perception.views import SECONDS_APART, PosedScene
+from xiao_hei_vln.evals.perception.views import PosedScene
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.perception.panorama import Camera
 from xiao_hei_vln.scene_graph import SceneObject
@@ -76,7 +76,7 @@ class BlindToVases:
 
     def detect(self, image, labels):
         assert labels == ["box", "vase"]
-        view = self.posed.views[round(image.header.seconds / SECONDS_APART) - 1]
+        view = self.posed.view_of(image)
         camera = Camera.at(view.pose(), self.posed.camera_offset)
         boxes = [item.box for item in self.posed.scene.objects if item.label == "box"]
         return [Detection("box", 0.8, camera.project_box(box)) for box in boxes]
@@ -98,6 +98,38 @@ def test_the_benchmark_from_pictures_to_points_and_again_from_its_cache(room, cl
     next(Path("kept").iterdir()).write_text("{")
     status, _, error = cli(*command)
     assert status == 2 and "delete it" in error
+
+
+def test_recorded_boxes_answer_to_the_nouns_of_each_question(room, cli):
+    posed = PosedScene.load(room)
+    recorded = {
+        view.image: [
+            {"label": "cardboard box", "score": 0.9, "bbox_xyxy": found.bbox_xyxy}
+            for found in BlindToVases(room).detect(snapshot.image, ["box", "vase"])
+        ]
+        for view, snapshot in zip(posed.views, posed.snapshots(), strict=True)
+    }
+    path = room / "views/vlm_boxes.json"
+    path.write_text(json.dumps({"labels": ["cardboard box"], "views": recorded}))
+    command = "eval", "perception", room, "--cases", "cases.jsonl", "--views", "odd", "--json"
+    result = json.loads(cli(*command, "--boxes", "recorded", "--own-nouns")[1])["subsets"]["odd"]
+    assert (result["points"], result["confirmed"]) == (1, 2)
+    assert json.loads(cli(*command, "--boxes", "true")[1])["subsets"]["odd"]["recall_2d"] == 1
+    path.write_text(json.dumps({"labels": ["box"], "views": {}}))
+    status, _, error = cli(*command, "--boxes", "recorded")
+    assert status == 2 and "no boxes for 0.png" in error
+
+
+def test_a_view_takes_the_sweep_that_was_made_from_its_spot(room, cli):
+    (room / "sweeps").mkdir()
+    row = {"image": "a.jpg", "x": 0.5, "y": 1.5, "yaw": 0, "scan": "a.npy"}
+    (room / "sweeps/views.json").write_text(json.dumps([row]))
+    np.save(room / "sweeps/a.npy", np.ones((7, 3)))
+    sizes = [len(each.registered_scan.points) for each in PosedScene.load(room).snapshots()]
+    assert [size == 7 for size in sizes] == [False, True, False, False, False, False]
+    (room / "sweeps/a.npy").write_text("cut short")
+    status, _, error = cli("eval", "perception", room, "--boxes", "true")
+    assert status == 2 and "a.npy: is not a lidar sweep" in error
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,12 @@ class Views(StrEnum):
     all = "all"
 
 
+class Boxes(StrEnum):
+    detector = "detector"
+    recorded = "recorded"
+    true = "true"
+
+
 def command(
     scene: Annotated[Path, Argument(help="A scene's folder that holds views/views.json.")],
     cases: Annotated[
@@ -40,6 +46,12 @@ def command(
     views: Annotated[
         list[Views] | None, Option(case_sensitive=False, help="By default, each of the three.")
     ] = None,
+    boxes: Annotated[
+        Boxes, Option(help="A detector, views/vlm_boxes.json, or the true boxes projected.")
+    ] = Boxes.detector,
+    own_nouns: Annotated[
+        bool, Option("--own-nouns", help="Ask only for each question's nouns, as the agent does.")
+    ] = False,
     detections: Annotated[
         Path | None, Option(help="Keep detections in this folder, and reuse any that it holds.")
     ] = None,
@@ -53,6 +65,7 @@ def command(
     from xiao_hei_vln.evals.cases import iter_cases
     from xiao_hei_vln.evals.jsonl import printable
     from xiao_hei_vln.evals.perception.benchmark import run_benchmark
+    from xiao_hei_vln.evals.perception.boxes import RecordedBoxes, TrueBoxes
     from xiao_hei_vln.evals.perception.views import CachedDetector, PosedScene
 
     posed = PosedScene.load(scene)
@@ -66,13 +79,33 @@ def command(
         raise InputError(f"--cases: no count or reference is about the scene {posed.scene.name}")
     if detections and detections.is_file():
         raise InputError(f"--detections {detections}: is a file, not a folder")
-    detector = CachedDetector(lambda: ready_detector(model, mask_model, threshold), detections)
-    results = run_benchmark(posed, detector, asked, [name.value for name in views or Views])
-    sources = sorted(detector.sources)
+    if own_nouns and not cases:
+        raise InputError("--own-nouns: needs --cases")
+    if detections and boxes != Boxes.detector:
+        raise InputError(f"--detections: keeps a detector's replies, and --boxes is {boxes}")
+    detector: CachedDetector | RecordedBoxes | TrueBoxes
+    if boxes == Boxes.detector:
+        detector = CachedDetector(lambda: ready_detector(model, mask_model, threshold), detections)
+    else:
+        detector = RecordedBoxes(posed) if boxes == Boxes.recorded else TrueBoxes(posed)
+    results = run_benchmark(
+        posed,
+        detector,
+        asked,
+        [name.value for name in views or Views],
+        labels=detector.labels if isinstance(detector, RecordedBoxes) else None,
+        own_nouns=own_nouns,
+    )
+    sources = sorted(detector.sources) if isinstance(detector, CachedDetector) else [detector.name]
     if as_json:
         typer.echo(json.dumps({"version": 1, "detectors": sources, "subsets": results}, indent=2))
         return
-    lines = [f"Real pixels through {' and '.join(sources)}; lidar cast from the true boxes.", ""]
+    swept = sum(view.scan is not None for view in posed.views)
+    lines = [
+        f"2D boxes: {' and '.join(sources)}.",
+        f"Lidar: {swept} stored sweeps, and {len(posed.views) - swept} cast from the true boxes.",
+        "",
+    ]
     lines += _table(results)
     for name, result in results.items() if details else ():
         lines += ["", f"{name.capitalize()} views", *_details(result)]

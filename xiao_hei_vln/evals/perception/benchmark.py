@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from xiao_hei_vln.detection import Detection, Detector
+from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.perception import stages
 from xiao_hei_vln.evals.perception.views import PosedScene
 from xiao_hei_vln.evals.scoring import score_case
+from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import NumericalResponse, VLMInput
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.perception.panorama import Camera
@@ -30,32 +34,66 @@ def run_benchmark(
     detector: Detector,
     cases: Sequence[Case] = (),
     subsets: Sequence[str] = tuple(SUBSETS),
+    *,
+    labels: Sequence[str] | None = None,
+    own_nouns: bool = False,
 ) -> dict[str, dict[str, Any]]:
-    """The figures of each subset of the views, as JSON. Each view is detected once."""
-    numbers = {name: range(len(posed.views))[SUBSETS[name]] for name in subsets}
-    seen = {
-        number: (snapshot, detector.detect(snapshot.image, posed.labels))
-        for number, snapshot in enumerate(posed.snapshots())
-        if snapshot.image and any(number in some for some in numbers.values())
-    }
-    return {
-        name: measure(posed, [seen[number] for number in some], cases)
-        for name, some in numbers.items()
-        if some
-    }
+    """The figures of each subset of the views, as JSON.
+
+    Args:
+        labels: What the detector is asked for; by default every label of the scene.
+        own_nouns: Answer each case from a map of its own, made by asking only for the question's
+            nouns, as the live agent does.
+    """
+    snapshots = list(posed.snapshots())
+    labels = tuple(labels or posed.labels)
+
+    @cache
+    def detect(number: int, asked: tuple[str, ...]) -> Seen:
+        image = snapshots[number].image
+        assert image
+        return snapshots[number], detector.detect(image, list(asked))
+
+    results = {}
+    for name in subsets:
+        if not (numbers := range(len(snapshots))[SUBSETS[name]]):
+            continue
+        seen = [detect(number, labels) for number in numbers]
+        maps = {labels: build_map(posed, seen, labels)}
+        answers = []
+        for case in cases:
+            asked = _nouns(case) if own_nouns else labels
+            if asked not in maps:
+                maps[asked] = build_map(posed, [detect(n, asked) for n in numbers], asked)
+            answers.append(_answer(case, posed.scene, maps[asked]))
+        results[name] = _measure(posed, seen, maps[labels], answers)
+    return results
 
 
-def build_map(posed: PosedScene, seen: Sequence[Seen]) -> list[SceneObject]:
+def build_map(posed: PosedScene, seen: Sequence[Seen], labels: Sequence[str]) -> list[SceneObject]:
     """Every hypothesis of a map that was given these snapshots and detections, and nothing else."""
     objects = ObjectMap(posed.camera_offset)
     for snapshot, detections in seen:
         assert snapshot.image and snapshot.pose and snapshot.registered_scan
         objects.add_scan(snapshot.registered_scan, snapshot.pose)
-        objects.observe(snapshot.image, snapshot.pose, detections, posed.labels, snapshot.tick_id)
+        objects.observe(snapshot.image, snapshot.pose, detections, labels, snapshot.tick_id)
     return objects.objects()
 
 
-def measure(posed: PosedScene, seen: Sequence[Seen], cases: Sequence[Case] = ()) -> dict[str, Any]:
+def _nouns(case: Case) -> tuple[str, ...]:
+    """No noun for a question that the grammar refuses. Its answer then says why."""
+    try:
+        return tuple(detector_labels(parse_question(case.question)))
+    except InputError:
+        return ()
+
+
+def _measure(
+    posed: PosedScene,
+    seen: Sequence[Seen],
+    hypotheses: Sequence[SceneObject],
+    answers: list[dict[str, Any]],
+) -> dict[str, Any]:
     truth = posed.scene.objects
     visible: Counter[int] = Counter()
     detected: Counter[int] = Counter()
@@ -66,7 +104,6 @@ def measure(posed: PosedScene, seen: Sequence[Seen], cases: Sequence[Case] = ())
         detected.update(stages.detected_ids(detections, camera, truth))
     wanted = [item for item in truth if visible[item.object_id] >= 2]
 
-    hypotheses = build_map(posed, seen)
     confirmed = [item for item in hypotheses if item.confidence >= stages.CONFIRMED]
     matched = stages.match(confirmed, truth)
     matched_at_all = stages.match(hypotheses, truth)
@@ -85,7 +122,6 @@ def measure(posed: PosedScene, seen: Sequence[Seen], cases: Sequence[Case] = ())
         for item in wanted
     ]
     counts = Counter(row["stage"] for row in objects)
-    answers = [_answer(case, posed.scene, hypotheses) for case in cases]
     return {
         "views": len(seen),
         "detections_per_view": _mean([len(detections) for _, detections in seen]),
