@@ -41,26 +41,40 @@ class Leg:
     slack: float = 0.15
 
 
+@dataclass
+class Progress:
+    """All that the follower remembers of a leg. It is plain data, so that it can be saved.
+
+    Attributes:
+        index: The path's nearest point.
+        best: The least that has remained so far, and `best_at` when that was.
+    """
+
+    status: Status = "idle"
+    index: int = 0
+    best: float = math.inf
+    best_at: float | None = None
+    at_end: bool = False
+    to_end: float = math.inf
+    last_xy: Vec2 | None = None
+
+
 class Follower:
     """Pure pursuit. It reads only the latest pose and terrain, so it never waits for the maps."""
 
     def __init__(self) -> None:
         self.leg: Leg | None = None
-        self.status: Status = "idle"
+        self.progress = Progress()
         self._along = np.zeros(1)
-        self._index = 0
-        self._best = math.inf
-        self._progress_at: float | None = None
-        self._at_end = False
-        self._to_end = math.inf
-        self._last_xy: Vec2 | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.progress.status
 
     def follow(self, leg: Leg | None) -> None:
         if leg and self.leg and leg.serial == self.leg.serial:
             return
-        self.leg, self.status = leg, "driving" if leg and len(leg.path) else "idle"
-        self._index, self._best, self._progress_at, self._at_end = 0, math.inf, None, False
-        self._to_end, self._last_xy = math.inf, None
+        self.leg, self.progress = leg, Progress("driving" if leg and len(leg.path) else "idle")
         if leg:
             self._along = np.append(0, np.hypot(*np.diff(leg.path, axis=0).T).cumsum())
 
@@ -69,17 +83,17 @@ class Follower:
         if self.leg is None or self.status != "driving":
             return pose.xy
         path = self.leg.path
-        ahead = path[self._index : self._index + 12]
+        ahead = path[self.progress.index : self.progress.index + 12]
         offsets = np.hypot(*(ahead - pose.xy).T)
-        self._index += int(offsets.argmin())
-        left, off_path = self._along[-1] - self._along[self._index], float(offsets.min())
+        self.progress.index += int(offsets.argmin())
+        left, off_path = self._along[-1] - self._along[self.progress.index], float(offsets.min())
         to_end = math.dist(pose.xy, path[-1])
-        passed = left == 0 and to_end < _ASTRAY and to_end > self._to_end
-        self._to_end = to_end
+        passed = left == 0 and to_end < _ASTRAY and to_end > self.progress.to_end
+        self.progress.to_end = to_end
         close = to_end < min(_ARRIVED, self.leg.slack + 0.15)
-        if not self._at_end and left < 2 * _ARRIVED and (close or passed):
-            self._at_end, self._best = True, math.inf
-        if self._at_end:
+        if not self.progress.at_end and left < 2 * _ARRIVED and (close or passed):
+            self.progress.at_end, self.progress.best = True, math.inf
+        if self.progress.at_end:
             return self._turn(pose, self.leg.heading, now)
 
         x, y = self._carrot(path) - pose.xy
@@ -88,7 +102,7 @@ class Follower:
         waited = self._waited(left + off_path + 0.3 * abs(wrap_angle(bearing - pose.yaw)), now)
         astray = off_path > _ASTRAY or self._is_trespassing(pose, bearing, ahead)
         if astray or waited > (_STALLED if left > 1 else _PATIENCE):
-            self.status = "stalled" if to_end > 1 else "arrived"
+            self.progress.status = "stalled" if to_end > 1 else "arrived"
             return pose.xy
         converter = Converter(terrain, pose.xy)
         # The robot stops short of its goal, so the goal lies that much beyond the end.
@@ -97,13 +111,15 @@ class Follower:
         if left < 1.5 and math.dist(end, (x, y)) < self.leg.slack + _STOPS_SHORT:
             if math.dist(end, pose.xy) > 0.35:
                 return end
-            self._at_end, self._best = True, math.inf
+            self.progress.at_end, self.progress.best = True, math.inf
             return self._turn(pose, self.leg.heading, now)
-        return _goal_towards(converter, bearing, path[self._index :], int(waited // _PATIENCE))
+        return _goal_towards(
+            converter, bearing, path[self.progress.index :], int(waited // _PATIENCE)
+        )
 
     def _carrot(self, path: np.ndarray) -> np.ndarray:
         """The point to steer for. Near the end it lies beyond, so that the bearing holds steady."""
-        wanted = self._along[self._index] + _LOOK_AHEAD
+        wanted = self._along[self.progress.index] + _LOOK_AHEAD
         if wanted < self._along[-1]:
             return path[self._along.searchsorted(wanted)]
         return _beyond(path, wanted - self._along[-1])
@@ -111,8 +127,10 @@ class Follower:
     def _is_trespassing(self, pose: OdomPose, bearing: float, ahead: np.ndarray) -> bool:
         """Whether the robot is swerving into a keep-out that its path stays clear of."""
         assert self.leg is not None
-        moving = self._last_xy is not None and math.dist(self._last_xy, pose.xy) > 0.1
-        self._last_xy = pose.xy
+        moving = (
+            self.progress.last_xy is not None and math.dist(self.progress.last_xy, pose.xy) > 0.1
+        )
+        self.progress.last_xy = pose.xy
         if not moving or abs(wrap_angle(bearing - pose.yaw)) < 0.3:
             return False
         soon = pose.xy + 0.55 * np.array([math.cos(pose.yaw), math.sin(pose.yaw)])
@@ -130,15 +148,15 @@ class Follower:
         """
         error = 0.0 if heading is None else wrap_angle(heading - pose.yaw)
         if abs(error) < _FACING or self._waited(abs(error), now) > 0.5:
-            self.status = "arrived"
+            self.progress.status = "arrived"
             return pose.xy
         return _far_goal(np.array(pose.xy), pose.yaw + math.copysign(2.1, error))
 
     def _waited(self, remaining: float, now: float) -> float:
         """Seconds since what remains last shrank."""
-        if self._progress_at is None or remaining < self._best - 0.1:
-            self._best, self._progress_at = remaining, now
-        return now - self._progress_at
+        if self.progress.best_at is None or remaining < self.progress.best - 0.1:
+            self.progress.best, self.progress.best_at = remaining, now
+        return now - self.progress.best_at
 
 
 def _beyond(path: np.ndarray, distance: float) -> np.ndarray:
