@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from xiao_hei_vln.runtime.runs import SAVES, RunFolder, SavedRun, read_json
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.sim.odometry import Drift
 from xiao_hei_vln.sim.world import World
 
 if TYPE_CHECKING:
@@ -43,7 +44,10 @@ _TYPES: dict[str, QuestionType] = {
 
 @dataclass(frozen=True)
 class EpisodeResult:
-    """`trajectory` is rows of t, x, y until the robot is at rest."""
+    """`trajectory` is rows of t, x, y until the robot is at rest.
+
+    It, the answer's box and `objects` are in the scene's frame, whatever the odometry's drift.
+    """
 
     question: str
     answer: VLMOutput | None
@@ -54,6 +58,7 @@ class EpisodeResult:
     receipts: Sequence[Receipt]
     state: State = field(repr=False)
     space: Workspace = field(repr=False)
+    drift: Drift = field(default_factory=Drift, repr=False)
 
     @property
     def type(self) -> QuestionType | None:
@@ -69,7 +74,7 @@ class EpisodeResult:
 
     @property
     def objects(self) -> list[SceneObject]:
-        return list(self.space.known.values())
+        return [replace(o, box=self.drift.true_box(o.box)) for o in self.space.known.values()]
 
     @property
     def decisions(self) -> list[dict[str, Any]]:
@@ -131,7 +136,8 @@ class _SimulatedResponder(Responder):
         context = super()._new_context(folder)
         context.listeners += [self.bookkeeper, *self.listeners]
         self.bookkeeper.folder = folder
-        return on_simulated_time(context)
+        on_simulated_time(context).call_seconds = self.bookkeeper.world.faults.detection_seconds
+        return context
 
     def record_in(self, run_dir: Path | None) -> None:
         self._run_dir = run_dir
@@ -188,7 +194,7 @@ def run_episode(
     finally:
         responder.close()
 
-    seconds = world.time
+    seconds, drift = world.time, world.drift
     if isinstance(responder, DummyResponder):
         state, space = State(question=question), Workspace(Maps.empty(settings.camera_offset))
     else:
@@ -197,7 +203,7 @@ def run_episode(
     come_to_rest(world, answer)
     return EpisodeResult(
         question=question,
-        answer=answer,
+        answer=drift.true_answer(answer),
         trajectory=world.trajectory,
         sim_seconds=seconds,
         collisions=world.collisions,
@@ -205,6 +211,7 @@ def run_episode(
         receipts=books.receipts,
         state=state,
         space=space,
+        drift=drift,
     )
 
 
@@ -238,7 +245,7 @@ def obey(world: World, output: VLMOutput | None) -> None:
 def come_to_rest(world: World, answer: VLMOutput | None) -> None:
     until = world.time + _SETTLING_SECONDS
     if not isinstance(answer, WaypointPathResponse):
-        world.command(*world.pose[:2])
+        world.stop()
     while not world.at_rest and world.time < until:
         world.step(0.5)
 

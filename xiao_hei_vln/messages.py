@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_serializer, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    computed_field,
+    field_serializer,
+    field_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 QuestionType = Literal["numerical", "object_reference", "instruction_following"]
 QUESTION_TYPES: tuple[QuestionType, ...] = get_args(QuestionType)
@@ -77,16 +88,34 @@ class Quaternion(BaseModel):
 
 
 class ImageFrame(BaseModel):
-    """A 360 x 120 degree equirectangular panorama, laid out as sensor_msgs/Image."""
+    """A 360 x 120 degree equirectangular panorama, laid out as sensor_msgs/Image.
 
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    `data` may be given as a function, which is called when the pixels are first read.
+    """
+
+    model_config = ConfigDict(
+        ser_json_bytes="base64", val_json_bytes="base64", populate_by_name=True
+    )
 
     header: Header = Field(default_factory=Header)
     width: int = Field(gt=0)
     height: int = Field(gt=0)
     encoding: str = "bgr8"
     step: int = Field(gt=0)
-    data: bytes = Field(repr=False)
+    source: bytes | SkipJsonSchema[Callable[[], bytes]] = Field(
+        alias="data", exclude=True, repr=False
+    )
+
+    @computed_field(repr=False)  # type: ignore[prop-decorator]
+    @cached_property
+    def data(self) -> bytes:
+        return self.source() if callable(self.source) else self.source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ImageFrame) and self.model_dump() == other.model_dump()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).model_validate, (self.model_dump(),)
 
     @classmethod
     def from_rgb(cls, rgb: np.ndarray, seconds: float = 0.0) -> ImageFrame:

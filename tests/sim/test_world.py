@@ -20,7 +20,7 @@ SCENE = scene_of(
 
 def seen(world, image):
     found = world.detector.detect(image, ["chair", "table"])
-    return [(d.label, d.score, d.bbox_xyxy, d.mask.tobytes()) for d in found]
+    return [(d.label, d.score, d.bbox_xyxy, np.asarray(d.mask).tolist()) for d in found]
 
 
 def future(world):
@@ -47,7 +47,7 @@ def under_way(faults, seed=0):
     return world
 
 
-@pytest.mark.parametrize("faults", ["none", "field"])
+@pytest.mark.parametrize("faults", ["none", "field", "robot"])
 def test_a_restored_world_has_the_same_future(faults):
     world, twin = under_way(faults), World(SCENE, faults=faults)
     state = json.loads(json.dumps(world.state()))
@@ -119,7 +119,6 @@ def test_in_the_field_nothing_senses_or_moves_for_twelve_seconds():
     assert world.pose == (0, 0, 0)
     world.step(0.1)
     assert world.snapshot(4).terrain_local is not None
-    assert (world.faults.detection_seconds, World(SCENE).faults.detection_seconds) == (1, 0)
 
 
 def test_images_arrive_late_with_the_pose_of_their_stamp():

@@ -135,7 +135,7 @@ def test_an_episode_leaves_nothing_to_the_next_but_its_messages(studio):
         ({"scene": "nowhere/object_list.txt"}, "nowhere/object_list.txt"),
         ({"scene": "generated:x"}, "generated:SEED"),
         ({"scene": ["flat"]}, "scene: "),
-        ({"faults": "some"}, "'none' or 'field'"),
+        ({"faults": "some"}, "none, field or robot"),
         ({"seed": "one"}, "seed: "),
         ({"responder": "gpt"}, "responder: Input should be 'perception'"),
         ({"responder": "qwen"}, "XIAO_HEI_QWEN_VLLM_BASE_URL"),

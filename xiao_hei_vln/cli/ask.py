@@ -59,8 +59,10 @@ def command(
     responder: Annotated[
         str | None, typer.Option(help="perception, qwen, gemini, scene_gemini or dummy.")
     ] = None,
-    faults: Annotated[str, typer.Option(help="none or field.")] = "none",
-    fault_scale: Annotated[float, typer.Option(help="Multiplies the field faults' rates.")] = 1.0,
+    faults: Annotated[str, typer.Option(help="none, field or robot.")] = "none",
+    fault_scale: Annotated[
+        float, typer.Option(help="Multiplies the detector's fault rates.")
+    ] = 1.0,
     strategy: Annotated[str | None, typer.Option(help="directed or sweep.")] = None,
     seed: Annotated[int, typer.Option(help="Seeds the faults.")] = 0,
     out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,

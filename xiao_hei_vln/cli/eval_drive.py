@@ -14,6 +14,7 @@ from typer import Option
 
 from xiao_hei_vln.errors import InputError, XiaoHeiError
 from xiao_hei_vln.settings import ResponderName, Settings, Strategy, load_settings
+from xiao_hei_vln.sim.faults import PROFILES
 
 if TYPE_CHECKING:
     from xiao_hei_vln.evals.drive.episodes import EpisodeRow
@@ -39,7 +40,9 @@ def command(
     seed: Annotated[int, Option(min=0, help="The first of them.")] = 0,
     responder: Annotated[Names, Option(help=_MANY)] = None,
     strategy: Annotated[Names, Option(help="directed, sweep or both.")] = None,
-    faults: Annotated[Names, Option(help="none, field or both.", show_default="field")] = None,
+    faults: Annotated[
+        Names, Option(help=f"none, field or robot. {_MANY}", show_default="field")
+    ] = None,
     fault_scale: Annotated[Names, Option(help=_MANY, show_default="1")] = None,
     workers: Annotated[
         int | None, Option(min=1, max=512, help="Processes; 1 is this one.", show_default="cores")
@@ -66,7 +69,7 @@ def command(
         for name in _choices("--responder", responder, get_args(ResponderName)) or [None]
         for how in _choices("--strategy", strategy, get_args(Strategy)) or [None]
     ]
-    fault_sets = _choices("--faults", faults, get_args(episodes.Faults)) or ["field"]
+    fault_sets = _choices("--faults", faults, PROFILES) or ["field"]
     scales = [_scale(text) for text in _split(fault_scale)] or [1.0]
     before = load_report(baseline, "drive") if baseline else None
     problems = Problems()

@@ -14,7 +14,7 @@ def command(
     ros_args: list[str],
     scene: Annotated[str, Option(help="flat, generated:SEED, or a scene's path.")] = "flat",
     question: Annotated[str | None, Option(help="Play the evaluator: repeat this at 1 Hz.")] = None,
-    faults: Annotated[str, Option(help="none or field.")] = "none",
+    faults: Annotated[str, Option(help="none, field or robot.")] = "none",
     fault_scale: Annotated[float, Option(help="Multiplies the detector's fault rates.")] = 1.0,
     seed: Annotated[int, Option(help="Picks the faults.")] = 0,
     host: Annotated[str, Option(help="Where the simulated detector listens.")] = "127.0.0.1",

@@ -43,7 +43,8 @@ class WallClockDetector:
         return {"notes": "the simulated detector of `xiao-hei sim`"}
 
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
-        done = time.monotonic() + self._world.faults.detection_seconds
+        faults = self._world.faults
+        done = time.monotonic() + (faults.detection_seconds if faults.on else 0.0)
         stamp = Stamp(sec=image.header.stamp.sec - self._epoch, nanosec=image.header.stamp.nanosec)
         frame = image.model_copy(update={"header": Header(stamp=stamp)})
         found = self._world.detector.detect(frame, labels)

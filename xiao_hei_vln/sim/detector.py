@@ -8,7 +8,7 @@ import random
 import statistics
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,11 +20,13 @@ from xiao_hei_vln.sim.faults import Faults, cell_of
 from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.lidar import MAX_RANGE, Pose
 from xiao_hei_vln.sim.masks import Mask
+from xiao_hei_vln.sim.shapes import STRUCTURE
 from xiao_hei_vln.sim.stage import Stage
-from xiao_hei_vln.sim.vocabulary import best_label
+from xiao_hei_vln.sim.vocabulary import best_label, is_kindred
 
 CLEAN_SCORE = 0.9
 _USUAL_SIZE = 0.4  # Of a kind of thing that the scene does not have.
+_IMPOSTOR_BATCH = 12  # Objects whose masks are cast at once, in the search for one in sight.
 
 
 @dataclass
@@ -55,6 +57,8 @@ class SimDetector:
         self._request = _Request((), {}, {})
         self._last: tuple[Pose, _Request, dict[int, Mask]] | None = None
         self._ghost = self._surface_point((0.0, 0.0), faults.dice("ghost"))
+        things = [i for i, kind in enumerate(stage.kinds) if kind not in STRUCTURE]
+        self._likeliest_impostors = sorted(things, key=lambda i: faults.dice("pose as", i).random())
         self.reported_ids: frozenset[int] = frozenset()
         self.calls = 0
 
@@ -78,6 +82,8 @@ class SimDetector:
                 found = self._spoil(sightings, pose) + self._imagine(view, request)
             else:
                 found = [s.mask.detection(s.label, s.score) for s in sightings]
+        if self._faults.robot:
+            found = [replace(detection, mask=None) for detection in found]
         # In an order that says nothing of ids or of which are false.
         return sorted(found, key=lambda detection: (-detection.score, detection.bbox_xyxy))
 
@@ -100,14 +106,21 @@ class SimDetector:
         dice = faults.dice("sight", owner, cell_of(*pose[:2]))
         if dice.random() < faults.miss_rate(mask.area):
             return None
-        box = self._stage.objects[owner].box
+        thing = self._stage.objects[owner]
         rivals = [name for name in request.labels if name != label]
+        kindred = [name for name in rivals if is_kindred(name, thing.label)]
+        if kindred and faults.dice("kindred", owner).random() < faults.kindred_rate:
+            return _Sighting(owner, self._alias(owner, kindred), dice.betavariate(3, 4), mask)
         confusable = faults.dice("label", owner).random() < faults.rate(rates.WRONG_LABEL_RATE)
-        if rivals and confusable and math.dist(box.xy, pose[:2]) > rates.WRONG_LABEL_RANGE:
+        if rivals and confusable and math.dist(thing.box.xy, pose[:2]) >= faults.wrong_label_range:
             size, typical = request.typical_size[label] + 1e-3, request.typical_size
             label = min(rivals, key=lambda name: abs(math.log((typical[name] + 1e-3) / size)))
             return _Sighting(owner, label, dice.betavariate(3, 4), mask)
         return _Sighting(owner, label, dice.betavariate(4, 3), mask)
+
+    def _alias(self, owner: int, labels: Sequence[str]) -> str:
+        """The wrong name that an object has from every view."""
+        return min(labels, key=lambda name: self._faults.dice("alias", owner, name).random())
 
     def _spoil(self, sightings: list[_Sighting], pose: Pose) -> list[Detection]:
         faults, cell = self._faults, cell_of(*pose[:2])
@@ -135,11 +148,12 @@ class SimDetector:
         return found
 
     def _imagine(self, view: View, request: _Request) -> list[Detection]:
-        """False detections. The first is the recurring one, whenever its place is in sight."""
+        """False detections. The first oval is the recurring one, whenever its place is in sight."""
         faults, cell = self._faults, cell_of(*view.pose[:2])
         count = int(faults.rate(rates.FALSE_DETECTIONS) + faults.dice("count", cell).random())
-        found = []
-        for number in range(count):
+        share = int(count * faults.impostor_share + faults.dice("share", cell).random())
+        found = self._impostors(view, request, share)
+        for number in range(count - len(found)):
             dice = faults.dice("false", number, cell)
             score, label = dice.betavariate(3, 4), dice.choice(request.labels)
             point = self._ghost if number == 0 and self._in_sight(view, self._ghost) else None
@@ -153,6 +167,21 @@ class SimDetector:
                 mask = Mask.oval(*view.pixel_of(point), width, max(12, round(0.75 * width)))
                 found.append(mask.detection(label, score))
         return found
+
+    def _impostors(self, view: View, request: _Request, count: int) -> list[Detection]:
+        """Objects in sight that nobody asked for. The same few are first in line in every view."""
+        others = [i for i in self._likeliest_impostors if i not in request.label_of]
+        found: list[Detection] = []
+        for start in range(0, len(others), _IMPOSTOR_BATCH):
+            if len(found) >= count:
+                break
+            batch = others[start : start + _IMPOSTOR_BATCH]
+            masks = view.masks(batch, rates.SMALLEST_AREA)
+            for owner in (i for i in batch if i in masks):
+                score = self._faults.dice("false", "on", owner, cell_of(*view.pose[:2]))
+                label = self._alias(owner, request.labels)
+                found.append(masks[owner].detection(label, score.betavariate(3, 4)))
+        return found[:count]
 
     def _surface_point(self, xy: Sequence[float], dice: random.Random) -> np.ndarray | None:
         """Where a random ray near the horizon lands."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xiao_hei_vln.sim.faults import Faults
+from xiao_hei_vln.sim.paint import is_black
 from xiao_hei_vln.sim.stage import Stage, yaw_matrix
 
 ROWS, COLUMNS = 41, 259
@@ -49,6 +50,8 @@ class Lidar:
         # Drawing afresh for each sweep costs a tenth of the sweep, so each takes a slice of this.
         rng = np.random.default_rng(faults.dice("noise").getrandbits(64))
         self._noise = rng.normal(0, faults.range_noise, 8 * len(RAYS)).astype(np.float32)
+        self._swallowed = rng.random(8 * len(RAYS)) < faults.black_loss
+        self._black = np.array([*map(is_black, stage.objects), False, False], bool)[stage.owner]
 
     def sweep(self, pose: Pose, number: int) -> Sweep:
         """The same pose and number always give the same sweep."""
@@ -63,5 +66,6 @@ class Lidar:
         for axis in range(3):
             points[:, axis] = self._rays[:, axis] * ranges + origin[axis]
         points[:, 3] = np.abs(points[:, 2] - self._ground_level.take(self._blocks))
-        returned = self._ranges < MAX_RANGE
+        lost = self._black.take(self._blocks) & self._swallowed[start : start + len(RAYS)]
+        returned = (self._ranges < MAX_RANGE) & ~lost
         return Sweep(points, returned, returned & ~self._stage.soft.take(self._blocks))

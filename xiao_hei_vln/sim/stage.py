@@ -41,7 +41,9 @@ class Stage:
         rows.append((Box((0, 0, -0.054), (side, side, 0.1)), self.bare_floor, "ground"))
 
         boxes, owners, materials = zip(*rows, strict=True)
-        self.owner = np.array([*owners, self.sky], np.int16 if self.sky < 2**15 else np.int32)
+        self.owner: np.ndarray = np.array(
+            [*owners, self.sky], np.int16 if self.sky < 2**15 else np.int32
+        )
         self.ground = np.array([*materials, ""]) == "ground"
         self.soft = np.array([*materials, ""]) == "soft"
         self.center = np.array([box.center for box in boxes], float)

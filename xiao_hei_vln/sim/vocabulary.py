@@ -101,6 +101,24 @@ bed mattress
 candle candlestick
 counter island
 """
+# Different things that a real detector gives one another's names.
+_KINDRED = """
+sofa armchair chair bench stool ottoman
+sofa bed
+table desk nightstand counter island stool
+cabinet dresser sideboard wardrobe nightstand counter bookcase shelf
+wardrobe refrigerator door
+picture painting photo poster drawing mirror whiteboard calendar decal tv
+tv monitor laptop screen
+vase jar pot bottle cup glass kettle candle
+bowl plate tray basket
+trashcan basket pot box
+plant flower tree vase
+pillow blanket towel
+book magazine newspaper folder box
+microwave oven toaster printer speaker
+window door curtain mirror
+"""
 # A general word finds the particular ones, but not the other way round.
 _BROADER = {"table": {"nightstand"}, "seat": {"chair", "armchair", "stool", "sofa", "bench"}}
 # Known spellings, so that they attract typos and are never mended into one another.
@@ -142,6 +160,7 @@ _CANONICAL = {
     for name in row.split(",")
 }
 _GROUPS = [set(row.split()) for row in _ALIKE.strip().splitlines()]
+_KIN = [set(row.split()) for row in _KINDRED.strip().splitlines()]
 _KNOWN = sorted(set(_split(_SYNONYMS + _ALIKE + _WORDS)))
 
 
@@ -219,6 +238,12 @@ def _best(names: tuple[str, ...], labels: tuple[str, ...]) -> str | None:
 
     best = max(sorted(labels), key=fit, default=None)
     return best if best is not None and fit(best) > 0 else None
+
+
+def is_kindred(asked: str, own: str) -> bool:
+    """Whether a thing called `own` could pass for what was asked for."""
+    heads = {words_of(asked)[-1], words_of(own)[-1]}
+    return similarity(asked, own) > 0 or any(heads <= group for group in _KIN)
 
 
 def best_label(thing: SceneObject, labels: tuple[str, ...]) -> str | None:

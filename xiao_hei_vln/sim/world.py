@@ -18,6 +18,7 @@ from xiao_hei_vln.sim.detector import SimDetector
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Pose
+from xiao_hei_vln.sim.odometry import Drift, Odometry, pose_between
 from xiao_hei_vln.sim.packing import pack, unpack
 from xiao_hei_vln.sim.planner import Course, plan
 from xiao_hei_vln.sim.sensing import RangeSensors
@@ -55,6 +56,7 @@ class World:
         self._obstacles: np.ndarray | None = None  # Of the latest terrain, once it is needed.
         self._nanoseconds = self._beats = 0
         self._poses: list[Pose] = []  # One for each sweep, from time 0.
+        self._odometer = Odometry(self.faults)
         self._touching = False
         self._free_to_move = 0.0  # Metres before anything can be touched.
         self._lock = threading.RLock()
@@ -68,6 +70,12 @@ class World:
     def pose(self) -> Pose:
         with self._lock:
             return self._vehicle.position.real, self._vehicle.position.imag, self._vehicle.yaw
+
+    @property
+    def drift(self) -> Drift:
+        """How the robot's map frame now lies in the scene's. For scoring, never for the agent."""
+        with self._lock:
+            return self._odometer.drifts[-1]
 
     @property
     def at_rest(self) -> bool:
@@ -92,11 +100,15 @@ class World:
         return self.detector.reported_ids
 
     def command(self, x: float, y: float) -> None:
-        """Send a waypoint to the converter, in place of the last."""
+        """Send a waypoint to the converter, in place of the last. It is in the robot's frame."""
         if not (math.isfinite(x) and math.isfinite(y)):
             raise InputError(f"a waypoint must be finite, not ({x}, {y})")
         with self._lock:
-            self._converter.command(complex(x, y))
+            self._converter.command(self.drift.true(complex(x, y)))
+
+    def stop(self) -> None:
+        """Send the robot's own position as the waypoint."""
+        self.command(*self.drift.believed_pose(self.pose)[:2])
 
     def step(self, seconds: float) -> None:
         """Let time pass. How it is cut into steps makes no difference."""
@@ -115,6 +127,9 @@ class World:
         with self._lock:
             now = Stamp.from_seconds(self.time)
             fields = self._sensors.messages()
+            if fields and self.drift != Drift():
+                for name in ("registered_scan", "terrain_local", "terrain_ext"):
+                    fields[name].points = self.drift.believed_points(fields[name].points)
             if fields:
                 fields |= {"pose": self._odometry(), **self._latest_image()}
             if question is not None:
@@ -127,6 +142,7 @@ class World:
 
     def _sense(self) -> None:
         self._poses.append(self.pose)
+        self._odometer.add(self.pose)
         if self._started:
             self._sensors.sense(self.pose, len(self._poses) - 1)
             self._obstacles = None
@@ -166,7 +182,8 @@ class World:
 
     def _odometry(self) -> OdomPose:
         vehicle = self._vehicle
-        odometry = OdomPose.planar(*self.pose, z=SENSOR_HEIGHT, seconds=self._beats * BEAT)
+        believed = self.drift.believed_pose(self.pose)
+        odometry = OdomPose.planar(*believed, z=SENSOR_HEIGHT, seconds=self._beats * BEAT)
         body = vehicle.velocity * cmath.rect(1, -vehicle.yaw)
         odometry.linear_velocity = Vector3(x=body.real, y=body.imag)
         odometry.angular_velocity = Vector3(z=vehicle.yaw_rate)
@@ -175,22 +192,26 @@ class World:
     def _latest_image(self) -> dict[str, Any]:
         newest = len(self._poses) - 1
         for sweep in range(newest - newest % _SWEEPS_A_FRAME, -1, -_SWEEPS_A_FRAME):
-            stamp, pose = sweep * SWEEP_SECONDS, self._poses[sweep]
+            stamp = sweep * SWEEP_SECONDS
             if stamp < self.faults.startup_seconds:
                 break
-            if stamp + self.faults.image_delay(sweep) <= self.time:
+            exposed = stamp - self.faults.stamp_error <= newest * SWEEP_SECONDS
+            if exposed and stamp + self.faults.image_delay(sweep) <= self.time:
+                pose = self._odometer.drifts[sweep].believed_pose(self._poses[sweep])
                 return {
-                    "image": self._camera.frame(pose, stamp),
+                    "image": self._camera.frame(self._pose_at(stamp), stamp),
                     "image_pose": OdomPose.planar(*pose, z=SENSOR_HEIGHT, seconds=stamp),
                 }
         return {}
 
     def _pose_at(self, stamp: float) -> Pose:
+        """Where the camera truly was for the frame that carries this stamp."""
         sweep = round(stamp / SWEEP_SECONDS)
         with self._lock:
             if not 0 <= sweep < len(self._poses) or abs(sweep * SWEEP_SECONDS - stamp) > 0.01:
                 raise DetectorError(f"the simulator took no frame at {stamp:.3f} s")
-            return self._poses[sweep]
+            x, y, yaw = pose_between(self._poses, sweep - self.faults.stamp_error / SWEEP_SECONDS)
+        return x, y, yaw + self.faults.camera_yaw
 
     def state(self) -> dict[str, Any]:
         """Plain JSON, from which a world of the same scene and faults has the same future."""
@@ -239,6 +260,7 @@ class World:
         with self._lock:
             self._nanoseconds, self._beats = nanoseconds, nanoseconds // round(BEAT * 1e9)
             self._poses, self._sensors, self._obstacles = poses, sensors, None
+            self._odometer = Odometry(self.faults, poses)
             self._vehicle, self._converter, self._course = vehicle, converter, course
             self.collisions, self._touching, self._free_to_move = collisions, touching, 0.0
             self.detector.reported_ids, self.detector.calls = reported, calls

@@ -25,13 +25,13 @@ from xiao_hei_vln.messages import QuestionType, VLMOutput
 from xiao_hei_vln.models.scrub import Scrubber
 from xiao_hei_vln.scenes.scene import Case, Scene
 from xiao_hei_vln.settings import Settings, load_settings
+from xiao_hei_vln.sim.faults import Profile
 
 if TYPE_CHECKING:
     from xiao_hei_vln.episode import EpisodeResult
 
 log = logging.getLogger(__name__)
 
-Faults = Literal["none", "field"]
 MIN_ROUTE = 3.0
 KEYS = ("qwen_api_key", "gemini_api_key")
 
@@ -49,7 +49,7 @@ class Job:
     case: Case
     scene: Scene
     settings: Settings
-    faults: Faults = "field"
+    faults: Profile = "field"
     fault_scale: float = 1.0
     seed: int = 0
     setup: str = ""

@@ -15,12 +15,14 @@ from pydantic import ValidationError
 import xiao_hei_vln
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.cases import iter_cases, question_kind
-from xiao_hei_vln.evals.drive.episodes import EpisodeRow, Faults, Job
+from xiao_hei_vln.evals.drive.episodes import EpisodeRow, Job
 from xiao_hei_vln.evals.drive.workers import Outcomes
 from xiao_hei_vln.evals.jsonl import OnProblem, append_row, read_rows
+from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.scene import Case, Scene
 from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.sim.faults import Profile
 
 MAX_EPISODES = 100_000
 
@@ -83,14 +85,14 @@ def select(
 def plan(
     entries: Sequence[Entry],
     settings: Sequence[Settings],
-    faults: Sequence[Faults],
+    faults: Sequence[Profile],
     fault_scales: Sequence[float],
     seeds: Sequence[int],
 ) -> list[Job]:
     """Every combination. Seeds go outermost, so that a sweep cut short still covers the cases."""
     setups = {}
     for agent, fault, scale in product(settings, faults, fault_scales):
-        scale = scale if fault == "field" else 1.0
+        scale = 1.0 if fault == "none" else scale
         names = agent.responder, agent.exploration, f"faults={fault}", f"x{scale:g}"
         setups[names] = agent, fault, scale
     total = len(seeds) * len(entries) * len(setups)
@@ -143,8 +145,7 @@ class SweepFolder:
                 row.key, row.code = job.key(), self.code
                 self._map_file(row).unlink(missing_ok=True)
                 if row.map_png:
-                    self._map_file(row).parent.mkdir(parents=True, exist_ok=True)
-                    self._map_file(row).write_bytes(row.map_png)
+                    write_atomically(self._map_file(row), row.map_png)
                     row.map_png = None
                 append_row(self.rows_file, row.model_dump(mode="json"))
                 on_row(job, row)
