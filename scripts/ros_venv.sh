@@ -62,6 +62,6 @@ $venv/bin/python -m pip uninstall --quiet --yes lark-parser 2>/dev/null
 install --force-reinstall --no-deps lark
 # Proves the install, and compiles what the node and the simulator import at each start.
 env -u PYTHONDONTWRITEBYTECODE $venv/bin/python -c \
-    'import pytest, langchain_openai, xiao_hei_vln.graph.presets, xiao_hei_vln.ros.sim_node'
+    'import pytest, langchain_openai, xiao_hei_vln.runtime.presets, xiao_hei_vln.ros.sim_node'
 echo "$stamp" >$venv/.stamp
 echo "$venv is ready, on Python $wanted"
