@@ -54,6 +54,7 @@ class Settings(BaseSettings):
     exploration_max_seconds: float = Field(480.0, gt=0)
     camera: str = "simulator"
     show_images: bool | None = None
+    fallback: bool = False
 
     qwen_vllm_base_url: str | None = None
     qwen_ollama_base_url: str | None = None

@@ -62,6 +62,11 @@ class Runtime:
             )
         if torch.backends.mps.is_available():
             return cls("mps")
+        return cls.cpu()
+
+    @classmethod
+    def cpu(cls) -> Runtime:
+        torch = require("torch", "perception")
         # Without these instructions bfloat16 is emulated, and slower than float32.
         checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
         fast = any(getattr(torch.cpu, name, bool)() for name in checks)

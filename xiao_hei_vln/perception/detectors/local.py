@@ -41,7 +41,9 @@ class LocalDetector:
         mask_model: str | None = None,
         *,
         score_threshold: float | None = None,
+        use_gpu: bool = True,
     ) -> None:
+        self._use_gpu = use_gpu
         self._name, self._mask_name = model, mask_model
         self._score_threshold = score_threshold
         self._lock = threading.Lock()
@@ -121,7 +123,7 @@ class LocalDetector:
         if self._failure and time.monotonic() - self._failure[0] < RETRY_SECONDS:
             raise InputError(self._failure[1])
         try:
-            self._runtime = runtime = Runtime.best()
+            self._runtime = runtime = Runtime.best() if self._use_gpu else Runtime.cpu()
             self._name = self._name or loading.default_model(runtime)
             model = loading.load_box_model(self._name, runtime)
             sam = loading.load_mask_model(self._mask_name, runtime) if self._mask_name else None
