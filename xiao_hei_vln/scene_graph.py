@@ -8,10 +8,21 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
+from shapely import Polygon
 
 from xiao_hei_vln.geometry import Box, Vec2, Vec3
 
 NEAR_THRESHOLD = 2.0
+_LEVEL = 0.1  # metres; a floor this near to z 0 is at z 0
+
+
+@dataclass(frozen=True)
+class Region:
+    """A room as a scene file gives it."""
+
+    region_id: int
+    label: str
+    box: Box
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +36,9 @@ class SceneObject:
         color_shares: The share of its surface under each colour name. Empty if unknown.
         box_quality: From 0 for a guess to 1 for a box that more views would not improve.
         seen_from: Where the robot stood for each view that detected it.
+        roundness: From 0 for a footprint with square corners to 1 for a round one, if measured.
+        front: The heading in which it faces, where a scene file says.
+        region: The room that it is in, where a scene file says.
     """
 
     object_id: int
@@ -41,6 +55,31 @@ class SceneObject:
     first_tick_id: int = 0
     last_tick_id: int = 0
     observing_viewpoint_ids: tuple[int, ...] = ()
+    roundness: float | None = None
+    front: float | None = None
+    region: Region | None = None
+
+    @property
+    def is_place(self) -> bool:
+        """Whether it is no thing but a patch of floor that a task names: a room, or a spot."""
+        return self.object_id < 0
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """A room, named by what is in it. An open-plan space holds several.
+
+    Attributes:
+        room_id: Negative, so that no object has it.
+        name: "kitchen", or "room" if nothing in it tells.
+        nook: It is only a part of another room, as the desk's corner of a bedroom is.
+    """
+
+    room_id: int
+    name: str
+    outline: Polygon
+    object_ids: frozenset[int] = frozenset()
+    nook: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +94,7 @@ class SceneRepresentation:
     objects: Sequence[SceneObject]
     viewpoints: Sequence[Viewpoint] = ()
     tick_id: int = 0
+    rooms: Sequence[Room] = ()
 
     def to_dict(self, near_threshold: float = NEAR_THRESHOLD) -> dict[str, Any]:
         """The scene graph JSON. `near` edges join centres within `near_threshold` m in XY."""
@@ -62,6 +102,15 @@ class SceneRepresentation:
         return {
             "tick_id": self.tick_id,
             "room": self._room(),
+            "rooms": [
+                {
+                    "room_id": room.room_id,
+                    "label": room.name,
+                    "outline": [_mm(corner) for corner in room.outline.exterior.coords[:-1]],
+                    "object_ids": sorted(room.object_ids),
+                }
+                for room in self.rooms
+            ],
             "viewpoints": [
                 {"tick_id": view.tick_id, "position": _mm(view.position), "yaw": round(view.yaw, 3)}
                 for view in self.viewpoints
@@ -114,6 +163,26 @@ class SceneRepresentation:
                 for index in near
             ],
         }
+
+
+def floor_height(objects: Sequence[SceneObject]) -> float:
+    """The z of the floor under a scene's origin. A scan can have it anywhere."""
+    bulky = [o.box for o in objects if o.box.size[2] > 0.3 and max(o.box.size[:2]) > 0.35]
+    feet = np.array([box.bottom for box in bulky])
+    floors = [item.box for item in objects if item.label in ("floor", "ground")]
+    if floors:
+        slab = min(floors, key=lambda box: (round(float(box.distance_xy((0, 0)))), box.top))
+        # A scanned floor's box is thick, and the furniture stands somewhere within it.
+        standing = feet[(feet > slab.bottom - 0.05) & (feet < slab.top + 0.05)]
+        level = min(float(np.median(standing)), slab.top) if len(standing) else slab.top
+    elif len(feet):
+        # Without one, it is the level on which most large things stand.
+        company = (np.abs(feet[:500, None] - feet) < 0.08).sum(axis=1)
+        level = float(feet[:500][company >= 0.7 * company.max()].min())
+        level = level if level < 0 or company.max() >= 3 else 0.0
+    else:
+        level = 0.0
+    return round(level, 3) if abs(level) > _LEVEL else 0.0
 
 
 def _mm(vector: Any) -> list[float]:

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from xiao_hei_vln.grounding import relations
-from xiao_hei_vln.grounding.attributes import color_fit, size_fit, size_measure
+from xiao_hei_vln.grounding.attributes import color_fit
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
+from xiao_hei_vln.grounding.measures import size_fit, size_measure
 from xiao_hei_vln.grounding.priors import (
     could_be,
     misread,
