@@ -56,6 +56,12 @@ def as_xml(call: ToolCall) -> str:
     return f"<tool_call>\n<function={call.name}>\n{''.join(rows)}</function>\n</tool_call>"
 
 
+def as_code(call: ToolCall) -> str:
+    """A call as Gemini writes it before its server has parsed it."""
+    arguments = ", ".join(f"{key}={value!r}" for key, value in call.args.items())
+    return f"print(default_api.{call.name}({arguments}))"
+
+
 def too_many_requests(wire: str, seconds: float | None, quota: str = "PerMinute") -> Raw:
     details: list[dict] = [{"violations": [{"quotaId": f"GenerateRequests{quota}PerProject"}]}]
     if seconds is not None:
@@ -163,6 +169,23 @@ def array_lacks_its_bracket(seen, call):
 @_fault("ollama", "needs_revision")
 def thinking_loop(seen, call):
     return Answer(reasoning="Wait, let me check again. " * 200, output_tokens=seen.max_tokens + 1)
+
+
+@_fault("all", "repaired")
+def code_as_text(seen, call):  # googleapis/js-genai#607
+    return f"```tool_code\n{as_code(call)}\n```"
+
+
+@_fault("gemini", "repaired")
+def whole_call_called_malformed(seen, call):
+    raw = write(seen, Answer(finish="MALFORMED_FUNCTION_CALL"))
+    raw.body["candidates"][0]["finishMessage"] = f"Malformed function call: {as_code(call)}"
+    return raw
+
+
+@_fault("all", "repaired")
+def json_as_thinking(seen, call):  # lmstudio-ai/lmstudio-bug-tracker#1971
+    return Answer(reasoning=json.dumps({"name": call.name, "arguments": call.args}, indent=1))
 
 
 @_fault("gemini", "needs_revision")

@@ -105,6 +105,16 @@ def test_a_model_that_ignores_the_picture_is_doubted(run):
     assert "may have no vision" in out
 
 
+@pytest.mark.parametrize(("ends", "wanted"), [(True, 0), (False, 1)])
+def test_a_model_that_thinks_although_told_not_to_is_named(run, ends, wanted):
+    def answer(seen):
+        calls, finish = ([sighted(seen)], None) if ends else ([], "length")
+        return Answer(calls, reasoning="Left first.", finish=finish)
+
+    status, out, _ = run("ollama", answer)
+    assert (status, "thinks although told not to" in out) == (wanted, True)
+
+
 @pytest.mark.parametrize("wire", WIRES)
 def test_think_turns_thinking_on_and_shows_it(run, wire):
     def answer(seen):

@@ -10,6 +10,7 @@ from tests.models.servers import KEY, WIRES, Answer, Raw, closed_url, settings_f
 from tests.models.wires import error
 from xiao_hei_vln.models import client as client_module
 from xiao_hei_vln.models import pacing, warm_up
+from xiao_hei_vln.models.client import BACKOFF_SECONDS
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.request import RETRY_CHARACTERS, ToolCall
 
@@ -170,11 +171,57 @@ def test_429s_without_a_delay_are_retried_a_few_times():
     assert (receipt.cause, len(server.seen)) == ("rate_limit", client_module.MAX_FAILURES)
 
 
-def test_a_daily_quota_is_not_waited_for():
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        too_many_requests("gemini", 1, "PerDay"),
+        error("gemini", 429, "Your prepayment credits are depleted."),
+        error("gemini", 402, "Your prepayment credits are depleted."),
+        error("gemini", 429, "Your project has exceeded its monthly spending cap."),
+        error("gemini", 429, "Quota exceeded for metric: free_tier_requests, limit: 0"),
+    ],
+)
+def test_a_spent_quota_or_credit_is_not_waited_for(refusal):
     with connected("gemini") as (server, client):
-        server.script(too_many_requests("gemini", 1, "PerDay"))
+        server.script(refusal)
         assert client.call(request()).cause == "quota"
         assert (client.state(), len(server.seen)) == ("down", 1)
+
+
+def test_an_overloaded_server_is_given_seconds_unless_the_deadline_is_nearer(monkeypatch):
+    monkeypatch.setattr(client_module, "BACKOFF_SECONDS", BACKOFF_SECONDS)
+    busy, pauses = error("gemini", 503, "The model is overloaded."), []
+    with connected("gemini") as (server, client):
+        monkeypatch.setattr(client._backend.closed, "wait", pauses.append)
+        server.script(busy, busy, COUNT, Raw(503, busy.body, {"Retry-After": "90"}))
+        assert client.call(request()).call == COUNT
+        client.allow(60)
+        assert client.call(request()).cause == "server"
+    assert pauses == [2, 6]
+
+
+def test_a_prompt_that_ollama_refuses_as_too_long_names_the_setting():
+    refusal = error("ollama", 400, "the prompt is longer than the context length")
+    with connected("ollama", lambda seen: refusal) as (_, client):
+        receipt = client.call(request())
+    assert receipt.cause == "context"
+    assert "XIAO_HEI_QWEN_MAX_MODEL_LEN" in receipt.error
+
+
+@pytest.mark.parametrize("wire", ["vllm", "ollama"])
+@pytest.mark.parametrize("tagged", [False, True])
+def test_a_model_that_thinks_although_told_not_to_is_given_room(wire, tagged, caplog):
+    def thinker(seen):
+        thought = {"text": "<think>Hmm. "} if tagged else {"reasoning": "Hmm. "}
+        return Answer([COUNT], output_tokens=900) if seen.max_tokens > 900 else cut(thought)
+
+    def cut(thought):
+        return Answer(finish="length", **thought)
+
+    with connected(wire, thinker) as (server, client):
+        assert [client.call(request()).call for _ in range(2)] == [COUNT, COUNT]
+    assert [seen.max_tokens for seen in server.seen] == [256, 2304, 2304]
+    assert caplog.text.count("thinks although told not to") == 1
 
 
 @pytest.mark.parametrize("wire", WIRES)

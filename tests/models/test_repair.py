@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.models.examples import COUNT, ROUTE, TOOLS, request
-from tests.models.faults import as_xml
+from tests.models.faults import as_code, as_xml
 from xiao_hei_vln.models.repair import BadReply, find_call
 from xiao_hei_vln.models.replies import Reply
 from xiao_hei_vln.models.request import ToolCall
@@ -67,6 +67,17 @@ def test_every_wrapping_gives_the_same_call_and_counts_as_a_repair(call):
         {"reasoning": f"Hmm. {as_xml(call)}"},
         {"text": f"<tool_call>{envelope(call)}</tool_call>"},
         {"text": f"```json\n{envelope(call)[:-1]}\n```"},
+        {"text": f"I will call it now: {envelope(call)}"},
+        {"text": f"[TOOL_CALLS] [{envelope(call)}]"},
+        {"text": f'{{"tool_calls": [{{"type": "function", "function": {envelope(call)}}}]}}'},
+        {"reasoning": envelope(call)},
+        {"reasoning": f"Not {envelope(COUNT)}, but this.\n{envelope(call)}"},
+        {"reasoning": f"So:\n```json\n{envelope(call)}\n```"},
+        {"reasoning": f"So:\n```python\n{as_code(call)}\n```"},
+        {"text": f"Calling it.\n```tool_code\n{as_code(call)}\n```\nDone."},
+        {"text": f"<tool_code>\n  {as_code(call)}\n</tool_code>"},
+        {"text": f"Calling it.\n{as_code(call)}"},
+        {"text": f"[{as_code(call).removeprefix('print(default_api.')[:-1]}]"},
     ):
         found, repairs = judge(**parts)
         assert found == call
@@ -79,6 +90,8 @@ def test_no_cut_ever_changes_a_value_even_when_the_server_hides_it(call):
     arguments, xml, whole = json.dumps(call.args), as_xml(call), envelope(call)
     cuts = [{"calls": [(call.name, arguments[:end])]} for end in range(len(arguments))]
     cuts += [{"text": text[:end]} for text in (xml, whole) for end in range(len(text))]
+    cuts += [{"reasoning": whole[:end]} for end in range(len(whole))]
+    cuts += [{"text": as_code(call)[:end]} for end in range(len(as_code(call)))]
     for parts in cuts:
         assert judge(**parts)[0] in (None, call), parts
 
@@ -129,10 +142,26 @@ def test_a_whole_float_is_a_clean_integer():
 def test_a_call_that_was_only_considered_does_not_act():
     assert judge(reasoning=f"Maybe {as_xml(COUNT)} No, I should look again.")[0] is None
     assert judge(text=f"<think>{as_xml(COUNT)}</think>{as_xml(ROUTE)}")[0] == ROUTE
+    for written in (envelope(COUNT), as_code(COUNT), f"```\n{as_code(COUNT)}\n```"):
+        assert judge(reasoning=f"{written}\nNo, I should look again.")[0] is None
+    assert judge(text=f"I could use {as_code(COUNT)}")[0] is None
+
+
+def test_code_may_nest_objects_and_spell_constants_as_json_does():
+    code = "api.report(boxes=[api.Box(corners=(1, -2), cut=false), {'cut': None}])"
+    wanted = {"boxes": [{"corners": [1, -2], "cut": False}, {"cut": None}]}
+    assert find_call(Reply("", text=code), ["report"]).args == wanted
+
+
+@pytest.mark.parametrize("arguments", ["value=6 + 6", "value=len('ab')", "value=count", "12"])
+def test_code_is_never_worked_out(arguments):
+    assert judge(text=f"commit_count({arguments}, rationale='')")[0] is None
 
 
 @pytest.mark.parametrize(
-    "text", ["[" * 90_000, "<parameter=a>" * 7000, "```" * 30_000, "x" * 10**6]
+    "text",
+    ["[" * 90_000, "<parameter=a>" * 7000, "```" * 30_000, "x" * 10**6, "follow(" * 9000],
+    ids=len,
 )
 def test_degenerate_text_is_refused(text):
     assert judge(text=text)[0] is judge(text=f"<function=follow>{text}")[0] is None

@@ -156,6 +156,7 @@ def read_ollama(path: str, body: dict, headers: dict, think: bool) -> Seen:
     _need(body.get("think") is think, "omitting `think` leaves it on")
     _need("tool_choice" not in body, "there is no tool_choice")
     _need(options.get("num_ctx"), "without num_ctx, a long prompt is cut unannounced")
+    _need(body.get("shift") is False, "unless `shift` is off, a long prompt is cut to half")
     images = message.get("images") or []
     _need(not any(image.startswith("data:") for image in images), "images are bare base64")
     if form:

@@ -84,7 +84,7 @@ def _model(settings: Settings, client: "ModelClient", think: bool) -> Iterator[F
         client.wait_ready(WARM_UP_SECONDS)
     receipt = trial_call(client)
     needs_vision = settings.show_images is not False or detector_kind(settings) == "vlm"
-    yield from diagnose(client, receipt, needs_vision=needs_vision)
+    yield from diagnose(client, receipt, needs_vision=needs_vision, think=think)
     if think and receipt.attempts:
         yield Finding("note", "reply", receipt.attempts[-1].raw)
 

@@ -32,6 +32,10 @@ log = logging.getLogger(__name__)
 MAX_REPLIES = 3
 MAX_FAILURES = 4
 BACKOFF_SECONDS = 0.25
+# An overloaded server needs longer: this many times as long, and that is tripled each time.
+OVERLOAD_FACTOR = 8
+# Added to the reply's cap, as far as the context allows, once a model has thought up to that cap.
+THINKING_TOKENS = 2048
 # For a 429 that names no delay. It doubles each time.
 RATE_LIMIT_SECONDS = 2.0
 LONGEST_DELAY_SECONDS = 120.0
@@ -44,7 +48,7 @@ _HEADLINES: dict[Cause, str] = {
     "timeout": "timed out",
     "server": "failed on the server",
     "rate_limit": "is rate-limited",
-    "quota": "has used up its daily quota",
+    "quota": "has used up its quota or credit",
     "key": "rejected the API key",
     "model": "is not available under that name",
     "tools": "is served without tool calling",
@@ -72,6 +76,7 @@ class ModelClient:
         self._reported: set[Cause] = set()
         self._warm_tools = warm_tools
         self._just_started = False
+        self._thinks = False
         self._warm_up = WarmUp(self._warm if backend.needs_warm_up else None, backend.closed)
 
     @property
@@ -174,6 +179,11 @@ class ModelClient:
                 attempt.error = receipt.error = self._backend.scrub.message(str(bad))
                 receipt.status = "needs_revision"
                 previous, feedback = feedback, _feedback(attempt.error)
+                if _ran_out_thinking(reply, request.purpose) and not self._thinks:
+                    self._allow_thinking()
+                    prompt = replace(prompt, max_tokens=self._reply_cap(request))
+                    receipt.max_output_tokens = prompt.max_tokens
+                    continue
                 if feedback == previous:
                     return  # the same prompt would get the same reply
                 if reply.cut_off and request.purpose == "boxes":
@@ -184,6 +194,18 @@ class ModelClient:
                 receipt.status = "repaired" if feedback else attempt.status
                 receipt.error = None
                 return
+
+    def _allow_thinking(self) -> None:
+        self._thinks = True
+        log.warning(
+            "%s thinks although told not to, so its replies get up to %d more tokens, and are slow",
+            self.name,
+            THINKING_TOKENS,
+        )
+
+    def _reply_cap(self, request: ModelRequest) -> int:
+        extra = min(THINKING_TOKENS, max(self.spare_tokens(request), 0)) if self._thinks else 0
+        return self.output_tokens(request.purpose) + extra
 
     def _fetch(self, prompt: Prompt, feedback: str, receipt: Receipt) -> tuple[Reply, Attempt]:
         """Get one reply, good or bad, through any passing failures."""
@@ -223,7 +245,7 @@ class ModelClient:
         if self._backend.sets_reply_cap and reply.output_tokens >= prompt.max_tokens:
             reply.cut_off = True
         attempt.status, attempt.raw = "needs_revision", reply.raw[:MAX_RAW_CHARACTERS]
-        attempt.cut_off = reply.cut_off
+        attempt.cut_off, attempt.thought = reply.cut_off, reply.has_thinking
         attempt.input_tokens, attempt.output_tokens = reply.input_tokens, reply.output_tokens
         return reply
 
@@ -240,7 +262,10 @@ class ModelClient:
             self._report(failure)
             return True
         if failure.cause in ("server", "unreachable") and not self._breaker.failure():
-            self._backend.closed.wait(max(0.0, min(BACKOFF_SECONDS * failures, self._left())))
+            pause = _backoff(failure, failures)
+            if pause >= min(self._left(), LONGEST_DELAY_SECONDS):
+                return False
+            self._backend.closed.wait(pause)
             return True
         return self._backend.worth_resending(failure)
 
@@ -283,7 +308,7 @@ class ModelClient:
             tools=request.tools,
             schemas=schemas,
             images=[SentImage.encode(image, edge) for image in request.images],
-            max_tokens=self.output_tokens(request.purpose),
+            max_tokens=self._reply_cap(request),
             purpose=request.purpose,
         )
 
@@ -309,6 +334,17 @@ class ModelClient:
         if failure.cause not in self._reported and not self._backend.closed.is_set():
             self._reported.add(failure.cause)
             log.warning("%s", self._explain(failure))
+
+
+def _ran_out_thinking(reply: Reply, purpose: Purpose) -> bool:
+    """A list of boxes that has begun may be too long by itself."""
+    return reply.cut_off_thinking or (reply.cut_off and reply.has_thinking and purpose != "boxes")
+
+
+def _backoff(failure: NoReply, failures: int) -> float:
+    if not failure.overloaded:
+        return BACKOFF_SECONDS * failures
+    return max(failure.delay or 0.0, BACKOFF_SECONDS * OVERLOAD_FACTOR * 3 ** (failures - 1))
 
 
 def _feedback(error: str) -> str:

@@ -14,6 +14,10 @@ from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.request import ModelRequest
 
 _SHOWN = {"left": ("green", (0, 170, 0)), "right": ("red", (220, 0, 0))}
+_THINKS = (
+    "It thinks although told not to, which is slow. Choose a model that can stop, such as an "
+    "-instruct tag, or update the server."
+)
 
 
 @dataclass(frozen=True)
@@ -37,19 +41,31 @@ def trial_call(client: ModelClient) -> Receipt:
     return client.call(ModelRequest(system, user, [tool], [np.hstack(halves)]))
 
 
-def diagnose(client: ModelClient, receipt: Receipt, *, needs_vision: bool) -> list[Finding]:
+def diagnose(
+    client: ModelClient, receipt: Receipt, *, needs_vision: bool, think: bool = False
+) -> list[Finding]:
+    """With `think`, the model was asked to think, so that is no fault."""
     if receipt.outage:
         return [Finding("FAIL", "model", receipt.error or "")]
     name = receipt.served_model or client.name
+    # A call that was merely filed under thinking is no thinking, and Gemini cannot do without.
+    thinks = not think and any(
+        attempt.thought and (attempt.cut_off or (client.family == "qwen" and not attempt.repairs))
+        for attempt in receipt.attempts
+    )
     if receipt.call is None:
         advice = client.advice("tools")
-        if receipt.attempts[-1].cut_off:
+        if thinks:
+            advice = _THINKS
+        elif receipt.attempts[-1].cut_off:
             advice = f"Raise XIAO_HEI_{client.family.upper()}_MAX_OUTPUT_TOKENS."
         text = f"{name} answers, but makes no valid tool call ({receipt.error}). {advice}"
         return [Finding("FAIL", "model", text.strip())]
 
     cost = f"{receipt.latency:.1f} s, {receipt.tokens} tokens"
     findings = [Finding("ok", "model", f"{name} made a valid tool call ({cost}).")]
+    if thinks:
+        findings.append(Finding("note", "model", _THINKS))
     if any("from the text" in step or "from the thinking" in step for step in receipt.repairs):
         text = "The call came as plain text and was repaired: the tool parser is off or wrong."
         findings.append(Finding("note", "tools", f"{text} {client.advice('tools')}".strip()))

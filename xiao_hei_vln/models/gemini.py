@@ -90,7 +90,7 @@ class GeminiBackend(HttpBackend):
         parts = (candidate.get("content") or {}).get("parts") or []
         functions = [part["functionCall"] for part in parts if "functionCall" in part]
         finish = candidate.get("finishReason") or "STOP"
-        defect = None
+        thoughts, defect = int(usage.get("thoughtsTokenCount") or 0), None
         if blocked := (response.get("promptFeedback") or {}).get("blockReason"):
             defect = f"the prompt was blocked ({blocked})"
         elif finish not in ("STOP", "MAX_TOKENS"):
@@ -102,9 +102,10 @@ class GeminiBackend(HttpBackend):
             reasoning="".join(part.get("text", "") for part in parts if part.get("thought")),
             cut_off=finish == "MAX_TOKENS",
             defect=defect,
+            refused_call=_refused_call(candidate),
+            thinking_tokens=thoughts,
             input_tokens=int(usage.get("promptTokenCount") or 0),
-            output_tokens=int(usage.get("candidatesTokenCount") or 0)
-            + int(usage.get("thoughtsTokenCount") or 0),
+            output_tokens=int(usage.get("candidatesTokenCount") or 0) + thoughts,
             served_model=str(response.get("modelVersion") or "") or None,
         )
 
@@ -117,8 +118,14 @@ class GeminiBackend(HttpBackend):
             "model": f"Set XIAO_HEI_GEMINI_MODEL to a current model, such as {default}.",
             "vision": f"Set XIAO_HEI_GEMINI_MODEL to a model with vision, such as {default}.",
             "rate_limit": "Set XIAO_HEI_GEMINI_RPM to your key's requests a minute, or lower.",
-            "quota": "Wait for tomorrow's quota, choose another model, or enable billing.",
+            "quota": "Add credit to the key, choose another model, or wait for tomorrow's quota.",
         }.get(cause, "")
+
+
+def _refused_call(candidate: dict[str, Any]) -> str:
+    if candidate.get("finishReason") != "MALFORMED_FUNCTION_CALL":
+        return ""
+    return str(candidate.get("finishMessage") or "").removeprefix("Malformed function call:")
 
 
 def _refuses_thinking(failure: NoReply) -> bool:

@@ -6,6 +6,7 @@ import contextlib
 import json
 from typing import Any
 
+import httpx
 from langchain_ollama import ChatOllama
 
 from xiao_hei_vln.models.backend import HttpBackend, Prompt, qwen_key, qwen_sampling
@@ -42,6 +43,7 @@ class OllamaBackend(HttpBackend):
             client_kwargs={
                 "timeout": self.timeout,  # ChatOllama ignores a `timeout` of its own
                 "headers": dict(self.endpoint.headers),
+                "auth": _forbid_cutting,
                 **self.endpoint.client_options(),
             },
         )
@@ -82,7 +84,7 @@ class OllamaBackend(HttpBackend):
         if last.get("error"):
             return read_error(500, self.scrub.error(json.dumps(last)))
         if int(last.get("prompt_eval_count") or 0) >= self.context_tokens:
-            # Ollama cuts an oversized prompt and answers what is left, without a word.
+            # An Ollama that is too old to know `shift` answers what is left, without a word.
             raise NoReply(
                 "context", f"the prompt was cut to {self.context_tokens} tokens", raw=body
             )
@@ -115,3 +117,15 @@ class OllamaBackend(HttpBackend):
             "vision": f"Use a model with vision, such as {DEFAULT_MODEL}.",
             "context": "Raise XIAO_HEI_QWEN_MAX_MODEL_LEN.",
         }.get(cause, "")
+
+
+def _forbid_cutting(request: httpx.Request) -> httpx.Request:
+    """Have Ollama refuse an oversized prompt, which it would cut to about half of its context.
+
+    Its client has no argument for this, and `auth` is httpx's one hook that may replace a request.
+    """
+    body = {**json.loads(request.content), "shift": False}
+    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+    return httpx.Request(
+        request.method, request.url, headers=headers, json=body, extensions=request.extensions
+    )

@@ -64,6 +64,7 @@ class Attempt(BaseModel):
     images_sent: int = 0
     raw: str = ""
     cut_off: bool = False
+    thought: bool = False
     repairs: list[str] = []
     error: str | None = None
     input_tokens: int = 0

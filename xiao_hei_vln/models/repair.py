@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from xiao_hei_vln.models.code_calls import find_code_call
 from xiao_hei_vln.models.replies import Reply
 
 MAX_TEXT_CHARACTERS = 100_000
@@ -14,7 +15,13 @@ MAX_TEXT_CHARACTERS = 100_000
 _FUNCTION = re.compile(r"<function=([^<>\n]{1,100})>")
 _PARAMETER = re.compile(r"\s*<parameter=([^<>\n]{1,100})>(.*?)</parameter>", re.DOTALL)
 _FUNCTION_END = re.compile(r"\s*</(?:function|tool_call)>")
-_JSON_START = re.compile(r"(?:\A|<tool_call>|```(?:json)?)\s*(?=[{\[])")
+_JSON_START = re.compile(
+    r"(?:\A|<tool_call>|\[TOOL_CALLS\]|```\w{0,9})\s*(?=\{|\[(?!TOOL_CALLS|\w+\())"
+)
+# Where JSON may begin after prose.
+_OPENING = re.compile(r'(?:\[\s*)?\{\s*"')
+_MOST_OPENINGS = 200
+_ARGUMENT_KEYS = ("arguments", "args", "parameters")
 _JSON_END = re.compile(r"\s*(?:</tool_call>|```)\s*\Z")
 
 
@@ -54,9 +61,14 @@ def decode_json(text: str, repairs: list[str]) -> Any:
 
 def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candidate:
     """The call that the model made. With `in_text`, JSON in the text is what was asked for."""
+    if reply.cut_off_thinking:
+        raise BadReply("it spent the whole token limit on thinking; answer at once")
     if reply.cut_off:
         raise BadReply("it was cut off at the token limit; be much briefer")
     if reply.defect:
+        # Gemini's parser refuses some calls that are whole, and quotes them in its complaint.
+        if code := find_code_call(reply.refused_call[:MAX_TEXT_CHARACTERS], names):
+            return Candidate(*code, ["took the call that the server could not parse"])
         raise BadReply(reply.defect)
     if reply.calls:
         candidate = _from_parsed(*reply.calls[0])
@@ -67,7 +79,7 @@ def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candi
         raise BadReply("it was far too long")
 
     thought, answer = _split_thinking(reply.text)
-    found = _from_text(answer, names, expected=in_text)
+    found = _from_text(answer, names, expected=in_text) or _from_ending(answer, names)
     if found and answer != reply.text:
         found.repairs.insert(0, "removed think tags")
     found = found or _from_thinking(thought or reply.reasoning, names)
@@ -97,14 +109,48 @@ def _split_thinking(text: str) -> tuple[str, str]:
 
 
 def _from_thinking(thought: str, names: list[str]) -> Candidate | None:
-    """A call that ends the thinking. One that is followed by more thought was only considered."""
-    if not thought.rstrip().endswith(("</tool_call>", "</function>")):
-        return None
-    start = max(thought.rfind("<tool_call>"), thought.rfind("<function="), 0)
-    found = _from_text(thought[start:], names, expected=False)
+    """Some servers file the whole reply under thinking, since no tag has closed that."""
+    found = _from_ending(thought.removeprefix("<think>"), names)
     if found:
         found.repairs.insert(0, "took the call from the thinking")
     return found
+
+
+def _from_ending(text: str, names: list[str]) -> Candidate | None:
+    """A call that ends the text. One that is followed by more words was only considered."""
+    text = text.strip()
+    if text.endswith(("</tool_call>", "</function>")):
+        start = max(text.rfind("<tool_call>"), text.rfind("<function="), 0)
+        return _from_text(text[start:], names, expected=False)
+    if text.endswith(("```", "</tool_code>")):
+        start = max(text.rfind("```", 0, -3), text.rfind("<tool_code>"), 0)
+        return _from_text(text[start:], names, expected=False)
+    if text.endswith(("}", "]")) and (value := _closing_json(text)) is not None:
+        found = _from_envelope(value, names)
+        if found:
+            found.repairs.insert(0, "took a JSON call from the text")
+        return found
+    return None if "```" in text else _from_code(text, names)
+
+
+def _closing_json(text: str) -> Any:
+    """The JSON value that runs to the end of the text, unless it is part of a broken one."""
+    decoder, position = json.JSONDecoder(strict=False), 0
+    for _ in range(_MOST_OPENINGS):
+        if not (opening := _OPENING.search(text, position)):
+            break
+        try:
+            value, position = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            break
+        if position == len(text):
+            return value
+    return None
+
+
+def _from_code(text: str, names: list[str]) -> Candidate | None:
+    code = find_code_call(text, names)
+    return Candidate(*code, ["took a call written as code from the text"]) if code else None
 
 
 def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | None:
@@ -112,7 +158,7 @@ def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | No
     if xml and not (start and start.end() < xml.start()):
         return _from_xml(xml[1].strip(), text, xml.end())
     if not start:
-        return None
+        return _from_code(text, names)
     repairs: list[str] = []
     body = text[start.end() :]
     try:
@@ -129,9 +175,10 @@ def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | No
 
 
 def _from_envelope(value: Any, names: list[str]) -> Candidate | None:
+    value = _unwrapped(value)
     name_key = isinstance(value, dict) and next((k for k in ("name", "tool") if k in value), None)
     if name_key:
-        for key in ("arguments", "args", "parameters"):
+        for key in _ARGUMENT_KEYS:
             if key in value:
                 found = _from_parsed(value[name_key], value[key])
                 if isinstance(value[key], str):
@@ -143,6 +190,18 @@ def _from_envelope(value: Any, names: list[str]) -> Candidate | None:
     if len(names) == 1:
         return Candidate(names[0], value, ["took bare arguments as a call to the only tool"])
     return None
+
+
+def _unwrapped(value: Any) -> Any:
+    """Models copy the APIs' own layouts, such as {"tool_calls": [{"function": CALL}]}."""
+    inner = value
+    for key in ("tool_calls", 0, "function", "functionCall", "function_call"):
+        if isinstance(inner, list) and key == 0 and inner:
+            inner = inner[0]
+        elif isinstance(inner, dict) and isinstance(inner.get(key), dict | list):
+            inner = inner[key]
+    is_call = isinstance(inner, dict) and "name" in inner and inner.keys() & _ARGUMENT_KEYS
+    return inner if is_call else value
 
 
 def _from_xml(name: str, text: str, position: int) -> Candidate:
