@@ -39,8 +39,8 @@ class Room:
         self._noise = np.random.default_rng(0)
         self._tick = 0
 
-    def pose(self, x, y, yaw=0.0):
-        return OdomPose.planar(x, y, yaw, z=0.75 + self.floor_z)
+    def pose(self, x, y, yaw=0.0, seconds=0.0):
+        return OdomPose.planar(x, y, yaw, z=0.75 + self.floor_z, seconds=seconds)
 
     def scan(self, x, y, yaw=0.0, top=40):
         azimuth, elevation = np.meshgrid(

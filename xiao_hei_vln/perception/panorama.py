@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.geometry import Box
@@ -63,9 +64,16 @@ class Camera:
 
     @classmethod
     def at(cls, pose: OdomPose, camera_offset: ArrayLike) -> Camera:
-        """`camera_offset` is the camera's place in the sensor frame, so it turns with the robot."""
+        """`camera_offset` is the camera's x, y, z in the sensor frame, so it turns with the robot.
+
+        Its roll, pitch and yaw in that frame may follow, in degrees.
+        """
         rotation = rotation_matrix(pose.orientation)
-        return cls(pose.position.as_tuple() + rotation @ np.asarray(camera_offset), rotation)
+        offset, angles = np.split(np.asarray(camera_offset, dtype=float), [3])
+        origin = pose.position.as_tuple() + rotation @ offset
+        if angles.any():
+            rotation = rotation @ Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
+        return cls(origin, rotation)
 
     def rays(self, u: ArrayLike, v: ArrayLike, size: tuple[int, int] = SIZE) -> np.ndarray:
         """Unit directions (..., 3) in the map frame."""

@@ -11,15 +11,17 @@ import numpy as np
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.perception.mapping.alignment import CameraAlignment
 from xiao_hei_vln.perception.mapping.box_fit import Fit
 from xiao_hei_vln.perception.mapping.calibration import Calibration
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, Outline
 from xiao_hei_vln.perception.mapping.places import Places
+from xiao_hei_vln.perception.mapping.registration import Registration, Shift
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 3  # older saves load too: a field that they lack takes its default
+VERSION = 4  # older saves load too: a field that they lack takes its default
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
@@ -53,6 +55,8 @@ class MapState:
     next_id: int = 0
     frames: int = 0
     walls: complex = 0j
+    alignment: CameraAlignment = field(default_factory=CameraAlignment)
+    registration: Registration = field(default_factory=Registration)
 
 
 def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
@@ -73,12 +77,15 @@ def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
         (place, look.x, look.y, look.distance, look.exposure, vocabulary(look.asked), look.excused)
         for place, look in looks
     ]
+    shift = state.registration.shift
     index = {
         "floor_z": float(floor_z),
         "calibration": vars(state.calibration),
         "next_id": state.next_id,
         "frames": state.frames,
         "walls": [state.walls.real, state.walls.imag],
+        "shift": [shift.move.real, shift.move.imag, shift.turn, state.registration.jumps],
+        "aligned": [state.alignment.looks, state.alignment.moving_looks],
         "merged": list(state.merged.items()),
         "asked": [vocabulary(asked) for asked in state.places.asked],
         "vocabularies": [sorted(asked) for asked in vocabularies],
@@ -95,6 +102,7 @@ def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
         "index": np.frombuffer(json.dumps(index).encode(), np.uint8),
         "viewpoints": np.array(views),
         "looks": np.array(look_rows),
+        "alignment": state.alignment.scores.astype(np.float32),
         "points": np.rint(np.concatenate(points).T * 1000).astype(np.int32),  # millimetres
         "point_counts": np.array([len(each.points) for each in sightings], np.int32),
         "crops": np.concatenate(pixels),
@@ -135,6 +143,11 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
     state.memory.restore(arrays, index["floor_z"])
     state.next_id, state.frames = index["next_id"], index["frames"]
     state.walls, state.merged = complex(*index["walls"]), dict(index["merged"])
+    if "shift" in index:
+        x, y, turn, jumps = index["shift"]
+        state.registration = Registration(Shift(complex(x, y), turn), jumps)
+        state.alignment.looks, state.alignment.moving_looks = index["aligned"]
+        state.alignment.scores[:] = arrays["alignment"]
     state.viewpoints = [
         Viewpoint(int(tick), (x, y, z), yaw) for tick, x, y, z, yaw in arrays["viewpoints"].tolist()
     ]
