@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import socket
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -17,6 +19,8 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.models import backend, warm_up
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.settings import Settings
+
+PYTHON = sys.executable
 
 
 @pytest.fixture(autouse=True)
@@ -108,12 +112,11 @@ def test_ollama_is_not_asked_for_boxes_by_a_model_that_it_would_show_no_picture(
 @pytest.fixture
 def install_vllm(tmp_path, monkeypatch):
     """Makes an empty folder the only place to find programs, and puts a stand-in `vllm` there."""
-    python = sys.executable
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
 
     def install(code):
-        (tmp_path / "vllm").write_text(f"#!{python}\nimport json, os, sys\n{code}\n")
+        (tmp_path / "vllm").write_text(f"#!{PYTHON}\nimport json, os, sys\n{code}\n")
         (tmp_path / "vllm").chmod(0o755)
 
     return install
@@ -126,6 +129,7 @@ def test_with_no_server_and_no_vllm_it_says_what_to_set(install_vllm):
 
 def test_vllm_is_started_from_the_settings_and_stopped_at_close(install_vllm, monkeypatch):
     monkeypatch.setenv("XIAO_HEI_QWEN_API_KEY", KEY)
+    monkeypatch.setenv("PYTHONPATH", "/opt/ros/modules")
     install_vllm(
         "open('part', 'w').write(json.dumps([os.getpid(), sys.argv[1:], dict(os.environ)]))\n"
         "os.rename('part', 'started'); import time; time.sleep(120)"
@@ -142,6 +146,9 @@ def test_vllm_is_started_from_the_settings_and_stopped_at_close(install_vllm, mo
     line = " ".join(arguments)
     assert line.startswith("serve Qwen/Qwen3.5-4B --host 127.0.0.1")
     assert "--dtype float16 --max-model-len 4096 --gpu-memory-utilization 0.5" in line
+    assert "--max-num-seqs 4 --kv-cache-memory-bytes 1073741824" in line
+    assert '--mm-processor-kwargs {"max_pixels": 1638400}' in line
+    assert "PYTHONPATH" not in environment
     assert "--enable-auto-tool-choice --tool-call-parser qwen3_coder --reasoning-parser" in line
     assert KEY not in environment.values()
     with pytest.raises(ProcessLookupError):
@@ -149,8 +156,69 @@ def test_vllm_is_started_from_the_settings_and_stopped_at_close(install_vllm, mo
 
 
 def test_a_vllm_that_exits_is_reported_with_its_last_words(install_vllm):
-    install_vllm("sys.exit('CUDA out of memory')")
+    install_vllm(
+        "print('ValueError: CUDA out of memory', flush=True)\n"
+        "sys.exit('RuntimeError: Engine core initialization failed. See root cause above.')"
+    )
     with closing(connect(Settings(responder="qwen"))) as client:
         assert not client.wait_ready(300)
         assert "CUDA out of memory" in client.problem()
         assert "vllm.log" in client.problem()
+
+
+# Notes its own id and its engine's, as the real one has an engine in another process.
+WITH_ENGINE = (
+    "import time; engine = os.fork()\n"
+    "if engine: print(os.getpid(), engine, sys.argv[6], file=open('starts', 'a'), flush=True)\n"
+    "time.sleep(120)"
+)
+
+
+def starts():
+    lines = Path("starts").read_text().splitlines() if Path("starts").exists() else []
+    return [[int(word) for word in line.split()] for line in lines]
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True
+
+
+def test_with_fallback_a_vllm_that_dies_is_started_again_and_used(install_vllm, caplog):
+    caplog.set_level("INFO")
+    install_vllm(WITH_ENGINE)
+    with closing(connect(Settings(responder="qwen", fallback=True))) as client:
+        eventually(starts)
+        server, engine, port = starts()[0]
+        with ModelServer("vllm", lambda seen: COUNT, port=port, key=None):
+            assert client.wait_ready(30)
+        os.kill(server, signal.SIGKILL)
+        eventually(lambda: len(starts()) == 2 and has_ended(engine))
+        assert client.state() == "down"
+        with ModelServer("vllm", lambda seen: COUNT, port=port, key=None):
+            eventually(lambda: client.state() == "ready")
+            assert client.call(request()).call == COUNT
+    assert caplog.text.count("s of loading") == 2
+
+
+def test_a_vllm_that_cannot_start_is_tried_three_times_and_never_waited_for(install_vllm):
+    install_vllm("print(1, file=open('starts', 'a')); sys.exit('no GPU')")
+    with closing(connect(Settings(responder="qwen", fallback=True))) as client:
+        assert not client.wait_ready(300)
+        eventually(lambda: len(starts()) == 3 and "no GPU" in client.problem())
+        time.sleep(0.3)
+    assert len(starts()) == 3
+
+
+def test_a_killed_agent_leaves_no_vllm_on_the_gpu(install_vllm):
+    install_vllm(WITH_ENGINE)
+    code = (
+        "from xiao_hei_vln.models.vllm_process import Settings, VllmProcess;"
+        "server = VllmProcess(Settings()); input()"
+    )
+    with subprocess.Popen([PYTHON, "-c", code], stdin=subprocess.PIPE) as agent:
+        eventually(starts)
+        agent.kill()
+    eventually(lambda: all(map(has_ended, starts()[0][:2])))

@@ -85,8 +85,11 @@ def test_launch_arguments_beat_the_baked_settings(stage, install):
 
 @pytest.mark.ros
 @pytest.mark.skipif(find_spec("torch") is not None, reason="torch gives it a detector")
-def test_with_neither_a_detector_nor_a_model_the_node_fails_loudly(stage, install):
-    node = stage.run(launch_command(install, responder="perception"), {})
+def test_with_no_detector_the_node_fails_loudly_unless_it_is_competing(stage, install):
+    competing = stage.run(launch_command(install, responder="perception"), {})
+    stage.wait_for_log(competing, "The robot is blind")
+    stage.wait_for_log(competing, "The perception responder is ready")
+    node = stage.run(launch_command(install, responder="perception", competition="false"), {})
     assert node.child.wait(240) == 2
     assert "error: there is no detector" in node.log
     assert "Traceback" not in node.log

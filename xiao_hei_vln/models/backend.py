@@ -111,6 +111,10 @@ class Backend(ABC):
         """Try once to get the server ready. Raises NoReply if it is not."""
         return
 
+    def has_died(self) -> bool:
+        """Whether a server that was ready is known to have ended, and needs warming up again."""
+        return False
+
     def worth_resending(self, failure: NoReply) -> bool:
         """Whether the server refused an option that the next request will not carry."""
         return False
@@ -121,6 +125,23 @@ class Backend(ABC):
 
     def close(self) -> None:
         self.closed.set()
+
+
+class MissingBackend(Backend):
+    """In place of a model that has no key or no server, so that each receipt says why."""
+
+    needs_warm_up = True
+
+    def __init__(self, settings: Settings, reason: str):
+        super().__init__(settings)
+        self.name = settings.provider.capitalize()
+        self._reason = reason
+
+    def warm_up(self) -> None:
+        raise NoReply("setup", self._reason)
+
+    def send(self, prompt: Prompt, seconds: float) -> Reply:
+        raise NoReply("setup", self._reason)
 
 
 class HttpBackend(Backend):

@@ -57,6 +57,7 @@ _HEADLINES: dict[Cause, str] = {
     "request": "refused the request",
     "warming": "is not ready",
     "deadline": "had no time to answer",
+    "setup": "is not set up",
 }
 
 
@@ -77,7 +78,9 @@ class ModelClient:
         self._warm_tools = warm_tools
         self._just_started = False
         self._thinks = False
-        self._warm_up = WarmUp(self._warm if backend.needs_warm_up else None, backend.closed)
+        self._loading_since: float | None = time.monotonic()
+        attempt = self._warm if backend.needs_warm_up else None
+        self._warm_up = WarmUp(attempt, backend.closed, backend.has_died)
 
     @property
     def name(self) -> str:
@@ -317,12 +320,17 @@ class ModelClient:
             self._backend.warm_up()
         except NoReply:
             self._just_started = True
+            self._loading_since = self._loading_since or time.monotonic()
             raise
         if self._just_started and self._warm_tools:
             # A new server compiles a grammar for seconds when it first sees a set of tools.
             request = ModelRequest("", "Call any tool.", self._warm_tools)
             with contextlib.suppress(NoReply):
                 self._backend.send(self._prompt(request), self._backend.timeout)
+        self._breaker.reset()
+        if since := self._loading_since:
+            log.info("%s is ready, after %.0f s of loading", self.name, time.monotonic() - since)
+        self._loading_since = None
 
     def _explain(self, failure: NoReply) -> str:
         detail = self._backend.scrub.message(failure.detail).removesuffix(".")

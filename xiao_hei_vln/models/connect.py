@@ -32,13 +32,23 @@ def connect(
     just started is shown `warm_tools` once before it counts as ready. `think` is for diagnosis.
 
     Raises:
-        InputError: if a key or a server is missing. The message says what to set.
+        InputError: if a key or a server is missing. The message says what to set. With
+            `settings.fallback` that is logged instead, and the client is down.
     """
     if chat_model is None and settings.provider == "rules":
         return None
     from xiao_hei_vln.models.client import ModelClient
 
-    return ModelClient(_backend(settings, chat_model, think), warm_tools)
+    try:
+        backend = _backend(settings, chat_model, think)
+    except InputError as error:
+        if not settings.fallback:
+            raise
+        from xiao_hei_vln.models.backend import MissingBackend
+
+        log.error("Going on without the model, so the rules decide. %s", error)
+        backend = MissingBackend(settings, str(error))
+    return ModelClient(backend, warm_tools)
 
 
 def _backend(settings: Settings, chat_model: BaseChatModel | None, think: bool) -> Backend:

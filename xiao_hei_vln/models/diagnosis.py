@@ -66,7 +66,10 @@ def diagnose(
     findings = [Finding("ok", "model", f"{name} made a valid tool call ({cost}).")]
     if thinks:
         findings.append(Finding("note", "model", _THINKS))
-    if any("from the text" in step or "from the thinking" in step for step in receipt.repairs):
+    if any("from the thinking" in step for step in receipt.repairs):
+        text = "The server files the call under the model's reasoning, and it was taken from there."
+        findings.append(Finding("note", "tools", text))
+    elif any("from the text" in step for step in receipt.repairs):
         text = "The call came as plain text and was repaired: the tool parser is off or wrong."
         findings.append(Finding("note", "tools", f"{text} {client.advice('tools')}".strip()))
     elif refused := [a.error for a in receipt.attempts if a.status == "needs_revision"]:

@@ -32,6 +32,7 @@ Cause = Literal[
     "request",
     "warming",
     "deadline",
+    "setup",
 ]
 
 JPEG_QUALITY = 85

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from xiao_hei_vln.models.request import tool_schemas
 from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL, PARSER_FLAGS, VllmProcess
 from xiao_hei_vln.models.wire import Endpoint
 from xiao_hei_vln.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class VllmBackend(HttpBackend):
@@ -53,6 +56,8 @@ class VllmBackend(HttpBackend):
 
     def warm_up(self) -> None:
         if self._process and (ending := self._process.ending()):
+            if self._process.restart():
+                log.warning("Starting vLLM again, since %s", self.scrub.message(ending))
             raise NoReply("server", ending)
         try:
             rows = self.listed("/v1/models", "data")
@@ -70,6 +75,9 @@ class VllmBackend(HttpBackend):
         for row in rows:
             if row.get("id") == self.name and isinstance(row.get("max_model_len"), int):
                 self.context_tokens = min(self.context_tokens, row["max_model_len"])
+
+    def has_died(self) -> bool:
+        return self._process is not None and not self._process.is_running()
 
     def schemas(self, tools: Sequence[BaseTool]) -> list[dict[str, Any]]:
         # Without `strict`, vLLM constrains the call's envelope but not its arguments.

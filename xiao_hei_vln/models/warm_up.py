@@ -14,15 +14,24 @@ State = Literal["ready", "warming", "down"]
 WARM_UP_SECONDS = 300.0
 POLL_SECONDS = 0.5
 # After warm-up has failed, a server that comes late is still picked up.
-SLOW_POLL_SECONDS = 10.0
+SLOW_POLL_SECONDS = 3.0
 # How long anyone stands waiting for an address where nothing answers.
 PATIENCE_SECONDS = 2.0
 
 
 class WarmUp:
-    """Calls `attempt` until it stops raising NoReply. With no `attempt`, it is ready at once."""
+    """Calls `attempt` until it stops raising NoReply. With no `attempt`, it is ready at once.
 
-    def __init__(self, attempt: Callable[[], None] | None, closed: threading.Event):
+    Once `has_died`, it calls `attempt` again. Nobody waits for that, so the state is "down".
+    """
+
+    def __init__(
+        self,
+        attempt: Callable[[], None] | None,
+        closed: threading.Event,
+        has_died: Callable[[], bool] = lambda: False,
+    ):
+        self._has_died = has_died
         self.state: State = "warming" if attempt else "ready"
         self.failure = NoReply("warming", "the server has not answered yet")
         self._started = time.monotonic()
@@ -30,7 +39,9 @@ class WarmUp:
         self._ready = threading.Event()
         self._lock = threading.Lock()
         if attempt:
-            threading.Thread(target=self._poll, args=[attempt], name="warm-up", daemon=True).start()
+            threading.Thread(
+                target=self._watch, args=[attempt], name="warm-up", daemon=True
+            ).start()
 
     def wait(self, seconds: float) -> bool:
         """Wait for a server that is loading, but only briefly for one that is not there."""
@@ -49,6 +60,13 @@ class WarmUp:
     def _absent(self) -> bool:
         waited = time.monotonic() - self._started
         return self.failure.cause in ("unreachable", "timeout") and waited >= PATIENCE_SECONDS
+
+    def _watch(self, attempt: Callable[[], None]) -> None:
+        self._poll(attempt)
+        while not self._closed.wait(POLL_SECONDS):
+            if self._has_died():
+                self.failure, self.state = NoReply("server", "the server has exited"), "down"
+                self._poll(attempt)
 
     def _poll(self, attempt: Callable[[], None]) -> None:
         while not self._closed.is_set():

@@ -115,6 +115,13 @@ def resolve(
     return settings, ros
 
 
+def with_fallback(settings: Settings, ros: RosSettings) -> Settings:
+    """Nobody watches a competition run, so there the node falls back unless told not to."""
+    if ros.competition and "fallback" not in settings.model_fields_set:
+        return settings.model_copy(update={"fallback": True})
+    return settings
+
+
 def _warn_of_unknown_variables() -> None:
     known = [PREFIX + name.upper() for name in RosSettings.model_fields]
     # These two are ROS parameters as well, which invites the wrong prefix.

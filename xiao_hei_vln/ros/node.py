@@ -13,7 +13,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from xiao_hei_vln.errors import DetectorError
-from xiao_hei_vln.ros.config import RosSettings, resolve
+from xiao_hei_vln.ros.config import RosSettings, resolve, with_fallback
 from xiao_hei_vln.ros.logs import Throttle, start_logging, writable_folder
 from xiao_hei_vln.ros.loop import Agent, NodeLoop
 from xiao_hei_vln.ros.session import (
@@ -41,7 +41,7 @@ def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> Non
     with ros_node("xiao_hei", ros_args) as node:
         settings, config = resolve(given_parameters(node), **flags)
         folder = writable_folder(settings.vlm_log_dir)
-        settings = settings.model_copy(update={"vlm_log_dir": folder})
+        settings = with_fallback(settings, config).model_copy(update={"vlm_log_dir": folder})
         start_logging(folder, settings.secrets())
         _show_as_parameters(node, settings, config)
 
@@ -65,15 +65,19 @@ def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> Non
 def _build(settings: Settings) -> tuple[Agent, Any]:
     """The responder, and its detector unless it needs none or makes its own from the model."""
     from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
+    from xiao_hei_vln.models.vllm_process import starts_vllm
     from xiao_hei_vln.runtime.presets import build_responder
 
     separate = settings.responder != "dummy" and detector_kind(settings) != "vlm"
-    detector = build_detector(settings) if separate else None
+    detector: Any = build_detector(settings) if separate else None
+    if starts_vllm(settings) and hasattr(detector, "load"):
+        # In turn: vLLM checks the GPU's free memory once, and then counts on it.
+        detector.load()
     return build_responder(settings, detector=detector, live=True), detector
 
 
 def _await_detector(detector: Any) -> None:
-    """Weights that cannot be loaded end the node. A sidecar may still be on its way."""
+    """Without `fallback`, weights that cannot be loaded end the node. A sidecar may be late."""
     if detector is None:
         return
     if hasattr(detector, "load"):

@@ -1,0 +1,112 @@
+"""Detectors in order of preference: each look goes to the first one that works."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xiao_hei_vln.detection import Detection, Detector
+from xiao_hei_vln.errors import DetectorError, InputError
+from xiao_hei_vln.messages import ImageFrame
+
+log = logging.getLogger(__name__)
+
+# A detector that has failed is passed over for this long, doubling with each failure in a row.
+FIRST_PAUSE_SECONDS = 5.0
+LONGEST_PAUSE_SECONDS = 40.0
+
+
+@dataclass
+class Rung:
+    """`obstacle` says why a look is not worth trying now, and must not block."""
+
+    detector: Detector
+    obstacle: Callable[[], str | None] = lambda: None
+    failure: str = ""
+    failures: int = 0
+    paused_until: float = -math.inf
+
+    @property
+    def name(self) -> str:
+        return getattr(self.detector, "name", type(self.detector).__name__)
+
+
+class DetectorLadder:
+    """A look that fails is repeated one rung down, and a rung that recovers is used again.
+
+    Attributes:
+        level: The rung that made the last look, where 0 is the first choice. None before any.
+        missing: Why each detector that could not even be built is not among the rungs.
+    """
+
+    def __init__(
+        self,
+        rungs: Sequence[Rung],
+        missing: Sequence[str] = (),
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.rungs, self.missing, self._clock = list(rungs), list(missing), clock
+        self.level: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.rungs[self.level or 0].name if self.rungs else "no detector"
+
+    def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
+        reasons: list[str] = []
+        paused = [self._clock() < rung.paused_until for rung in self.rungs]
+        free = [not (paused[level] or rung.obstacle()) for level, rung in enumerate(self.rungs)]
+        for level, rung in enumerate(self.rungs):
+            # A pause saves time only while another detector can do the work.
+            reason = rung.obstacle() or (rung.failure if paused[level] and any(free) else None)
+            if reason is None:
+                try:
+                    found = rung.detector.detect(image, labels)
+                except DetectorError as error:
+                    reason = self._pause(rung, str(error))
+                else:
+                    rung.failures, rung.paused_until = 0, -math.inf
+                    self._note(level, reasons)
+                    return found
+            reasons.append(reason)
+        raise DetectorError(" Also: ".join(dict.fromkeys([*reasons, *self.missing])))
+
+    def load(self) -> None:
+        """Wait for the first choice's weights. If they fail, the next rung will do the looking."""
+        try:
+            for rung in self.rungs[:1]:
+                getattr(rung.detector, "load", lambda: None)()
+        except InputError as error:
+            log.error("%s", error)
+
+    def health(self) -> dict[str, Any]:
+        """That of the rung in use."""
+        if not self.rungs:
+            raise DetectorError(" Also: ".join(self.missing))
+        rung = self.rungs[self.level or 0]
+        problem = rung.obstacle()
+        plain = {"model_loaded": problem is None, "notes": problem or rung.name}
+        return plain | getattr(rung.detector, "health", dict)()
+
+    def close(self) -> None:
+        for rung in self.rungs:
+            getattr(rung.detector, "close", lambda: None)()
+
+    def _pause(self, rung: Rung, failure: str) -> str:
+        pause = FIRST_PAUSE_SECONDS * 2 ** min(rung.failures, 10)
+        rung.paused_until = self._clock() + min(pause, LONGEST_PAUSE_SECONDS)
+        rung.failure, rung.failures = failure, rung.failures + 1
+        return failure
+
+    def _note(self, level: int, reasons: list[str]) -> None:
+        before, self.level = self.level, level
+        if before is None and level == 0:
+            log.info("Looking with %s", self.name)
+        elif before is not None and level < before:
+            log.info("Looking with %s, which is working now", self.name)
+        elif level != before:
+            log.warning("Looking with %s for now, because %s", self.name, reasons[0])
