@@ -49,7 +49,7 @@ class RegistrationConfig:
     lever: float = 4.0
     tolerance: float = 0.015
     jump: float = 0.12
-    lost: float = 0.55
+    lost: float = 0.7
     basins: tuple[float, ...] = (0.8, 0.6, 0.4, 0.2, 0.1, 0.05)
 
 
@@ -127,13 +127,12 @@ class Registration:
 
         found, matched = _refined(self.shift, points, xy, tree, CONFIG.basins[-1])
         if matched < CONFIG.lost:
-            leap, rematched = self.shift, 0.0
-            for basin in CONFIG.basins:
-                leap, rematched = _refined(leap, points, xy, tree, basin)
-            # Entering a new room also leaves few matches, but no shift then finds many more.
-            if rematched < max(CONFIG.lost, matched + 0.2):
+            # A new room also leaves few matches, and the far face of its wall would pass for a
+            # jump. But it does match the sweep before.
+            self._index = None
+            if (leap := _leap(self.shift, points, xy, memory.latest.T)) is None:
                 return False
-            found = leap
+            found, _ = _refined(leap, points, xy, tree, CONFIG.basins[-1])
         size = found.apart(self.shift, xy)
         if size > CONFIG.jump:
             self.jumps += 1
@@ -156,6 +155,19 @@ class Registration:
             voxels = voxels[:: 1 + len(voxels) // CONFIG.voxels]
             self._index = xy, cKDTree(voxels, balanced_tree=False, compact_nodes=False)
         return self._index[1]
+
+
+def _leap(shift: Shift, points: np.ndarray, xy: Vec2, before: np.ndarray) -> Shift | None:
+    """The shift after a jump, if the sweep matches the one before only after one."""
+    if len(before) < CONFIG.points:
+        return None
+    tree = cKDTree(before, balanced_tree=False, compact_nodes=False)
+    _, matched = _refined(shift, points, xy, tree, CONFIG.basins[-1])
+    if matched >= CONFIG.lost:
+        return None
+    for basin in CONFIG.basins:
+        shift, rematched = _refined(shift, points, xy, tree, basin)
+    return shift if rematched > max(CONFIG.lost, matched + 0.2) else None
 
 
 def _refined(
