@@ -68,19 +68,33 @@ def test_a_goal_on_unseen_ground_behind_is_not_reached():
 
 def test_it_turns_in_place_first_and_keeps_to_the_real_speeds():
     world = World(scene_of())
-    world.command(0, 20)
+    world.command(-10, 20)
     poses = []
-    for _ in range(60):
+    for _ in range(80):
         world.step(0.1)
         poses.append(world.pose)
     x, y, yaw = np.array(poses).T
     speed = np.hypot(np.diff(x), np.diff(y)) / 0.1
-    assert not y[yaw < math.pi / 2 - 0.35].any()
+    assert not y[yaw < 0.4].any()
     assert np.diff(yaw).max() / 0.1 == pytest.approx(math.radians(80), abs=0.01)
-    assert speed.max() == pytest.approx(0.875, abs=0.005)
+    assert speed[-20:].mean() == pytest.approx(0.78, abs=0.01)
     assert np.diff(speed).max() / 0.1 == pytest.approx(2, abs=0.05)
-    assert world.snapshot(0).pose.linear_velocity.x == pytest.approx(0.875, abs=0.005)
-    assert drive(world, *world.pose[:2])[1] - y[-1] == pytest.approx(0.17, abs=0.03)
+    assert world.snapshot(0).pose.linear_velocity.x == pytest.approx(0.78, abs=0.07)
+    coast = math.dist(drive(world, *world.pose[:2])[:2], (x[-1], y[-1]))
+    assert coast == pytest.approx(0.26, abs=0.04)
+
+
+def test_a_far_goal_behind_a_wall_leaves_it_swinging_and_a_near_one_does_not():
+    far, near = (World(scene_of(wall(1.7, -6, 1.7, 6))) for _ in range(2))
+    far.command(6.5, 0)
+    turns = []
+    for _ in range(80):
+        far.step(0.1)
+        turns.append(far.snapshot(0).pose.angular_velocity.z)
+    assert far.pose[0] < 0.5 and not far.at_rest
+    assert np.count_nonzero(np.diff(np.sign(turns))) > 5
+    drive(near, 1.6, 0)
+    assert near.at_rest
 
 
 def test_it_drives_round_a_chair_and_stops_just_short_of_the_goal():
@@ -92,8 +106,8 @@ def test_it_drives_round_a_chair_and_stops_just_short_of_the_goal():
 
 @pytest.mark.parametrize(("gap", "passes"), [(0.5, False), (0.7, True), (0.9, True)])
 def test_gaps(gap, passes):
-    world = World(scene_of(wall(2, gap / 2, 2, 20), wall(2, -gap / 2, 2, -20)))
-    assert (drive(world, 9, 0, seconds=12)[0] > 3) == passes
+    world = World(scene_of(wall(0.9, gap / 2, 0.9, 20), wall(0.9, -gap / 2, 0.9, -20)))
+    assert (drive(world, 9, 0, seconds=12)[0] > 2) == passes
     assert world.collisions == 0
 
 

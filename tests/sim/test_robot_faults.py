@@ -58,8 +58,9 @@ def test_a_picture_is_turned_and_mistimed_but_its_pose_is_not_told_so():
     world.step(14)
     mount = faults.camera_yaw * 1920 / math.tau
     assert abs(mount) > 3 and error_in_pixels() == pytest.approx(mount, abs=2)
-    world.command(-9, 0.5)  # It turns left at full rate.
-    world.step(2.25)
+    world.step(0.4)
+    world.command(-9, 2.5)  # It turns left at full rate.
+    world.step(1.85)
     lag = -faults.stamp_error * math.radians(80) * 1920 / math.tau
     assert abs(lag) > 10 and error_in_pixels() == pytest.approx(mount + lag, abs=4)
     assert world.snapshot(0).image.rgb()[:50].std() == pytest.approx(5, abs=0.3)

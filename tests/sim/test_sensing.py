@@ -50,32 +50,44 @@ def test_range_noise(faults, deviation):
     assert np.std(noisy - clean) == pytest.approx(deviation, abs=5e-4)
 
 
-def test_intensity_is_height_above_the_ground_and_a_carpet_is_ground():
+def test_intensity_is_height_above_the_ground_which_is_estimated():
     rows = ("box", (3, 0, 0.15), (0.5, 0.5, 0.3)), ("carpet", (2.5, -2, 0.03), (1.5, 1.5, 0.06))
     snapshot = World(scene_of(*rows, *room(-4, -4, 12, 4))).snapshot(0)
     local, extended = snapshot.terrain_local.points, snapshot.terrain_ext.points
     assert near(local, 3, 0, 0.4)[:, 3].max() == pytest.approx(0.3, abs=0.02)
-    assert near(local, 2.5, -2, 0.7)[:, 3].max() < 0.01
+    assert near(local, 2.5, -2, 0.3)[:, 3].max() < 0.01
+    assert near(local, 1.8, -2, 0.5)[:, 3].max() > 0.05  # the carpet's edge
     assert local[:, 0].max() < 5.5 < 11.9 < extended[:, 0].max()
-    assert 1 < local[:, 3].max() <= 1.05 < extended[:, 3].max() <= 1.5
+    assert 1 < local[:, 2].max() <= 1.05 < extended[:, 2].max() <= 1.5
 
 
-def test_the_maps_forget_all_but_what_is_near():
-    world = World(scene_of(("box", (2, 1.2, 0.1), (0.2, 0.2, 0.2)), *room(-4, -4, 20, 4)))
+def test_a_table_top_with_no_floor_seen_around_it_reads_as_ground():
+    _, terrain = scan_at(scene_of(("box", (2.5, 0, 0.2), (2, 3, 0.4))), 0, 0, 0)
+    top = near(terrain.points, 2.6, 0, 0.5)
+    assert top[:, 2].min() > 0.39 and top[:, 3].max() < 0.01
+
+
+def test_the_maps_forget_all_but_what_is_low_and_near():
+    boxes = ("box", (2.3, 0.7, 0.07), (0.2, 0.2, 0.14)), ("box", (1.8, -1, 0.15), (0.2, 0.2, 0.3))
+    world = World(scene_of(*boxes, *room(-4, -4, 20, 4)))
+    assert near(world.snapshot(0).terrain_local.points, 1.8, -1, 0.2)[:, 3].max() > 0.1
     drive(world, 3, 0)
     world.step(10)
-    assert near(world.snapshot(0).terrain_local.points, 2, 1.2, 0.2)[:, 3].max() > 0.1
+    points = world.snapshot(0).terrain_local.points
+    assert near(points, 2.3, 0.7, 0.2)[:, 3].max() > 0.1
+    assert near(points, 1.8, -1, 0.2)[:, 3].max(initial=0) < 0.1  # dropped: the sweep missed it
     drive(world, 6, 0)
+    world.step(4)
     snapshot = world.snapshot(0)
-    assert not len(near(snapshot.terrain_local.points, 2, 1.2, 0.5))
-    assert not len(near(snapshot.terrain_ext.points, 2, 1.2, 0.5))
+    assert not len(near(snapshot.terrain_local.points, 2.3, 0.7, 0.5))
+    assert not len(near(snapshot.terrain_ext.points, 2.3, 0.7, 0.5))
 
 
 def test_the_wide_map_remembers_for_four_seconds():
     world = World(scene_of())
     world.command(-20, 0)
     floor_ahead = []
-    for seconds in (4, 3):
+    for seconds in (4, 7):
         world.step(seconds)
         floor_ahead.append((world.snapshot(0).terrain_ext.points[:, 0] > 5).any())
     assert floor_ahead == [True, False]

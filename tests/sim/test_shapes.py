@@ -84,4 +84,4 @@ def test_a_pot_is_narrower_than_its_leaves():
 )
 def test_there_is_a_floor_even_in_a_scene_with_next_to_nothing(rows):
     terrain = World(scene_of(*rows)).snapshot(0).terrain_local.points
-    assert (terrain[:, 3] < 0.05).sum() > 1000
+    assert (terrain[:, 3] < 0.05).sum() > 500

@@ -37,7 +37,7 @@ RAYS = _ray_pattern()
 class Sweep(NamedTuple):
     """One row for each ray, in the map frame. Only rows that are `returned` mean anything."""
 
-    points: np.ndarray  # x, y, z and height above the ground
+    points: np.ndarray  # x, y, z and an intensity of 0
     returned: np.ndarray
     firm: np.ndarray  # Returned, and not from outer leaves.
 
@@ -45,7 +45,6 @@ class Sweep(NamedTuple):
 class Lidar:
     def __init__(self, stage: Stage, faults: Faults) -> None:
         self._stage, self._faults = stage, faults
-        self._ground_level = np.where(stage.ground, np.append(stage.top, 0), 0).astype(np.float32)
         self._pose: Pose | None = None
         # Drawing afresh for each sweep costs a tenth of the sweep, so each takes a slice of this.
         rng = np.random.default_rng(faults.dice("noise").getrandbits(64))
@@ -62,10 +61,9 @@ class Lidar:
             self._ranges = np.minimum(ranges, MAX_RANGE)
         start = self._faults.dice("noise", number).randrange(7 * len(RAYS))
         ranges = self._ranges + self._noise[start : start + len(RAYS)]
-        points = np.empty((len(RAYS), 4), np.float32)
+        points = np.zeros((len(RAYS), 4), np.float32)
         for axis in range(3):
             points[:, axis] = self._rays[:, axis] * ranges + origin[axis]
-        points[:, 3] = np.abs(points[:, 2] - self._ground_level.take(self._blocks))
         lost = self._black.take(self._blocks) & self._swallowed[start : start + len(RAYS)]
         returned = (self._ranges < MAX_RANGE) & ~lost
         return Sweep(points, returned, returned & ~self._stage.soft.take(self._blocks))

@@ -1,77 +1,150 @@
-"""A reactive local planner: the best free path of a small fan, with no memory and no search.
+"""The base stack's local planner: a vote among a library of paths, with no memory and no search.
 
-Points in the plane are complex numbers, x + iy.
+The library has 343 paths, 3 units long, in 7 groups that each share their first unit. It is tried
+at 36 rotations. Every free path that ends towards the goal votes for its group, and the robot is
+given the winner's first unit. Only when no path votes does the planner look less far ahead, so it
+takes a long way round sooner than a short way on.
+
+Points in the plane are complex numbers, x + iy. Angles of the library are in degrees.
 """
 
 from __future__ import annotations
 
 import cmath
 import math
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
-HORIZONS = (3.5, 2.5, 1.5, 0.8)
-WIDE_CLEARANCE, TIGHT_CLEARANCE = 0.39, 0.30
-BEYOND_GOAL = 0.35
-FIRST_LEGS = (0.8, 0.4)  # Like the real planner's paths, ours shrink when all are blocked.
-# A path is a first leg within 90 degrees of the goal's bearing, then a bend.
-_HEADINGS = np.radians(np.arange(-90, 91, 5))
-_BENDS = np.radians([0, -20, 20, -45, 45])
-_FIRST = np.exp(1j * _HEADINGS).astype(np.complex64)
-_SECOND = np.exp(1j * (_HEADINGS[:, None] + _BENDS)).astype(np.complex64)
-_WIDEST_MISS = math.radians(55)
-_TIGHT_COST = math.radians(20)
+RANGE = 3.5
+# Metres a unit, and how far obstacles count, in the order in which they are tried.
+ATTEMPTS = ((0.875, RANGE), (0.775, 3.1), (0.675, 2.7), (0.675, 2.1), (0.675, 1.5), (0.675, 0.9))
+ATTEMPTS_AT_REST = ((0.675, 0.8),)
+PATH_RADIUS = 0.45  # units
+BEYOND_GOAL = 0.35  # metres past the goal at which obstacles stop counting
+GOAL_BEHIND = 0.35  # a goal this near and behind gives no path
+SLIDING_RANGE = 0.5  # for a nearer goal, a straight path counts for more than the present heading
+WIDEST_ROTATION = 90
+WIDEST_MISS = 50
+FEW_PATHS, SLOW_RATE = 5, 0.75
+
+_GROUPS, _GROUP_SIZE = 7, 49
+_BENDS = np.arange(-3, 4) * 9.0
+_SHRINK = 0.65  # each unit bends this much less than the one before
+_ROTATIONS = np.arange(-180, 180, 10)
+_HEADING_WEIGHT = (np.abs(np.abs(_ROTATIONS) - 90) / 10 + 1) ** 4
+_STRAIGHT_WEIGHT = (4 - np.abs(np.arange(_GROUPS) - 3)) ** 2
+# The table of which paths a point touches is a trapezium that widens from abreast of the robot.
+_VOXEL, _TABLE_LENGTH, _TABLE_HALF_WIDTH = 0.02, 3.2, 4.5
+_COLUMNS, _ROWS = 161, 451
 
 
-class Course(NamedTuple):
-    """Which way to drive, and how much path lies ahead."""
+class Path(NamedTuple):
+    """The first unit of a group, laid down where the robot stood.
 
-    direction: float
+    Attributes:
+        heading: The way it sets out, in the map frame.
+        bend: Radians from there to the bearing of its full end.
+        length: Less than `scale` if the goal is nearer.
+        rate: The share of full speed that it allows.
+    """
+
+    x: float
+    y: float
+    heading: float
+    bend: float
+    scale: float
     length: float
+    rate: float
+
+    def point(self, reach: float) -> complex:
+        """Its point that lies `reach` metres from its start."""
+        turned = self.heading + self.bend * reach / self.scale
+        return complex(self.x, self.y) + cmath.rect(reach, turned)
 
 
-def _free_length(relative: np.ndarray, clearance: float) -> np.ndarray:
-    """How far a disc gets along +x before it meets a point of the last axis."""
-    along, room = relative.real, clearance**2 - relative.imag**2
-    contact = along - np.sqrt(np.maximum(room, 0))
-    # Only points ahead count, so a robot that is already too near may still draw away.
-    return np.where((room > 0) & (along > 0), contact, np.inf).min(axis=-1, initial=np.inf)
+class _Library(NamedTuple):
+    touched: np.ndarray  # by cell of the table: one bit for each path. The last row is empty.
+    end_direction: np.ndarray
 
 
-def plan(position: complex, yaw: float, goal: complex, obstacles: np.ndarray) -> Course | None:
-    """The way to go for now, or None if no path is free."""
-    distance, bearing = cmath.polar(goal - position)
-    reach = min(distance, HORIZONS[0])
-    points = (obstacles - position) * cmath.rect(1, -bearing)
-    points = points[np.abs(points) < reach + BEYOND_GOAL]
-    if _free_length(points, WIDE_CLEARANCE) >= reach:
-        return Course(bearing, reach)
-    for first_leg in FIRST_LEGS:
-        if course := _best_path(points, min(first_leg, reach), reach, yaw - bearing):
-            return Course(bearing + course.direction, course.length)
-    return None
+@cache
+def _library() -> _Library:
+    first, second, third = (each.ravel() for each in np.meshgrid(*[_BENDS] * 3, indexing="ij"))
+    second = first + _SHRINK * second
+    third = second + _SHRINK**2 * third
+    start = np.linspace(0, 1, 101)
+    bearing_at = CubicSpline(
+        [*start, 2, 2.999, 3], np.vstack([start[:, None] * first, second, third, third])
+    )
+    reach = np.linspace(0, 3, 101)
+    paths = (reach[:, None] * np.exp(1j * np.radians(bearing_at(reach)))).astype(np.complex64)
+    touched = np.zeros((_COLUMNS + 1, _ROWS, 48), np.uint8)
+    for column in range(_COLUMNS):
+        x = _TABLE_LENGTH - _VOXEL * column
+        y = (_widening(x) * (_TABLE_HALF_WIDTH - _VOXEL * np.arange(_ROWS)[:, None])).astype("f4")
+        room = PATH_RADIUS**2 - (paths.real - x) ** 2
+        half = np.where(room > 0, np.sqrt(np.abs(room)), -np.inf)
+        low, high = (paths.imag - half).min(axis=0), (paths.imag + half).max(axis=0)
+        touched[column, :, :43] = np.packbits((y >= low) & (y <= high), axis=1)
+    return _Library(touched.view(np.uint64).reshape(-1, 6), 2 * third)
 
 
-def _best_path(points: np.ndarray, knee: float, reach: float, yaw: float) -> Course | None:
-    """In a frame with the robot at the origin and the goal along +x."""
-    first = points[np.abs(points) < knee + WIDE_CLEARANCE] * _FIRST.conj()[:, None]
-    usable = np.flatnonzero(_free_length(first, TIGHT_CLEARANCE) >= knee)
-    if not len(usable):
+def _widening(x: Any) -> Any:
+    narrowest = PATH_RADIUS / _TABLE_HALF_WIDTH
+    return narrowest + (1 - narrowest) * x / _TABLE_LENGTH
+
+
+def plan(
+    position: complex, yaw: float, goal: complex, obstacles: np.ndarray, *, at_rest: bool = False
+) -> Path | None:
+    """The path to follow for now, or None if there is none. `obstacles` are thinned to 0.2 m."""
+    to_robot = cmath.rect(1, -yaw)
+    distance, bearing = cmath.polar((goal - position) * to_robot)
+    distance, bearing = round(distance, 6), round(math.degrees(bearing), 6)
+    if abs(bearing) > 90 and distance < GOAL_BEHIND:
         return None
-    knees, onward = knee * _FIRST[usable, None], _SECOND[usable]
-    second = (points - knees[..., None]) * onward.conj()[..., None]
-    tight = knee + np.maximum(_free_length(second, TIGHT_CLEARANCE), 0)
-    wide = knee + np.maximum(_free_length(second, WIDE_CLEARANCE), 0)
-    wide[_free_length(first[usable], WIDE_CLEARANCE) < knee] = 0
+    turns = np.flatnonzero(np.abs((_ROTATIONS - bearing + 180) % 360 - 180) <= WIDEST_ROTATION)
+    miss = (bearing - _ROTATIONS[turns] + 180) % 360 - 180
+    miss = np.abs(miss[:, None] - _library().end_direction)
+    votes = np.maximum(1 - np.sqrt(np.sqrt(miss / WIDEST_MISS)), 0)
+    weights = _STRAIGHT_WEIGHT if distance < SLIDING_RANGE else _HEADING_WEIGHT[turns, None]
 
-    headings = _HEADINGS[usable, None]
-    # Preferring the present heading keeps it to one side of an obstacle.
-    turn = np.abs(np.angle(np.exp(1j * (headings - yaw))))
-    for horizon in sorted({min(horizon, reach) for horizon in HORIZONS}, reverse=True):
-        miss = np.abs(np.angle(knees + (horizon - knee) * onward))
-        cost = miss + 0.2 * np.abs(headings) + 0.25 * turn + _TIGHT_COST * (wide < horizon)
-        cost[(tight < horizon - 1e-6) | (miss > _WIDEST_MISS)] = np.inf
-        if np.isfinite(cost.min()):
-            return Course(float(headings[cost.argmin() // len(_BENDS), 0]), horizon)
+    points = (obstacles - position) * to_robot
+    ranges = np.abs(points)
+    for scale, horizon in ATTEMPTS_AT_REST if at_rest else ATTEMPTS:
+        counted = ranges < min(horizon, distance + BEYOND_GOAL)
+        cast = votes * _free_paths(points[counted] / scale, _ROTATIONS[turns])
+        cast = cast.reshape(len(turns), _GROUPS, _GROUP_SIZE)
+        tally = cast.sum(axis=2) * weights
+        turn, group = divmod(int(tally.argmax()), _GROUPS)
+        if tally[turn, group] > 0:
+            rotation = int(_ROTATIONS[turns[turn]])
+            straight_on = rotation == 0 and abs(group - _GROUPS // 2) <= 1
+            narrow = np.count_nonzero(cast[turn, group]) < FEW_PATHS and not straight_on
+            return Path(
+                x=position.real,
+                y=position.imag,
+                heading=yaw + math.radians(rotation),
+                bend=math.radians(_BENDS[group]),
+                scale=scale,
+                length=min(scale, distance),
+                rate=SLOW_RATE if narrow else 1.0,
+            )
     return None
+
+
+def _free_paths(points: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+    """By rotation and path. It takes two points to block a path."""
+    turned = points[:, None] * np.exp(-1j * np.radians(rotations)).astype(np.complex64)
+    x, y = turned.real, turned.imag
+    column = ((_TABLE_LENGTH - x) / _VOXEL + 0.5).astype(np.intp)
+    across = y / _widening(np.maximum(x, -_VOXEL))
+    row = ((_TABLE_HALF_WIDTH - across) / _VOXEL + 0.5).astype(np.intp)
+    inside = (column >= 0) & (column < _COLUMNS) & (row >= 0) & (row < _ROWS)
+    hits = _library().touched.take(np.where(inside, column * _ROWS + row, -1), axis=0)
+    once = np.bitwise_or.accumulate(hits[:-1], axis=0)
+    twice = np.bitwise_or.reduce(hits[1:] & once, axis=0)
+    return np.unpackbits(~twice.view(np.uint8), axis=1, count=_GROUPS * _GROUP_SIZE)

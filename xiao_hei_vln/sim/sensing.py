@@ -38,7 +38,6 @@ class RangeSensors:
         sweep, (x, y, yaw), number = self._latest
         stamp = number * SWEEP_SECONDS if seconds is None else seconds
         registered = sweep.points.compress(sweep.returned, axis=0)
-        registered[:, 3] = 0
         to_sensor = np.eye(4, dtype=np.float32)
         to_sensor[:3, :3] = yaw_matrix(-yaw)
         relative = (registered - np.array([x, y, SENSOR_HEIGHT, 0], np.float32)) @ to_sensor
@@ -62,9 +61,10 @@ class RangeSensors:
         def sweep_again(number: int) -> Sweep:
             return self._lidar.sweep(poses[number], number)
 
+        last = len(poses) - 1
         for terrain, saved in zip((self.local, self._wide), state, strict=True):
             terrain.restore(saved, sweep_again)
-        last = len(poses) - 1
+            terrain.publish(last, *poses[last][:2])
         self._latest = (sweep_again(last), poses[last], last) if started else None
 
 

@@ -13,23 +13,20 @@ import numpy as np
 from xiao_hei_vln.errors import DetectorError, InputError
 from xiao_hei_vln.messages import ChallengeQuestion, OdomPose, Stamp, Vector3, VLMInput
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.converter import Converter
+from xiao_hei_vln.sim.base_stack import BEAT, BaseStack, from_version_1
 from xiao_hei_vln.sim.detector import SimDetector
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Pose
 from xiao_hei_vln.sim.odometry import Drift, Odometry, pose_between
 from xiao_hei_vln.sim.packing import pack, unpack
-from xiao_hei_vln.sim.planner import Course, plan
 from xiao_hei_vln.sim.sensing import RangeSensors
 from xiao_hei_vln.sim.stage import stage_of
-from xiao_hei_vln.sim.terrain import SWEEP_SECONDS, split
-from xiao_hei_vln.sim.vehicle import RESOLUTION, Vehicle
+from xiao_hei_vln.sim.terrain import SWEEP_SECONDS
+from xiao_hei_vln.sim.vehicle import HALF_WIDTH, RESOLUTION
 
-STATE_VERSION = 1
-COLLISION_RADIUS = 0.2
-BEAT = 0.05  # The vehicle's time step. Everything else happens every so many beats.
-_CONVERTER_BEATS, _PLANNER_BEATS = 2, 5
+STATE_VERSION = 2
+COLLISION_RADIUS = HALF_WIDTH
 _SWEEP_BEATS = round(SWEEP_SECONDS / BEAT)
 _SWEEPS_A_FRAME = 2
 
@@ -38,7 +35,7 @@ class World:
     """The robot starts at the origin, facing +x. Its methods may be called from any thread.
 
     Attributes:
-        collisions: How many times the robot's centre has come within 0.2 m of a shape.
+        collisions: How many times the robot's centre has come within 0.25 m of a shape.
         faults: The profile in force. Its `detection_seconds` are for the caller to let pass.
     """
 
@@ -51,9 +48,7 @@ class World:
         self._sensors = RangeSensors(self._stage, self.faults)
         self._camera = Camera(self._stage, self.faults)
         self.detector = SimDetector(self._stage, self._camera, self.faults, self._pose_at)
-        self._vehicle, self._converter = Vehicle(), Converter()
-        self._course: Course | None = None
-        self._obstacles: np.ndarray | None = None  # Of the latest terrain, once it is needed.
+        self._stack = BaseStack(self._terrain)
         self._nanoseconds = self._beats = 0
         self._poses: list[Pose] = []  # One for each sweep, from time 0.
         self._odometer = Odometry(self.faults)
@@ -69,7 +64,8 @@ class World:
     @property
     def pose(self) -> Pose:
         with self._lock:
-            return self._vehicle.position.real, self._vehicle.position.imag, self._vehicle.yaw
+            vehicle = self._stack.vehicle
+            return vehicle.position.real, vehicle.position.imag, vehicle.yaw
 
     @property
     def drift(self) -> Drift:
@@ -81,9 +77,7 @@ class World:
     def at_rest(self) -> bool:
         """Neither moving nor about to: the goal is reached, or no path to it is free."""
         with self._lock:
-            if self._vehicle.velocity or self._vehicle.yaw_rate:
-                return False
-            return self._converter.reached or self._plan() is None
+            return self._stack.at_rest
 
     @property
     def trajectory(self) -> list[list[float]]:
@@ -104,7 +98,7 @@ class World:
         if not (math.isfinite(x) and math.isfinite(y)):
             raise InputError(f"a waypoint must be finite, not ({x}, {y})")
         with self._lock:
-            self._converter.command(self.drift.true(complex(x, y)))
+            self._stack.command(self.drift.true(complex(x, y)))
 
     def stop(self) -> None:
         """Send the robot's own position as the waypoint."""
@@ -145,33 +139,15 @@ class World:
         self._odometer.add(self.pose)
         if self._started:
             self._sensors.sense(self.pose, len(self._poses) - 1)
-            self._obstacles = None
 
-    def _read_terrain(self) -> np.ndarray:
-        if self._obstacles is None:
-            ground, self._obstacles = split(self._sensors.local.points)
-            self._converter.see(ground, self._obstacles)
-        return self._obstacles
-
-    def _plan(self) -> Course | None:
-        if not self._started:
-            return None
-        vehicle = self._vehicle
-        return plan(vehicle.position, vehicle.yaw, self._converter.goal, self._read_terrain())
+    def _terrain(self) -> np.ndarray | None:
+        return self._sensors.local.points if self._started else None
 
     def _drive(self) -> None:
-        vehicle, converter = self._vehicle, self._converter
-        if self._started and not converter.reached and self._beats % _CONVERTER_BEATS == 0:
-            self._read_terrain()
-            converter.tick(vehicle.position)
-        if converter.reached:
-            self._course = None
-        elif self._beats % _PLANNER_BEATS == 0:
-            self._course = self._plan()
-        before = vehicle.position
-        vehicle.follow(self._course, BEAT)
-        if vehicle.position != before:
-            self._watch_for_collision(abs(vehicle.position - before))
+        before = self._stack.vehicle.position
+        self._stack.beat(self._beats)
+        if moved := abs(self._stack.vehicle.position - before):
+            self._watch_for_collision(moved)
 
     def _watch_for_collision(self, moved: float) -> None:
         self._free_to_move -= moved
@@ -181,7 +157,7 @@ class World:
             self._touching = self._free_to_move < 0
 
     def _odometry(self) -> OdomPose:
-        vehicle = self._vehicle
+        vehicle = self._stack.vehicle
         believed = self.drift.believed_pose(self.pose)
         odometry = OdomPose.planar(*believed, z=SENSOR_HEIGHT, seconds=self._beats * BEAT)
         body = vehicle.velocity * cmath.rect(1, -vehicle.yaw)
@@ -216,17 +192,13 @@ class World:
     def state(self) -> dict[str, Any]:
         """Plain JSON, from which a world of the same scene and faults has the same future."""
         with self._lock:
-            vehicle, converter = self._vehicle, self._converter
-            points = (vehicle.position, vehicle.velocity, converter.waypoint, converter.goal)
             return {
                 "version": STATE_VERSION,
                 "setup": self._setup(),
                 "nanoseconds": self._nanoseconds,
                 "poses": [pack(row) for row in np.rint(np.array(self._poses).T * RESOLUTION)],
-                "points": [[point.real, point.imag] for point in points],
-                "yaw": [vehicle.yaw, vehicle.yaw_rate],
-                "flags": [converter.reached, converter.adjusting, self._touching],
-                "course": self._course and list(self._course),
+                "stack": self._stack.state(),
+                "touching": self._touching,
                 "terrain": self._sensors.state(),
                 "collisions": self.collisions,
                 "reported_ids": sorted(self.reported_ids),
@@ -235,21 +207,16 @@ class World:
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go back or forward to a saved moment. A state that does not fit changes nothing."""
-        if state.get("version") != STATE_VERSION:
-            raise InputError(
-                f"the saved world has version {state.get('version')}, not {STATE_VERSION}"
-            )
+        if (version := state.get("version")) not in (1, STATE_VERSION):
+            raise InputError(f"the saved world has version {version}, not 1 or {STATE_VERSION}")
         if state.get("setup") != self._setup():
             raise InputError("the saved world had another scene, seed or fault setting")
         try:
             columns = ((unpack(text) / RESOLUTION).tolist() for text in state["poses"])
             poses = [(x, y, yaw) for x, y, yaw in zip(*columns, strict=True)]
-            position, velocity, waypoint, goal = (complex(*xy) for xy in state["points"])
-            vehicle = Vehicle(position, state["yaw"][0], velocity, state["yaw"][1])
-            converter = Converter()
-            converter.waypoint, converter.goal = waypoint, goal
-            converter.reached, converter.adjusting, touching = state["flags"]
-            course = state["course"] and Course(*state["course"])
+            stack = BaseStack(self._terrain)
+            stack.restore(from_version_1(state) if version == 1 else state["stack"])
+            touching = state["flags"][2] if version == 1 else state["touching"]
             sensors = RangeSensors(self._stage, self.faults)
             started = (len(poses) - 1) * SWEEP_SECONDS >= self.faults.startup_seconds
             sensors.restore(state["terrain"], poses, started)
@@ -259,9 +226,8 @@ class World:
             raise InputError(f"the saved world is damaged ({error!r})") from error
         with self._lock:
             self._nanoseconds, self._beats = nanoseconds, nanoseconds // round(BEAT * 1e9)
-            self._poses, self._sensors, self._obstacles = poses, sensors, None
+            self._poses, self._sensors, self._stack = poses, sensors, stack
             self._odometer = Odometry(self.faults, poses)
-            self._vehicle, self._converter, self._course = vehicle, converter, course
             self.collisions, self._touching, self._free_to_move = collisions, touching, 0.0
             self.detector.reported_ids, self.detector.calls = reported, calls
 
