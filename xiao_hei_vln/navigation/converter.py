@@ -12,6 +12,7 @@ from xiao_hei_vln.navigation.grid import Grid
 
 OBSTACLE_HEIGHT = 0.05  # the robot's own threshold; a higher one plans where it will not drive
 GOAL_CLEARANCE = 0.75
+REACHED_RADIUS = 0.3
 ADJUST_RANGE = 5.0  # a goal farther than this passes through unchanged
 VEHICLE_WEIGHT = 0.5
 _RESOLUTION = 0.1
@@ -25,17 +26,17 @@ class Converter:
         self.vehicle = np.array(vehicle)
         side = round(2 * (ADJUST_RANGE + GOAL_CLEARANCE) / _RESOLUTION)
         x, y = np.floor(self.vehicle / _RESOLUTION).astype(int) - side // 2
-        self._grid = Grid(_RESOLUTION, (x, y), (side, side))
+        grid = Grid(_RESOLUTION, (x, y), (side, side))
         points = terrain.points
         obstacle = points[:, 3] >= OBSTACLE_HEIGHT
-        xs, ys = self._grid.index(points)
+        xs, ys = grid.index(points)
         cells = xs * side + ys
         clear = np.ones((side, side), bool)
         clear.put(cells.compress(obstacle), False)
         clear[0, 0] = False  # the distance transform needs one obstacle, and this is out of range
-        self._clearance = ndimage.distance_transform_edt(clear) * _RESOLUTION
+        clearance = ndimage.distance_transform_edt(clear) * _RESOLUTION
         near = (points[:, 0] - vehicle[0]) ** 2 + (points[:, 1] - vehicle[1]) ** 2 < ADJUST_RANGE**2
-        room = self._clearance.take(cells) * (near & ~obstacle)
+        room = clearance.take(cells) * (near & ~obstacle)
         # The legal strip of an aisle may be thinner than a cell, so its edge is measured exactly.
         doubtful = np.abs(room - GOAL_CLEARANCE) < 1.5 * _RESOLUTION
         if doubtful.any() and obstacle.any():
@@ -46,10 +47,6 @@ class Converter:
             places = points.compress(doubtful, 0)[:, :2]
             room[doubtful] = tree.query(places, distance_upper_bound=GOAL_CLEARANCE)[0]
         self.legal: np.ndarray = points.compress(room >= GOAL_CLEARANCE, 0)[:, :2].astype(float)
-
-    def clearance(self, points: np.ndarray) -> np.ndarray:
-        """Metres from each point to the nearest obstacle that the robot knows of right now."""
-        return self._clearance[self._grid.index(points)]
 
     def convert(self, goal: Vec2) -> Vec2:
         """The goal that the local planner will be given."""

@@ -2,21 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
+from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.messages import LidarScan, OdomPose, TerrainMap
 from xiao_hei_vln.navigation.converter import OBSTACLE_HEIGHT
 from xiao_hei_vln.navigation.grid import Grid
 
+
+@dataclass(frozen=True)
+class MapConfig:
+    """Lengths are in metres.
+
+    Attributes:
+        obstacle_height: Above the estimated ground. The base stack's own 5 cm is crossed by noise
+            at the edge of a thick rug, which it forgets and a map would not.
+        overhead: The robot passes under anything higher.
+        headroom: Door lintels and ceilings, which are higher, hide nothing from the camera.
+        wall_height: Anything taller parts one room from the next.
+        terrain_range: The local terrain map's sure reach. Beyond it the scan is used.
+        hit, most_evidence: A miss takes off 1, so a person who walked by fades in seconds.
+        jump_poses: A pose off the map is believed once this many in a row agree.
+        largest_side: A map that would outgrow this starts afresh.
+        seen_furniture: The share of a footprint that the lidar marks if it sees the piece at all.
+    """
+
+    obstacle_height: float = 0.075
+    overhead: float = 1.15
+    headroom: float = 1.9
+    wall_height: float = 1.25
+    terrain_range: float = 4.5
+    hit: int = 4
+    most_evidence: int = 24
+    jump_poses: int = 4
+    largest_side: float = 150.0
+    seen_furniture: float = 0.15
+
+
+MAPPING = MapConfig()
 RESOLUTION = 0.1
 RANGE = 9.0  # farther off, a wall's returns are too sparse to close it
-OVERHEAD = 1.05  # the robot passes under anything higher
-_HEADROOM = 1.9  # door lintels and ceilings hide nothing from the camera
-_TERRAIN = 4.5  # the local terrain map's sure reach
-_WALL = 1.25
-_HIT, _MOST_EVIDENCE = 4, 24  # a miss takes off 1, so a person who walked by fades in seconds
 _BEARINGS = 180
 _LAYERS = ("evidence", "open", "height")
 
@@ -36,13 +66,17 @@ class FloorMap:
     """Layers over a grid that grows with the building.
 
     Attributes:
-        evidence: Above 0 where something blocks the robot.
+        evidence: Above 0 where something blocks the robot, and below 0 where floor was seen.
         open: Where a beam has passed, or floor was seen.
         height: The tallest return above the floor, which says what a cell hides.
         floor_z: The floor's height in the map frame. SLAM may start at any z.
     """
 
     def __init__(self) -> None:
+        self._strays: list[Vec2] = []
+        self._clear()
+
+    def _clear(self) -> None:
         self.grid = Grid(RESOLUTION, (0, 0), (0, 0))
         self.evidence = np.zeros((0, 0), np.int8)
         self.open = np.zeros((0, 0), bool)
@@ -53,7 +87,10 @@ class FloorMap:
     def occupied(self) -> np.ndarray:
         return self.evidence > 0
 
-    def update(self, pose: OdomPose, scan: LidarScan | None, terrain: TerrainMap | None) -> None:
+    def update(self, pose: OdomPose, scan: LidarScan | None, terrain: TerrainMap | None) -> bool:
+        """False, and no change, if the pose is not believed."""
+        if not self._believes(pose.xy):
+            return False
         xy = np.array(pose.xy)
         self._cover(xy)
         self.open[self.grid.window(xy - 0.3, xy + 0.3)] = True
@@ -61,22 +98,35 @@ class FloorMap:
             self._add_terrain(_within_range(terrain.points, xy))
         if scan is not None and self.floor_z is not None:
             self._add_scan(_within_range(scan.points, xy), xy, self.floor_z)
+        return True
+
+    def _believes(self, xy: Vec2) -> bool:
+        """The map reaches 9 m past every pose so far, and no robot gets that far in a tick."""
+        left, right, bottom, top = self.grid.extent
+        if not math.hypot(*xy) < 1e7:
+            return False
+        if not self.open.size or (left < xy[0] < right and bottom < xy[1] < top):
+            self._strays = []
+            return True
+        self._strays = [*(other for other in self._strays if math.dist(other, xy) < RANGE), xy]
+        return len(self._strays) >= MAPPING.jump_poses
 
     def _add_terrain(self, points: np.ndarray) -> None:
         above = points[:, 3]
         ground = points.compress(above < OBSTACLE_HEIGHT, 0)
-        obstacles = points.compress((above >= OBSTACLE_HEIGHT) & (above < OVERHEAD + 0.1), 0)
+        solid = (above >= MAPPING.obstacle_height) & (above < MAPPING.overhead)
         if len(ground) >= 20:
             # A low quantile, because a table top with no floor seen around it passes for ground.
             level = float(np.quantile(ground[:: len(ground) // 400 + 1, 2], 0.25))
             self.floor_z = level if self.floor_z is None else 0.9 * self.floor_z + 0.1 * level
-        if self.floor_z is not None:
-            ground = ground.compress(ground[:, 2] < self.floor_z + 0.2, 0)
-        clear, blocked = self.grid.index(ground), self.grid.index(obstacles)
-        hit = np.minimum(self.evidence[blocked] + _HIT, _MOST_EVIDENCE)
-        self.evidence[clear] = np.maximum(self.evidence[clear] - 1, 0)
-        self.evidence[blocked] = hit
-        self.open[clear] = True
+        raised = ground[:, 2] - (self.floor_z if self.floor_z is not None else ground[:, 2])
+        self.open[self.grid.index(ground.compress(raised < 0.2, 0))] = True
+        # The top of a low obstacle passes for ground too, and must not wear the obstacle away.
+        clear = self.grid.index(ground.compress(raised < MAPPING.obstacle_height, 0))
+        blocked = self.grid.index(points.compress(solid, 0))
+        hit = self.evidence[blocked].clip(0) + MAPPING.hit
+        self.evidence[clear] = np.maximum(self.evidence[clear] - 1, -1)
+        self.evidence[blocked] = np.minimum(hit, MAPPING.most_evidence)
 
     def _add_scan(self, points: np.ndarray, xy: np.ndarray, floor_z: float) -> None:
         above = points[:, 2] - floor_z
@@ -84,12 +134,12 @@ class FloorMap:
         distance, bearing = np.sqrt(dx * dx + dy * dy), _bearing_bin(dx, dy)
         # Drivers fill missing returns with zeros, in the sensor's frame or the map's.
         real = (distance > 0.3) & ((points[:, 0] != 0) | (points[:, 1] != 0) | (points[:, 2] != 0))
-        standing = real & (above > 0.2) & (above < _HEADROOM)
+        standing = real & (above > 0.2) & (above < MAPPING.headroom)
         np.maximum.at(self.height, self.grid.index(points.compress(standing, 0)), above[standing])
         # Close by, only the terrain map says what blocks the way: the robot brushes past leaves.
-        blocking = standing & (above < OVERHEAD) & (distance > _TERRAIN)
+        blocking = standing & (above < MAPPING.overhead - 0.1) & (distance > MAPPING.terrain_range)
         blocked = self.grid.index(points.compress(blocking, 0))
-        self.evidence[blocked] = np.maximum(self.evidence[blocked], _HIT)
+        self.evidence[blocked] = np.maximum(self.evidence[blocked], MAPPING.hit)
 
         # Each bearing is open up to its first obstacle, or as far as its floor was seen.
         first, last = np.full(_BEARINGS, np.inf, dx.dtype), np.zeros(_BEARINGS, dx.dtype)
@@ -109,17 +159,35 @@ class FloorMap:
         corner = np.array(self.grid.corner) if self.open.size else low
         before = np.maximum(corner - low, 0)
         after = np.maximum(high - corner - self.grid.shape, 0)
-        if before.any() or after.any():
+        if (before + self.grid.shape + after).max() > MAPPING.largest_side / RESOLUTION:
+            self._clear()
+            self._cover(xy)
+        elif before.any() or after.any():
             for name in _LAYERS:
                 padding = np.column_stack([before, after])
                 setattr(self, name, np.pad(getattr(self, name), padding))
             x, y = (corner - before).tolist()
             self.grid = Grid(RESOLUTION, (x, y), (self.open.shape[0], self.open.shape[1]))
 
+    def blocked(self, furniture: Sequence[Box] = ()) -> np.ndarray:
+        """The occupied cells, and the footprints of furniture that the lidar has missed.
+
+        Glass and black cloth return little. Where the lidar does see a piece, floor that it has
+        seen inside the box stays free, since boxes err.
+        """
+        blocked = self.occupied
+        for box in furniture:
+            window = self.grid.window(box.corners_xy.min(0), box.corners_xy.max(0))
+            inside, evidence = box.distance_xy(self.grid.points(window)) == 0, self.evidence[window]
+            if (evidence[inside] > 0).sum() >= MAPPING.seen_furniture * inside.sum():
+                inside &= ~ndimage.binary_dilation(evidence < 0)
+            blocked[window] |= inside
+        return blocked
+
     def walled_off(self, places: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Whether something as tall as a wall stands between each place and its target."""
         line = self.grid.index(np.linspace(places, targets, 48))
-        return ((self.height[line] > _WALL) & (self.evidence[line] > 0)).any(axis=0)
+        return ((self.height[line] > MAPPING.wall_height) & (self.evidence[line] > 0)).any(axis=0)
 
     def known_window(self, margin: float = 1.2) -> tuple[slice, slice]:
         """The part of the grid that holds what has been seen, on even cells so that it pools."""

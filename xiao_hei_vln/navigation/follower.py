@@ -1,28 +1,51 @@
-"""Steering along a path, one waypoint a tick, through a converter that moves careless goals."""
+"""Steering along a path, one waypoint a tick, through a base stack that has ideas of its own."""
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from xiao_hei_vln.geometry import Vec2, wrap_angle
 from xiao_hei_vln.messages import OdomPose, TerrainMap
-from xiao_hei_vln.navigation.converter import ADJUST_RANGE, Converter
+from xiao_hei_vln.navigation.local_planner import CRUISE_SPEED, TURN_RATE, Motion
+from xiao_hei_vln.navigation.steering import Steering
 from xiao_hei_vln.navigation.zones import KeepOut
 
 Status = Literal["idle", "driving", "arrived", "stalled"]
 
-_LOOK_AHEAD = 0.9
-_ARRIVED = 0.4  # the robot coasts 0.2 m, and covers 0.44 m between ticks
-_STOPS_SHORT = 0.25
-_FACING = 0.7  # radians; the lidar sees low things well within this of the heading
-_PATIENCE = 3.0  # seconds without progress before another way of steering is tried
-_STALLED = 8.0
-_ASTRAY = 0.65  # metres off the path: the local planner has chosen another way
+
+@dataclass(frozen=True)
+class FollowerConfig:
+    """Lengths are in metres, and times in seconds.
+
+    Attributes:
+        look_ahead: The robot should face the point of the path that lies this far on.
+        off_path_cost: How many metres along the path one metre off it is worth.
+        astray: This far off its path, the robot has gone another way.
+        finishing: Within this of the end, near goals are tried before far ones.
+        least_step: The robot cannot be moved by less, so an end this near is reached.
+        facing: Radians. The lidar sees low things well within this of the heading.
+        patience: How long it may go without progress, and `final_patience` when finishing.
+    """
+
+    look_ahead: float = 0.7
+    off_path_cost: float = 1.6
+    astray: float = 0.8
+    finishing: float = 1.5
+    least_step: float = 0.15
+    facing: float = 0.7
+    patience: float = 5.0
+    final_patience: float = 2.5
+
+
+FOLLOWING = FollowerConfig()
+_METRES_A_RADIAN = CRUISE_SPEED / TURN_RATE  # what it could have driven while it turned
+_SPACING = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +54,8 @@ class Leg:
 
     Attributes:
         serial: Tells a new leg from an old one.
-        slack: How far the converter may move the end before the robot goes round it.
+        slack: How far from the end will do, if the robot cannot be brought nearer.
+        hazards: N x 2, obstacles beside the path that the base stack may not see.
     """
 
     serial: int
@@ -39,6 +63,7 @@ class Leg:
     heading: float | None = None
     keep_outs: Sequence[KeepOut] = ()
     slack: float = 0.15
+    hazards: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
 
 
 @dataclass
@@ -46,7 +71,7 @@ class Progress:
     """All that the follower remembers of a leg. It is plain data, so that it can be saved.
 
     Attributes:
-        index: The path's nearest point.
+        index: How far along the path the robot is, in steps of 4 cm.
         best: The least that has remained so far, and `best_at` when that was.
     """
 
@@ -55,17 +80,21 @@ class Progress:
     best: float = math.inf
     best_at: float | None = None
     at_end: bool = False
-    to_end: float = math.inf
     last_xy: Vec2 | None = None
+    last_at: float = 0.0
 
 
 class Follower:
-    """Pure pursuit. It reads only the latest pose and terrain, so it never waits for the maps."""
+    """It reads only the latest pose and terrain, so it never waits for the maps.
+
+    A leg ends as `arrived` only if the robot is at its end. Any other end is `stalled`.
+    """
 
     def __init__(self) -> None:
         self.leg: Leg | None = None
         self.progress = Progress()
-        self._along = np.zeros(1)
+        self._line = np.empty(0, complex)  # the path, evenly spaced and run on past its end
+        self._end = 0
 
     @property
     def status(self) -> Status:
@@ -75,82 +104,104 @@ class Follower:
         if leg and self.leg and leg.serial == self.leg.serial:
             return
         self.leg, self.progress = leg, Progress("driving" if leg and len(leg.path) else "idle")
-        if leg:
-            self._along = np.append(0, np.hypot(*np.diff(leg.path, axis=0).T).cumsum())
+        if leg and len(leg.path):
+            self._line, self._end = _line_along(leg.path)
 
     def steer(self, pose: OdomPose, terrain: TerrainMap, now: float) -> Vec2:
         """The waypoint to publish. The robot's own position is the command to stop."""
-        if self.leg is None or self.status != "driving":
+        leg, progress = self.leg, self.progress
+        if leg is None or self.status != "driving":
             return pose.xy
-        path = self.leg.path
-        ahead = path[self.progress.index : self.progress.index + 12]
-        offsets = np.hypot(*(ahead - pose.xy).T)
-        self.progress.index += int(offsets.argmin())
-        left, off_path = self._along[-1] - self._along[self.progress.index], float(offsets.min())
-        to_end = math.dist(pose.xy, path[-1])
-        passed = left == 0 and to_end < _ASTRAY and to_end > self.progress.to_end
-        self.progress.to_end = to_end
-        close = to_end < min(_ARRIVED, self.leg.slack + 0.15)
-        if not self.progress.at_end and left < 2 * _ARRIVED and (close or passed):
-            self.progress.at_end, self.progress.best = True, math.inf
-        if self.progress.at_end:
-            return self._turn(pose, self.leg.heading, now)
-
-        x, y = self._carrot(path) - pose.xy
-        bearing = math.atan2(y, x)
-        # Turning on the spot is progress too.
-        waited = self._waited(left + off_path + 0.3 * abs(wrap_angle(bearing - pose.yaw)), now)
-        astray = off_path > _ASTRAY or self._is_trespassing(pose, bearing, ahead)
-        if astray or waited > (_STALLED if left > 1 else _PATIENCE):
-            self.progress.status = "stalled" if to_end > 1 else "arrived"
+        motion = self._motion(pose, now)
+        progress.index, off_path = self._project(motion.position)
+        if off_path > FOLLOWING.astray:
+            progress.status = "stalled"
             return pose.xy
-        converter = Converter(terrain, pose.xy)
-        # The robot stops short of its goal, so the goal lies that much beyond the end.
-        x, y = _beyond(path, _STOPS_SHORT).tolist()
-        end = converter.convert((x, y))
-        if left < 1.5 and math.dist(end, (x, y)) < self.leg.slack + _STOPS_SHORT:
-            if math.dist(end, pose.xy) > 0.35:
-                return end
-            self.progress.at_end, self.progress.best = True, math.inf
-            return self._turn(pose, self.leg.heading, now)
-        return _goal_towards(
-            converter, bearing, path[self.progress.index :], int(waited // _PATIENCE)
-        )
+        ahead = self._line[progress.index : progress.index + 40]
+        ahead = np.column_stack([ahead.real, ahead.imag])
+        binding = [
+            zone
+            for zone in leg.keep_outs
+            if zone.certain and zone.place.distance_xy(ahead).min() >= zone.radius
+        ]
+        steering = Steering(terrain, motion, leg.hazards @ (1, 1j), binding)
+        goal = None if progress.at_end else self._drive(steering, motion, now)
+        if progress.at_end:
+            goal = self._turn(steering, motion, leg.heading, now)
+        return pose.xy if goal is None else (goal.real, goal.imag)
 
-    def _carrot(self, path: np.ndarray) -> np.ndarray:
-        """The point to steer for. Near the end it lies beyond, so that the bearing holds steady."""
-        wanted = self._along[self.progress.index] + _LOOK_AHEAD
-        if wanted < self._along[-1]:
-            return path[self._along.searchsorted(wanted)]
-        return _beyond(path, wanted - self._along[-1])
-
-    def _is_trespassing(self, pose: OdomPose, bearing: float, ahead: np.ndarray) -> bool:
-        """Whether the robot is swerving into a keep-out that its path stays clear of."""
+    def _drive(self, steering: Steering, motion: Motion, now: float) -> complex | None:
         assert self.leg is not None
-        moving = (
-            self.progress.last_xy is not None and math.dist(self.progress.last_xy, pose.xy) > 0.1
-        )
-        self.progress.last_xy = pose.xy
-        if not moving or abs(wrap_angle(bearing - pose.yaw)) < 0.3:
-            return False
-        soon = pose.xy + 0.55 * np.array([math.cos(pose.yaw), math.sin(pose.yaw)])
-        return any(
-            zone.place.distance_xy(soon) < zone.radius - 0.05
-            and zone.place.distance_xy(ahead).min() >= zone.radius
-            for zone in self.leg.keep_outs
-            if zone.certain
-        )
+        progress, coasting = self.progress, motion.after_delay()
+        left, short = self._left(progress.index), abs(self._line[self._end] - coasting.rest)
+        finishing, staying = left < FOLLOWING.finishing, self._cost(coasting)
+        at_end = finishing and short < max(FOLLOWING.least_step, self.leg.slack / 2)
+        choice = None
+        if not at_end:
+            # Half a second is worth 0.39 m at best, and the last metre is worth a full search.
+            good_enough = staying - (0.3 if left > 1 else math.inf)
+            bearing = cmath.phase(self._carrot(progress.index) - motion.position)
+            choice = steering.best(bearing, self._cost, good_enough, near=finishing)
+        stuck = choice is None or choice.cost > staying - 0.02
+        if at_end or (finishing and stuck and short < self.leg.slack + FOLLOWING.least_step):
+            progress.at_end, progress.best = True, math.inf
+            return None
+        patience = FOLLOWING.final_patience if left < 1 else FOLLOWING.patience
+        if self._waited(staying, now) > patience:
+            progress.status = "stalled"
+            return None
+        # A small step back often frees it, since the local planner's vote changes as it turns.
+        return choice.goal if choice and choice.cost < staying + 0.15 else None
 
-    def _turn(self, pose: OdomPose, heading: float | None, now: float) -> Vec2:
-        """The converter ignores a waypoint's heading, but the robot turns before it drives.
-
-        So the goal is kept far round to the side, and withdrawn once the robot faces the right way.
-        """
-        error = 0.0 if heading is None else wrap_angle(heading - pose.yaw)
-        if abs(error) < _FACING or self._waited(abs(error), now) > 0.5:
+    def _turn(
+        self, steering: Steering, motion: Motion, heading: float | None, now: float
+    ) -> complex | None:
+        """The converter ignores a waypoint's heading, but the robot turns before it drives."""
+        error = 0.0 if heading is None else wrap_angle(heading - motion.after_delay().yaw)
+        if heading is None or abs(error) < FOLLOWING.facing or self._waited(abs(error), now) > 1:
             self.progress.status = "arrived"
-            return pose.xy
-        return _far_goal(np.array(pose.xy), pose.yaw + math.copysign(2.1, error))
+            return None
+        rest = motion.after_delay().rest
+
+        def cost(then: Motion) -> float:
+            return abs(wrap_angle(heading - then.yaw)) + 4 * abs(then.rest - rest)
+
+        aside = motion.yaw + math.copysign(2.1, error)
+        choice = steering.best(aside, cost, abs(error) - 0.5, near=False)
+        return choice.goal if choice and choice.cost < abs(error) else None
+
+    def _cost(self, motion: Motion) -> float:
+        """What remains to be driven from where a motion comes to rest, with turning counted in."""
+        rest = motion.rest
+        index, off_path = self._project(rest)
+        left = self._left(index)
+        turn = abs(wrap_angle(cmath.phase(self._carrot(index) - rest) - motion.yaw))
+        turn *= min(max(left, 0) / (2 * FOLLOWING.least_step), 1)
+        return abs(left) + FOLLOWING.off_path_cost * off_path + _METRES_A_RADIAN * turn
+
+    def _project(self, point: complex) -> tuple[int, float]:
+        """The nearest point of the stretch around the robot, and how far off it is."""
+        start = max(self.progress.index - 8, 0)
+        offsets = np.abs(self._line[start : start + 50] - point)
+        return start + int(offsets.argmin()), float(offsets.min())
+
+    def _left(self, index: int) -> float:
+        return (self._end - index) * _SPACING
+
+    def _carrot(self, index: int) -> complex:
+        return self._line[min(index + round(FOLLOWING.look_ahead / _SPACING), len(self._line) - 1)]
+
+    def _motion(self, pose: OdomPose, now: float) -> Motion:
+        """From the odometry's twist. Some SLAM leaves that empty, and then the last pose serves."""
+        progress, position = self.progress, complex(*pose.xy)
+        linear, angular = pose.linear_velocity, pose.angular_velocity
+        velocity = complex(linear.x, linear.y) * cmath.rect(1, pose.yaw) if linear else 0j
+        if not velocity and progress.last_xy and now > progress.last_at:
+            moved = (position - complex(*progress.last_xy)) / (now - progress.last_at)
+            velocity = moved if abs(moved) > CRUISE_SPEED / 2 else 0j  # or it has braked since
+        progress.last_xy, progress.last_at = pose.xy, now
+        velocity *= CRUISE_SPEED / max(abs(velocity), CRUISE_SPEED)
+        return Motion(position, pose.yaw, velocity, angular.z if angular else 0.0)
 
     def _waited(self, remaining: float, now: float) -> float:
         """Seconds since what remains last shrank."""
@@ -159,38 +210,11 @@ class Follower:
         return now - self.progress.best_at
 
 
-def _beyond(path: np.ndarray, distance: float) -> np.ndarray:
-    step = path[-1] - path[max(len(path) - 5, 0)]
-    return path[-1] + distance * step / max(np.hypot(*step), 1e-6)
-
-
-def _far_goal(origin: np.ndarray, bearing: float) -> Vec2:
-    """Too far off for the converter to move, so it gives a pure direction."""
-    x, y = origin + (ADJUST_RANGE + 1.5) * np.array([math.cos(bearing), math.sin(bearing)])
-    return float(x), float(y)
-
-
-def _goal_towards(converter: Converter, bearing: float, path: np.ndarray, attempt: int) -> Vec2:
-    """A goal that starts the robot along `bearing`.
-
-    A legal point close by is best, since the local planner ignores whatever lies beyond its goal.
-    With a far goal it swerves for a wall that the path turns away from in good time.
-    """
-    here, legal = converter.vehicle, converter.legal
-    distance = np.hypot(*(legal - here).T)
-    error = np.abs((np.arctan2(*(legal - here).T[::-1]) - bearing + np.pi) % (2 * np.pi) - np.pi)
-    useful = np.flatnonzero((distance > 0.6) & (error < 0.6))
-    if attempt == 1 or not len(useful):
-        if attempt == 2:
-            # Aim at the path beyond the trouble, and leave the way there to the local planner.
-            x, y = path[min(12, len(path) - 1)].tolist()
-            return converter.convert((x, y))
-        return _far_goal(here, bearing)
-    room = converter.clearance(np.linspace(here, legal[useful], 16)[2:]).min(axis=0)
-    price = error[useful] + 0.08 * np.abs(distance[useful] - 1.4) + 1.5 * np.maximum(0.4 - room, 0)
-    if attempt == 0 and price.min() > 0.35:
-        straight = np.linspace(here, _far_goal(here, bearing), 33)[2:18]
-        if converter.clearance(straight).min() >= 0.35 or price.min() > 0.7:
-            return _far_goal(here, bearing)
-    x, y = legal[useful[price.argmin()]].tolist()
-    return x, y
+def _line_along(path: np.ndarray) -> tuple[np.ndarray, int]:
+    """The line, and the index of the path's end in it."""
+    points = path @ (1, 1j)
+    along = np.append(0, np.abs(np.diff(points)).cumsum())
+    end = math.ceil(along[-1] / _SPACING)
+    line = np.interp(np.linspace(0, along[-1], end + 1), along, points)
+    onward = cmath.rect(_SPACING, cmath.phase(line[-1] - line[max(end - 12, 0)]))
+    return np.append(line, line[-1] + onward * np.arange(1, 40)), end

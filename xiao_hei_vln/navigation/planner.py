@@ -3,23 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 from skimage.graph import MCP_Geometric
 
-from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.grid import pool
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 
-MIN_CLEARANCE = 0.38  # what the local planner wants on each side
-_SQUEEZE = 0.3  # and what it accepts when there is no other way
+
+@dataclass(frozen=True)
+class PlannerConfig:
+    """Lengths are in metres. A price is what a metre costs there, beyond the metre itself.
+
+    Attributes:
+        clearance: What the local planner wants on each side, and `squeeze` the least it takes.
+        roomy: From here on the converter leaves goals alone, and driving is at its surest.
+        keep_out_margin: The price of a keep-out falls to nothing this far outside it.
+        low: The base stack loses sight of obstacles that are lower than this.
+    """
+
+    clearance: float = 0.38
+    squeeze: float = 0.29
+    roomy: float = 0.8
+    tight_price: float = 3.0
+    squeeze_price: float = 25.0
+    unseen_price: float = 1.5
+    stall_price: float = 40.0
+    keep_out_price: float = 25.0
+    keep_out_margin: float = 1.2
+    low: float = 0.55
+
+
+PLANNING = PlannerConfig()
 FORBIDDEN = 1000.0  # the least that it costs to break a keep-out; finite, so there is a way out
-_ROOMY = 0.8  # from here on the converter leaves goals alone, and driving is at its surest
-_KEEP_OUT_MARGIN = 0.5
 
 
 class Planner:
@@ -33,13 +56,15 @@ class Planner:
         floor: FloorMap,
         start: Vec2,
         keep_outs: Sequence[KeepOut] = (),
-        snags: Sequence[Vec2] = (),
+        stall_points: Sequence[Vec2] = (),
+        furniture: Sequence[Box] = (),
     ) -> None:
         window = floor.known_window()
         self._fine = floor.grid.part(window)
         self.grid = self._fine.halved()
-        self.floor, self.start = floor, start
-        occupied = floor.evidence[window] > 0
+        self.floor, self.start, self.stall_points = floor, start, stall_points
+        occupied = floor.blocked(furniture)[window]
+        self._low = occupied & (floor.height[window] < PLANNING.low)
         self.occupied = pool(occupied)
         self.open = pool(floor.open[window]) & ~self.occupied
         self.height = pool(floor.height[window]) * self.occupied
@@ -49,27 +74,30 @@ class Planner:
             self._fine_clearance = np.full(occupied.shape, 10.0)
         # A coarse cell is as good as its best quarter, or a doorway off the grid lines would shut.
         self.clearance = pool(self._fine_clearance)
-        self._prices = self._price(keep_outs, snags)
+        self._prices = self._price(keep_outs)
 
-    def _price(self, keep_outs: Sequence[KeepOut], snags: Sequence[Vec2]) -> np.ndarray:
-        tightness = np.clip((_ROOMY - self.clearance) / (_ROOMY - MIN_CLEARANCE), 0, 1)
-        prices = 1 + 3 * tightness**2 + 1.5 * ~self.open + 40 * (self.clearance < MIN_CLEARANCE)
-        prices[self.clearance < _SQUEEZE] = np.inf
+    def _price(self, keep_outs: Sequence[KeepOut]) -> np.ndarray:
+        tightness = (PLANNING.roomy - self.clearance) / (PLANNING.roomy - PLANNING.clearance)
+        prices = 1 + PLANNING.tight_price * tightness.clip(0, 1) ** 2
+        prices += PLANNING.unseen_price * ~self.open
+        prices += PLANNING.squeeze_price * (self.clearance < PLANNING.clearance)
+        prices[self.clearance < PLANNING.squeeze] = np.inf
         # The robot may stand nearer to things than it would plan to, and must be able to leave.
         here = self.grid.window(np.subtract(self.start, 0.4), np.add(self.start, 0.4))
         prices[here] = np.where(self.occupied[here], np.inf, np.minimum(prices[here], 12))
         prices[self.grid.index(self.start)] = 1
-        for snag in snags:
-            prices[self.grid.window(np.subtract(snag, 0.3), np.add(snag, 0.3))] += 40
+        for point in np.reshape(self.stall_points, (-1, 2)):
+            prices[self.grid.window(point - 0.3, point + 0.3)] += PLANNING.stall_price
         for zone in keep_outs:
-            window = self.grid.window(*zone.bounds(_KEEP_OUT_MARGIN))
+            window = self.grid.window(*zone.bounds(PLANNING.keep_out_margin))
             prices[window] += zone.weight * self._price_of(zone, self.grid.points(window))
         return prices
 
     def _price_of(self, zone: KeepOut, points: np.ndarray) -> np.ndarray:
         place, start = zone.place, np.array(self.start)
         beyond = place.distance_xy(points) - zone.radius
-        prices = np.where(beyond < 0, 25, 15 * np.clip(1 - beyond / _KEEP_OUT_MARGIN, 0, 1))
+        # Steep near the edge, and gentle far out, so that it keeps away as far as is cheap.
+        prices = PLANNING.keep_out_price * (1 - beyond / PLANNING.keep_out_margin).clip(0, 1) ** 4
         barred = beyond < 0
         if place.distance_xy(start) < zone.radius + 0.15:
             # Too late to stay out, so leave by the shortest way. A gap need still not be crossed.
@@ -101,6 +129,18 @@ class Planner:
         path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
         return path
 
+    def room_at(self, points: np.ndarray) -> np.ndarray:
+        """Metres to the nearest obstacle, read between the cells of the floor map's finer grid."""
+        cells = points / self._fine.resolution - self._fine.corner - 0.5
+        where = np.moveaxis(cells, -1, 0)
+        return ndimage.map_coordinates(self._fine_clearance, where, order=1, mode="nearest")
+
+    def hazards_along(self, path: np.ndarray) -> np.ndarray:
+        """N x 2: the cells nearest to a path of those obstacles that the base stack may miss."""
+        cells = self._fine.centers(np.argwhere(self._low))
+        distance, nearest = cKDTree(cells).query(path, 2, distance_upper_bound=GOAL_CLEARANCE)
+        return cells[np.unique(nearest[np.isfinite(distance)])]
+
     def can_stop_at(self, goal: Sequence[float]) -> bool:
         """Whether the robot can be brought there, which being reachable does not ensure.
 
@@ -113,9 +153,9 @@ class Planner:
         if path is None or len(path) < 3:
             return path is not None
         step = path[-1] - path[max(len(path) - 5, 0)]
-        onward = path[-1] + np.arange(1, 14)[:, None] * 0.2 * step / max(np.hypot(*step), 1e-6)
+        onward = path[-1] + np.arange(1, 8)[:, None] * 0.2 * step / max(np.hypot(*step), 1e-6)
         room = self.clearance[self.grid.index(onward)]
-        free = np.logical_and.accumulate(room >= MIN_CLEARANCE)
+        free = np.logical_and.accumulate(room >= PLANNING.clearance)
         return bool(free.all() or (room[free] >= GOAL_CLEARANCE).any())
 
     def frontiers(self) -> np.ndarray:
@@ -125,11 +165,11 @@ class Planner:
         return self.grid.centers(np.argwhere(edge))
 
 
-def is_blocked(floor: FloorMap, path: np.ndarray) -> bool:
+def is_blocked(floor: FloorMap, path: np.ndarray, furniture: Sequence[Box] = ()) -> bool:
     """Whether something has been seen on a path since it was planned."""
     ring = np.array([[x, y] for x in (-0.2, 0.0, 0.2) for y in (-0.1, 0.0, 0.1)])
     around = path[:, None] + np.vstack([ring, ring[:, ::-1]])
-    return bool((floor.evidence[floor.grid.index(around)] > 0).any())
+    return bool(floor.blocked(furniture)[floor.grid.index(around)].any())
 
 
 def path_length(path: np.ndarray) -> float:

@@ -1,0 +1,121 @@
+"""Choosing the waypoint whose forecast motion serves best. Points are complex numbers, x + iy."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from xiao_hei_vln.messages import TerrainMap
+from xiao_hei_vln.navigation.converter import ADJUST_RANGE, Converter
+from xiao_hei_vln.navigation.floor_map import MAPPING
+from xiao_hei_vln.navigation.local_planner import LocalPlanner, Motion
+from xiao_hei_vln.navigation.zones import KeepOut
+
+
+@dataclass(frozen=True)
+class SteeringConfig:
+    """Costs are in metres of path.
+
+    Attributes:
+        least_clearance: No waypoint is sent that would bring the robot nearer than this to
+            anything. It is the robot's half-width, and room for error in the forecast.
+        comfortable_clearance: Each metre nearer than this costs `tightness_cost`.
+        offsets: Degrees from the wanted bearing at which goals are tried, in this order.
+        near_ranges: Metres at which goals on legal ground are tried.
+        far_range: Beyond the converter's reach, a goal gives a pure direction.
+    """
+
+    least_clearance: float = 0.3
+    comfortable_clearance: float = 0.38
+    tightness_cost: float = 1.5
+    offsets: tuple[int, ...] = (0, -12, 12, -25, 25, -40, 40, -60, 60, -85, 85)
+    near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
+    far_range: float = ADJUST_RANGE + 1.5
+
+
+STEERING = SteeringConfig()
+
+
+class Choice(NamedTuple):
+    cost: float
+    goal: complex
+
+
+class Steering:
+    """For one tick.
+
+    Args:
+        hazards: What the robot must not touch, although its terrain map may not show it.
+    """
+
+    def __init__(
+        self, terrain: TerrainMap, now: Motion, hazards: np.ndarray, keep_outs: Sequence[KeepOut]
+    ) -> None:
+        self._terrain, self._now, self._keep_outs = terrain, now, keep_outs
+        self._planner = LocalPlanner(terrain.points)
+        points = terrain.points.compress(terrain.points[:, 3] >= MAPPING.obstacle_height, 0)
+        solid = np.append(points[:, 0] + 1j * points[:, 1], hazards).astype(np.complex64)
+        self._solid = solid[np.abs(solid - now.position) < 1.3]
+        # A robot that is already too near to something may still draw away.
+        stopped = np.array([now.after_delay().rest])
+        self._least = min(STEERING.least_clearance, self._clearance(stopped) - 0.01)
+        self._least_from = [
+            min(zone.radius, _distance(zone, stopped) - 0.02) for zone in self._keep_outs
+        ]
+
+    def best(
+        self, bearing: float, cost_of: Callable[[Motion], float], good_enough: float, *, near: bool
+    ) -> Choice | None:
+        """The first safe goal that is `good_enough`, else the cheapest. `near` ones go first."""
+        best = None
+        for goal in self._goals(bearing, near):
+            motions = self._planner.forecast(self._now, goal)
+            cost = cost_of(motions[-1]) + self._risk(motions)
+            if cost < (best.cost if best else math.inf):
+                best = Choice(cost, goal)
+            if cost <= good_enough:
+                break
+        return best
+
+    def _risk(self, motions: list[Motion]) -> float:
+        track = np.array([motions[3].position, motions[-1].position, motions[-1].rest])
+        clearance = self._clearance(track)
+        limits = zip(self._keep_outs, self._least_from, strict=True)
+        if clearance < self._least or any(_distance(zone, track) < least for zone, least in limits):
+            return math.inf
+        return STEERING.tightness_cost * max(STEERING.comfortable_clearance - clearance, 0)
+
+    def _clearance(self, track: np.ndarray) -> float:
+        return float(np.abs(self._solid - track.astype(np.complex64)[:, None]).min(initial=1.0))
+
+    def _goals(self, bearing: float, near_first: bool) -> Iterator[complex]:
+        here = self._now.position
+        ways = [cmath.rect(1, bearing + math.radians(offset)) for offset in STEERING.offsets]
+        far = [here + STEERING.far_range * way for way in ways]
+        if not near_first:
+            yield far.pop(0)  # which often does, and spares the converter's model
+        legal = Converter(self._terrain, (here.real, here.imag)).legal @ (1, 1j) - here
+        legal = legal[np.abs(legal) > 0.45]
+        ranges, tried = np.abs(legal), set()
+        for way in ways:
+            aside = np.abs(np.angle(legal / way))
+            within = np.flatnonzero(aside < 0.15)
+            for wanted in STEERING.near_ranges if len(within) else ():
+                index = within[(np.abs(ranges[within] - wanted) + 3 * aside[within]).argmin()]
+                if (
+                    cell := round(legal[index].real * 5) + 1j * round(legal[index].imag * 5)
+                ) in tried:
+                    continue
+                tried.add(cell)
+                yield here + complex(legal[index])
+            if far:
+                yield far.pop(0)
+
+
+def _distance(zone: KeepOut, track: np.ndarray) -> float:
+    return float(zone.place.distance_xy(np.column_stack([track.real, track.imag])).min())
