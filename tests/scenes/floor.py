@@ -5,7 +5,7 @@ from shapely import LineString, Point, get_parts, union_all
 from xiao_hei_vln.geometry import Box
 
 ORIGIN = Point(0, 0)
-CLEARANCE = 0.4
+CLEARANCE = 0.33
 
 
 class Floor:

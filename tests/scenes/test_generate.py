@@ -6,6 +6,7 @@ import pytest
 
 from tests.scenes.floor import ORIGIN, Floor
 from xiao_hei_vln.scenes.generate import generate
+from xiao_hei_vln.scenes.generator.hazards import LOW_OBSTACLES as LOW
 
 SEEDS = range(30)
 
@@ -74,8 +75,17 @@ def test_doorways_are_open_and_of_the_stated_width(generated):
         floor = Floor(scene)
         assert len(frames) >= len(floor.rooms) - 1
         for frame in frames:
-            assert 1.0 <= round(frame.size[0] - 0.2, 2) <= 1.5
+            assert 0.7 <= round(frame.size[0] - 0.2, 2) <= 1.5
             assert floor.free.contains(frame.footprint.centroid)
+
+
+def test_scenes_have_narrow_doors_sills_rugs_and_low_obstacles(generated):
+    things = [item for scene, _ in generated for item in scene.objects]
+    doors = {round(item.box.size[0] - 0.2, 2) for item in things if item.label == "door frame"}
+    assert {0.7, 0.8, 0.9, 1.5} <= doors
+    for labels, low, high in [(["sill"], 0.01, 0.03), (["rug"], 0.02, 0.04), (LOW, 0.1, 0.16)]:
+        heights = [item.box.size[2] for item in things if item.label in labels]
+        assert len(heights) > 20 and low <= min(heights) < max(heights) <= high
 
 
 def test_furniture_does_not_collide(generated):
@@ -88,11 +98,19 @@ def test_furniture_does_not_collide(generated):
                 assert not first.box.footprint.intersects(second.box.footprint), scene.name
 
 
-def test_a_seed_gives_the_same_scene_everywhere(generated):
-    """Scores on generated cases compare only while this digest stands."""
+def digest(scenes):
     rows = [
         [(o.label, o.color_name, o.box.center, o.box.size, o.box.heading) for o in scene.objects]
         + [(case.question, case.answer) for case in cases]
-        for scene, cases in generated[:10]
+        for scene, cases in scenes
     ]
-    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:12] == "55832c06adc9"
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:12]
+
+
+def test_a_seed_gives_the_same_scene_everywhere(generated):
+    """Scores on generated cases compare only while this digest stands."""
+    assert digest(generated[:10]) == "534f96aff2dc"
+
+
+def test_plain_scenes_are_those_that_saved_worlds_of_version_1_stand_in():
+    assert digest(generate(seed, hazards=False) for seed in range(10)) == "55832c06adc9"

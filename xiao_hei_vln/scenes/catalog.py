@@ -12,7 +12,7 @@ from xiao_hei_vln.scenes.load import load_scene
 from xiao_hei_vln.scenes.scene import Case, Scene
 
 _FLAT = Path(__file__).parent / "flat"
-_GENERATED = re.compile(r"generated:\s*([0-9]{1,20})(?::([0-9]{1,9}))?")
+_GENERATED = re.compile(r"generated(-plain)?:\s*([0-9]{1,20})(?::([0-9]{1,9}))?")
 
 
 def open_scene(name_or_path: str | Path | None = None) -> Scene:
@@ -26,13 +26,13 @@ def open_scene(name_or_path: str | Path | None = None) -> Scene:
         raise InputError("the scene's name is empty; give flat, generated:SEED or a path")
     if name_or_path is None or (name == "flat" and not _is_local(name_or_path)):
         return load_scene(_FLAT)
-    if name.startswith("generated:"):
+    if name.startswith(("generated:", "generated-plain:")):
         match = _GENERATED.fullmatch(name)
         if not match:
             raise InputError(
                 f"{name[:60]!r} is not generated:SEED or generated:SEED:ROOMS, with whole numbers"
             )
-        return generate(int(match[1]), int(match[2]) if match[2] else None)[0]
+        return generate(int(match[2]), int(match[3]) if match[3] else None, hazards=not match[1])[0]
     return load_scene(name_or_path)
 
 

@@ -9,6 +9,7 @@ from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.generator import questions
 from xiao_hei_vln.scenes.generator.describe import Describer
 from xiao_hei_vln.scenes.generator.furnish import furnish
+from xiao_hei_vln.scenes.generator.hazards import underfoot, with_narrow_doors
 from xiao_hei_vln.scenes.generator.instructions import Instructor
 from xiao_hei_vln.scenes.generator.layout import lay_out, shell
 from xiao_hei_vln.scenes.generator.pieces import Piece, rounded
@@ -21,21 +22,26 @@ MAX_ROOMS = 40
 _ATTEMPTS = 50
 
 
-def generate(seed: int, rooms: int | None = None) -> tuple[Scene, list[Case]]:
+def generate(
+    seed: int, rooms: int | None = None, *, hazards: bool = True
+) -> tuple[Scene, list[Case]]:
     """A scene with one count, two references and two instructions.
 
     It has `rooms` furnished rooms (by default 2 to 5), and perhaps corridors besides. Its name,
-    `generated:SEED` or `generated:SEED:ROOMS`, opens the same scene again.
+    `generated:SEED` or `generated:SEED:ROOMS`, opens the same scene again. Without `hazards` it has
+    wide doors and a clear floor, and its name starts with `generated-plain`.
     """
     if seed < 0:
         raise InputError(f"a scene's seed must be 0 or more, not {seed}")
     if rooms is not None and not 1 <= rooms <= MAX_ROOMS:
         raise InputError(f"a generated scene has 1 to {MAX_ROOMS} rooms, not {rooms}")
-    name = f"generated:{seed}" if rooms is None else f"generated:{seed}:{rooms}"
-    rng = Random(int(seed))
+    family = "generated" if hazards else "generated-plain"
+    name = f"{family}:{seed}" if rooms is None else f"{family}:{seed}:{rooms}"
+    # Hazards have their own draws, so that the rooms and furniture are the same without them.
+    rng, hazard_rng = Random(int(seed)), Random(f"hazards {seed}") if hazards else None
     room_count = rooms or rng.choice([2, 2, 3, 3, 3, 4, 4, 5])
     for _ in range(_ATTEMPTS):
-        pieces, walkway = _build(rng, room_count)
+        pieces, walkway = _build(rng, room_count, hazard_rng)
         if walkway.serves_every_room(walkway.open) and (asked := _ask(rng, seed, pieces, walkway)):
             cases = [
                 Case(f"{name.replace(':', '-')}-q{number}", name, *question, source="generated")
@@ -45,9 +51,13 @@ def generate(seed: int, rooms: int | None = None) -> tuple[Scene, list[Case]]:
     raise InputError(f"{name} has no layout with five clear questions; try another seed")
 
 
-def _build(rng: Random, room_count: int) -> tuple[list[Piece], Walkway]:
+def _build(rng: Random, room_count: int, hazard_rng: Random | None) -> tuple[list[Piece], Walkway]:
     plan = lay_out(rng, room_count)
-    pieces = [*shell(plan), *furnish(rng, plan)]
+    furniture = furnish(rng, plan)
+    if hazard_rng:
+        plan = with_narrow_doors(hazard_rng, plan)
+        furniture = [*furniture, *underfoot(hazard_rng, plan, furniture)]
+    pieces = [*shell(plan), *furniture]
     for object_id, piece in enumerate(pieces):
         piece.object_id, piece.box = object_id, rounded(piece.box)
     return pieces, Walkway(plan, pieces)

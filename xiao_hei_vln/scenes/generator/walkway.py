@@ -10,6 +10,7 @@ from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
 from xiao_hei_vln.geometry import Box, Vec2
+from xiao_hei_vln.scenes.generator.hazards import LOW_OBSTACLES
 from xiao_hei_vln.scenes.generator.layout import Plan
 from xiao_hei_vln.scenes.generator.pieces import Piece, Rect, bounds
 
@@ -17,6 +18,7 @@ STEP = 0.1
 # The robot needs 0.4 m, and the waypoint converter stops it only 0.75 m clear of everything.
 DRIVING_CLEARANCE = 0.45
 STOPPING_CLEARANCE = 0.8
+_SQUEEZE = 0.39  # from the wall, which ends 0.1 m short of a door's opening
 
 Window = tuple[slice, slice]
 
@@ -35,6 +37,11 @@ class Walkway:
         for piece in filter(_blocks, pieces):
             window, distance = self._around(piece.box, STOPPING_CLEARANCE)
             np.minimum(self._clearance[window], distance, out=self._clearance[window])
+        for door in plan.doorways:
+            if door.end - door.start < 2 * DRIVING_CLEARANCE + 0.25:
+                # The robot squeezes through a narrow door, along its middle.
+                lane = self._clearance[self._window(door.rect(0.5).grown(STEP))]
+                lane[lane >= _SQUEEZE] = np.maximum(lane[lane >= _SQUEEZE], DRIVING_CLEARANCE)
         self.open = self.reachable()
 
     def reachable(self, shunning: Box | None = None, by: float = 0.0) -> np.ndarray:
@@ -100,4 +107,5 @@ class Walkway:
 
 
 def _blocks(piece: Piece) -> bool:
-    return piece.mount == "floor" or (piece.label == "wall" and piece.box.bottom < 1)
+    standing = piece.mount == "floor" or piece.label in LOW_OBSTACLES
+    return standing or (piece.label == "wall" and piece.box.bottom < 1)
