@@ -212,6 +212,22 @@ def test_every_spelling_of_a_seam_box_is_read(box):
     assert found.bbox_xyxy == (1900, 5, 1950, 9)
 
 
+@pytest.mark.parametrize(
+    ("columns", "wanted"),
+    [((0, 30, 1900, 1920), (1900, 1950)), ((3, 30, 1890, 1917), (1890, 1950)), ((0, 1920), None)],
+)
+def test_a_full_width_box_across_the_seam_is_taken_from_its_mask(columns, wanted):
+    mask = np.zeros((640, 1920), bool)
+    for first, last in zip(columns[::2], columns[1::2], strict=True):
+        mask[5:9, first:last] = True
+    box = [columns[0], 5, columns[-1], 9]
+    row = {"label": "a", "score": 1, "bbox_xyxy": box}
+    row["mask_rle"] = base64.b64encode(encode_rle(mask)).decode()
+    (found,) = from_reply({"detections": [row]})
+    assert found.bbox_xyxy[::2] == (wanted or columns)
+    assert found.mask.sum() == mask.sum()
+
+
 def test_the_server_does_not_import_torch():
     code = "import sys, xiao_hei_vln.perception.sidecar.server; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

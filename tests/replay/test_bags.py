@@ -242,8 +242,8 @@ def test_images_on_another_clock_are_not_given_a_wrong_pose(eyes, cli, tmp_path)
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
-@pytest.mark.parametrize("share", [0, 0.001, 0.6])
-def test_a_cut_off_bag_says_how_to_mend_it(eyes, cli, tmp_path, storage, share):
+@pytest.mark.parametrize("share", [0, 0.001])
+def test_a_bag_with_no_whole_message_says_how_to_mend_it(eyes, cli, tmp_path, storage, share):
     folder = write_bag(tmp_path / "bag", turning_robot(), storage)
     [file] = [path for path in folder.iterdir() if path.suffix != ".yaml"]
     file.write_bytes(file.read_bytes()[: round(share * file.stat().st_size)])

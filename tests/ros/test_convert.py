@@ -99,8 +99,8 @@ def test_an_image_of_another_size_is_read_by_its_encoding_and_step(encoding, pix
 
 
 def test_an_unreadable_image_is_refused_with_its_cause():
-    with pytest.raises(InputError, match="'yuv422' is not one of"):
-        to_image(image(PIXELS, "yuv422"))
+    with pytest.raises(InputError, match="'32FC1' is not a camera's"):
+        to_image(image(PIXELS, "32FC1"))
     short = image(PIXELS)
     short.data = short.data[:100]
     with pytest.raises(InputError, match="100 bytes"):

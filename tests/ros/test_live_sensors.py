@@ -1,11 +1,14 @@
 """The node against messages that the test publishes itself, and the simulator's own layouts."""
 
 import array
+import io
 import socket
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
+import PIL.Image
 import pytest
 
 from xiao_hei_vln.messages import Header, ImageFrame, OdomPose, TerrainMap
@@ -73,7 +76,8 @@ def test_a_sensor_is_asked_to_resend_only_while_it_offers_to(stage):
 
     odometry = stage.node.create_publisher(Odometry, "/state_estimation", 5)
     stage.node.create_timer(0.1, lambda: odometry.publish(Odometry()))
-    stage.node.create_publisher(Image, "/camera/image", 5)  # none of its images gets through
+    camera = stage.node.create_publisher(Image, "/camera/image", 5)
+    stage.node.create_timer(1.0, lambda: camera.publish(Image()))  # as if most were lost
     stage.node.create_publisher(PointCloud2, "/terrain_map", 5)
     node = stage.agent("--responder", "dummy")
     stage.wait(lambda: subscribed(ReliabilityPolicy.RELIABLE), "a reliable subscription")
@@ -81,6 +85,24 @@ def test_a_sensor_is_asked_to_resend_only_while_it_offers_to(stage):
     stage.wait(lambda: subscribed(ReliabilityPolicy.BEST_EFFORT), "a best-effort subscription")
     stage.wait(lambda: subscribed(ReliabilityPolicy.RELIABLE, "/terrain_map"), "reliable terrain")
     assert "Traceback" not in node.log
+
+
+def test_a_compressed_full_sphere_topic_is_read(stage):
+    from sensor_msgs.msg import CompressedImage
+
+    from xiao_hei_vln.ros.config import RosSettings
+    from xiao_hei_vln.ros.convert import to_image
+    from xiao_hei_vln.ros.topics import subscribe
+
+    sphere, heard = np.zeros((60, 120, 3), np.uint8), []
+    sphere[:10] = sphere[50:] = 255
+    PIL.Image.fromarray(sphere).save(data := io.BytesIO(), "PNG")
+    config = RosSettings(image_topic="/pano/compressed", sensor_qos="reliable")
+    subscribe(stage.node, config, SimpleNamespace(sense=lambda _, message: heard.append(message)))
+    camera = stage.node.create_publisher(CompressedImage, config.image_topic, 1)
+    message = CompressedImage(format="png", data=array.array("B", data.getvalue()))
+    stage.wait(lambda: camera.publish(message) or heard, "an image")
+    assert np.array_equal(to_image(heard[0]).rgb(), sphere[10:50])
 
 
 def test_the_simulator_publishes_the_real_layouts(stage):

@@ -152,7 +152,7 @@ def test_an_exception_skips_the_tick_and_a_run_of_them_stops_the_robot(rig, capl
 
 def test_a_log_folder_that_vanishes_costs_no_answer(tmp_path, caplog):
     assert answered(Rig(tmp_path / "gone")).topics.answers == [TWO]
-    assert "No such file" in caplog.text
+    assert "failed" not in caplog.text
 
 
 def test_in_competition_the_first_clock_starts_before_launch(tmp_path):

@@ -120,7 +120,7 @@ def test_an_unreadable_sensor_is_left_out_and_reported_once(caplog):
     cache = SensorCache(RosSettings())
     drive(cache, 0, 1)
     for tick in range(3):
-        cache.put("image", image(PIXELS, "yuv422", seconds=EPOCH + 1), 1.0)
+        cache.put("image", image(PIXELS, "32FC1", seconds=EPOCH + 1), 1.0)
         cache.put("registered_scan", cloud([1, 2, 3, 0]), 1.0)
         snapshot = cache.snapshot(tick, 1.0)
         assert snapshot.image is None
@@ -135,5 +135,5 @@ def test_an_image_that_is_no_panorama_and_a_jump_in_odometry_get_warnings(caplog
     cache.snapshot(1, 1.0)
     cache.put("odometry", odometry(1.5, 0), 1.5)
     cache.snapshot(2, 1.5)
-    assert "is 4 x 4, but is read as a 360 x 120 degree panorama" in caplog.text
+    assert "at 4 x 4 it is no panorama" in caplog.text
     assert "/state_estimation jumped by 6.0 m" in caplog.text

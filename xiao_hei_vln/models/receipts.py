@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, computed_field
 
+from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.models.request import Purpose, ToolCall, fitted_size
 
 # accepted: the first reply was valid as it stood. repaired: valid after a repair or a retry.
@@ -131,5 +132,4 @@ class Receipt(BaseModel):
         """Write each image under the name that the receipt's JSON gives it."""
         for image in self.images:
             if image.jpeg:
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / image.file).write_bytes(image.jpeg)
+                write_atomically(folder / image.file, image.jpeg)

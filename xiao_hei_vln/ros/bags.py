@@ -2,74 +2,72 @@
 
 from __future__ import annotations
 
-import io
 import logging
-import re
+import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
-
-from PIL import Image
 
 from xiao_hei_vln.errors import InputError, require
 from xiao_hei_vln.messages import VLMInput
 from xiao_hei_vln.models.scrub import one_line
+from xiao_hei_vln.ros.bag_files import METADATA, Part, is_storage_file, open_parts, uncompressed
 from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.sensors import SensorCache
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".mcap", ".db3")
-METADATA = "metadata.yaml"
-_COMPRESSED = "sensor_msgs/msg/CompressedImage"
 _CLOUD = ("sensor_msgs/msg/PointCloud2",)
 # Each sensor's flag, and the types that it may have.
 _SENSORS = {
-    "image": ("--image-topic", ("sensor_msgs/msg/Image", _COMPRESSED)),
+    "image": ("--image-topic", ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")),
     "registered_scan": ("--scan-topic", _CLOUD),
     "odometry": ("--odometry-topic", ("nav_msgs/msg/Odometry",)),
     "terrain": ("--terrain-topic", _CLOUD),
 }
-_MOST_PIXELS = 2**26
+# A longer step of the recorder's clock is a pause or a reset, and counts as no time.
+_LONGEST_GAP_SECONDS = 60.0
 
 
 def is_bag(path: Path) -> bool:
     """A folder needs no metadata.yaml, which a recorder that was killed does not leave."""
     if path.is_dir():
-        return (path / METADATA).is_file() or bool(_storage_files(path))
-    return path.suffix in SUFFIXES or path.name == METADATA
+        return (path / METADATA).is_file() or any(map(is_storage_file, path.iterdir()))
+    return is_storage_file(path) or path.name == METADATA
 
 
 class Bag:
     """Memory does not grow with a bag's length: one message of each sensor is held at a time.
+
+    Of a damaged file, the messages before the damage are kept, and a warning says what is lost.
 
     Attributes:
         topics: The topic that each sensor is read from. Terrain is the only one that may be absent.
         seconds: The length of the recording.
 
     Raises:
-        InputError: if it is damaged, or lacks a topic.
+        InputError: if nothing of it can be read, or it lacks a topic.
     """
 
     def __init__(self, path: Path, config: RosSettings) -> None:
-        rosbag2, typesys = require("rosbags.rosbag2", "bags"), require("rosbags.typesys", "bags")
+        typesys = require("rosbags.typesys", "bags")
         self.path = path = path.parent if path.name == METADATA else path
         # The four types that are read are the same in every release of ROS 2.
         self._types = typesys.get_typestore(typesys.Stores.ROS2_HUMBLE)
         self._warned: set[str] = set()
-        unlisted = path.is_dir() and not (path / METADATA).is_file()
         with ExitStack() as stack:
-            with self._reading():
-                parts = _storage_files(path) if unlisted else [path]
-                self._readers = [stack.enter_context(rosbag2.Reader(part)) for part in parts]
-                recorded = [reader for reader in self._readers if reader.message_count]
-            if not recorded:
-                raise InputError(f"{path} holds no message")
-            self._start = min(reader.start_time for reader in recorded)
-            self.seconds = (max(reader.end_time for reader in recorded) - self._start) * 1e-9
+            try:
+                parts = open_parts(path, stack)
+            except OSError as error:
+                where = error.filename or path
+                raise InputError(f"{where} cannot be read: {error.strerror or error}") from None
+            self._parts = [part for part in parts if part.topics]
+            if not self._parts:
+                raise InputError(_why_empty(path, parts))
+            for part in parts:
+                self._report_damage(part, part.end - part.start if part.topics else None)
             self.topics = self._choose_topics(config)
+            self.seconds = self._length()
             self._stack = stack.pop_all()
         self._config = config.model_copy(update={f"{k}_topic": v for k, v in self.topics.items()})
 
@@ -105,8 +103,7 @@ class Bag:
 
     def _put(self, cache: SensorCache, sensor: str, kind: str, raw: bytes, now: float) -> None:
         try:
-            message = self._types.deserialize_cdr(raw, kind)
-            message = _decompressed(message) if kind == _COMPRESSED else message
+            message = self._types.deserialize_cdr(uncompressed(raw), kind)
         except Exception as error:  # the generated decoders raise whatever the bytes lead to
             problem = one_line(str(error) or type(error).__name__, 100)
             self._warn(
@@ -117,16 +114,35 @@ class Bag:
 
     def _messages(self) -> Iterator[tuple[str, str, float, bytes]]:
         sensors = {topic: sensor for sensor, topic in self.topics.items()}
-        for reader in self._readers:
-            wanted = [each for each in reader.connections if each.topic in sensors]
-            with self._reading():
-                for connection, nanoseconds, raw in reader.messages(wanted) if wanted else ():
-                    seconds = (nanoseconds - self._start) * 1e-9
-                    yield sensors[connection.topic], connection.msgtype, seconds, raw
+        seconds, latest = 0.0, None
+        for part in self._parts:
+            logged = part.start
+            for topic, kind, logged, raw in part.rows(sensors):
+                nanoseconds = logged or _stamp(raw)
+                step = 0.0 if latest is None else (nanoseconds - latest) * 1e-9
+                if abs(step) > _LONGEST_GAP_SECONDS:
+                    latest = nanoseconds
+                elif step >= 0:
+                    seconds, latest = seconds + step, nanoseconds
+                yield sensors[topic], kind, seconds, raw
+            self._report_damage(part, logged - part.start)
+
+    def _length(self) -> float:
+        start, end = min(p.start for p in self._parts), max(p.end for p in self._parts)
+        if start:
+            return (end - start) * 1e-9
+        return max((seconds for _, _, seconds, _ in self._messages()), default=0.0)
+
+    def _report_damage(self, part: Part, nanoseconds_kept: int | None) -> None:
+        if not part.damage:
+            return
+        kept = "Nothing of it could be kept"
+        if nanoseconds_kept is not None:
+            kept = f"Its first {nanoseconds_kept * 1e-9:.1f} s are kept, and the rest is lost"
+        self._warn(part.name, f"is damaged or cut off ({part.damage}). {kept}")
 
     def _choose_topics(self, config: RosSettings) -> dict[str, str]:
-        connections = [each for reader in self._readers for each in reader.connections]
-        recorded = {each.topic: each.msgtype for each in connections if each.msgcount}
+        recorded = {topic: kind for part in self._parts for topic, kind in part.topics.items()}
         topics: dict[str, str] = {}
         for sensor, (flag, kinds) in _SENSORS.items():
             name = "/" + config.topic(sensor).lstrip("/")
@@ -145,43 +161,28 @@ class Bag:
                 )
         return topics
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"{self.path} cannot be read: {error.strerror or error}") from None
-        except Exception as error:  # from rosbags, SQLite, zstd, lz4 or struct
-            raise InputError(
-                f"{self.path} is damaged or cut off ({one_line(str(error), 200).rstrip('.')}). "
-                "`mcap recover` mends an MCAP file, `sqlite3 FILE .recover` a .db3 file, and "
-                "`ros2 bag reindex` a folder's metadata"
-            ) from None
-
     def _warn(self, topic: str, text: str) -> None:
         if (key := f"{topic} {text.split()[0]}") not in self._warned:
             self._warned.add(key)
             log.warning("%s %s", topic, text)
 
 
-def _storage_files(folder: Path) -> list[Path]:
-    """In the order of recording, in which bag_10 follows bag_9."""
-    files = [path for path in folder.iterdir() if path.suffix in SUFFIXES]
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(12), path.name))
+def _why_empty(path: Path, parts: list[Part]) -> str:
+    if not parts:
+        return f"{path} holds no .mcap or .db3 file"
+    if damage := next((part.damage for part in parts if part.damage), None):
+        return (
+            f"{path} is damaged or cut off ({damage}), and no message in it is whole. "
+            "`mcap recover` or `sqlite3 FILE .recover` may save some"
+        )
+    return f"{path} holds no message"
 
 
-def _decompressed(message: Any) -> SimpleNamespace:
-    """A sensor_msgs/CompressedImage with the fields of a sensor_msgs/Image."""
-    with Image.open(io.BytesIO(bytes(message.data)), formats=["JPEG", "PNG"]) as picture:
-        width, height = picture.size
-        if width * height > _MOST_PIXELS:
-            raise ValueError(f"{width} x {height} pixels are too many")
-        data = picture.convert("RGB").tobytes()
-    return SimpleNamespace(
-        header=message.header,
-        width=width,
-        height=height,
-        encoding="rgb8",
-        step=3 * width,
-        data=data,
-    )
+def _stamp(raw: bytes) -> int:
+    """The header's stamp: on simulated time, a recorder logs 0 until the first /clock message."""
+    try:
+        message = uncompressed(raw)
+        sec, nanosec = struct.unpack_from("<iI" if message[1] else ">iI", message, 4)
+    except Exception:  # reported when the message is decoded
+        return 0
+    return sec * 10**9 + nanosec

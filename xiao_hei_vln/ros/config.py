@@ -36,6 +36,7 @@ class RosSettings(BaseSettings):
     stale_seconds: float = Field(3.0, gt=0)
     resume_seconds: float = Field(120.0, ge=0)
     sensor_qos: Literal["auto", "best_effort", "reliable"] = "auto"
+    image_vertical_fov: float = Field(0.0, ge=0, le=180)
 
     image_topic: str = "/camera/image"
     registered_scan_topic: str = "/registered_scan"

@@ -11,6 +11,7 @@ import numpy as np
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.messages import Header, ImageFrame, LidarScan, Stamp, TerrainMap
+from xiao_hei_vln.ros.images import to_panorama
 
 # sensor_msgs/PointField's datatype numbers.
 _FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
@@ -21,27 +22,9 @@ def stamp_seconds(message: Any) -> float:
     return message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
 
 
-def to_image(message: Any) -> ImageFrame:
-    """A sensor_msgs/Image, with its encoding and step.
-
-    Raises:
-        InputError: if its pixels cannot be read.
-    """
-    if min(message.width, message.height, message.step) <= 0:
-        raise InputError(f"the image is empty ({message.width} x {message.height})")
-    frame = ImageFrame(
-        header=_header(message),
-        width=message.width,
-        height=message.height,
-        encoding=message.encoding,
-        step=message.step,
-        data=bytes(message.data),
-    )
-    try:
-        frame.rgb()
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    return frame
+def to_image(message: Any, vertical_fov: float = 0.0) -> ImageFrame:
+    """A sensor_msgs/Image or CompressedImage as a panorama. Raises InputError if it is none."""
+    return to_panorama(message, _header(message), vertical_fov)
 
 
 def to_scan(message: Any, source: Literal["registered", "sensor"] = "registered") -> LidarScan:

@@ -13,6 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.messages import OdomPose, VLMOutput
 from xiao_hei_vln.ros.sensors import TOP_SPEED
 
@@ -40,9 +41,7 @@ class Heartbeat(BaseModel):
     answer: VLMOutput | None = None
 
     def write(self, folder: Path) -> None:
-        partial = folder / f".{FILE_NAME}"
-        partial.write_text(self.model_dump_json(), encoding="utf-8")
-        partial.replace(folder / FILE_NAME)
+        write_atomically(folder / FILE_NAME, self.model_dump_json())
 
     @classmethod
     def read(cls, folder: Path) -> Heartbeat | None:

@@ -43,6 +43,8 @@ class SensorCache:
 
     def __init__(self, config: RosSettings) -> None:
         self._config = config
+        image = partial(to_image, vertical_fov=config.image_vertical_fov)
+        self._converters = {**_CONVERTERS, "image": image}
         self._lock = threading.Lock()
         self._poses = PoseHistory()
         self._messages: dict[str, Any] = {}
@@ -114,7 +116,7 @@ class SensorCache:
             return None
         if self._converted.get(sensor, (None, None))[0] is not message:
             try:
-                value = _CONVERTERS[sensor](message)
+                value = self._converters[sensor](message)
                 self._check(sensor, value, now)
             except InputError as error:
                 value = None
@@ -123,9 +125,6 @@ class SensorCache:
         return self._converted[sensor][1]
 
     def _check(self, sensor: str, value: Any, now: float) -> None:
-        if isinstance(value, ImageFrame) and abs(value.width / value.height - 3) > 0.1:
-            size = f"{value.width} x {value.height}"
-            self._warn(sensor, now, f"is {size}, but is read as a 360 x 120 degree panorama (3:1)")
         frames = value.header.frame_id.lstrip("/"), self._odometry_frame
         if sensor in _IN_MAP_FRAME and all(frames) and frames[0] != frames[1]:
             text = "has the frame {!r}, but is read as if in the odometry's, {!r}"

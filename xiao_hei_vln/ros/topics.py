@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from geometry_msgs.msg import Pose2D
 from nav_msgs.msg import Odometry, Path
 from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import Image, PointCloud2
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header, Int32, String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from xiao_hei_vln.messages import NumericalResponse, Waypoint
 from xiao_hei_vln.ros import markers
 from xiao_hei_vln.ros.config import RosSettings
-from xiao_hei_vln.ros.loop import NodeLoop
 from xiao_hei_vln.ros.outputs import Answer
+from xiao_hei_vln.ros.reliability import LARGE, RateWatch
 from xiao_hei_vln.ros.sensors import SENSORS
 
 log = logging.getLogger(__name__)
@@ -28,51 +29,56 @@ SENSOR_TYPES = dict.fromkeys(SENSORS, PointCloud2) | {"image": Image, "odometry"
 
 # Reliable and latched, which suits a subscriber of any QoS.
 _ANSWER_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_CHECK_SECONDS = 1.5
-# Each is larger than Linux's default socket buffer, or shares that buffer with the camera.
-_LARGE = ("image", "registered_scan", "terrain", "terrain_ext")
+_CHECK_SECONDS = 1.0
 
 
-def subscribe(node: Any, config: RosSettings, loop: NodeLoop) -> None:
+class Listener(Protocol):
+    def sense(self, sensor: str, message: Any) -> None: ...
+    def hear(self, text: str) -> None: ...
+    def received(self) -> dict[str, int]: ...
+
+
+def subscribe(node: Any, config: RosSettings, listener: Listener) -> None:
+    kinds = dict(SENSOR_TYPES)
+    if config.image_topic.endswith("/compressed"):
+        kinds["image"] = CompressedImage
+
     def listen(sensor: str, reliable: bool) -> Any:
         # Short queues: when the machine is busy, a dropped message is better than an old one.
         qos = QoSProfile(
             depth=5 if sensor == "odometry" else 1,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
         )
-        callback = partial(loop.sense, sensor)
-        return node.create_subscription(SENSOR_TYPES[sensor], config.topic(sensor), callback, qos)
+        callback = partial(listener.sense, sensor)
+        return node.create_subscription(kinds[sensor], config.topic(sensor), callback, qos)
 
     subscriptions = {sensor: listen(sensor, config.sensor_qos == "reliable") for sensor in SENSORS}
-    node.create_subscription(String, config.question_topic, lambda text: loop.hear(text.data), 5)
+    node.create_subscription(
+        String, config.question_topic, lambda text: listener.hear(text.data), 5
+    )
     if config.sensor_qos == "auto":
-        node.create_timer(_CHECK_SECONDS, _Resending(node, loop, subscriptions, listen).check)
+        node.create_timer(_CHECK_SECONDS, _Resending(node, listener, subscriptions, listen).check)
 
 
 class _Resending:
-    """Best effort loses a whole image or cloud with any one of its fragments, at times every one.
-
-    So when none comes although the system is up, and its publisher offers to resend, ask it to.
-    """
+    """Subscribes as reliable to a topic whose rate is low, if its publishers offer that."""
 
     def __init__(
         self,
         node: Any,
-        loop: NodeLoop,
+        listener: Listener,
         subscriptions: dict[str, Any],
         listen: Callable[[str, bool], Any],
     ) -> None:
-        self._node, self._loop, self._listen = node, loop, listen
+        self._node, self._listener, self._listen = node, listener, listen
         self._subscriptions = subscriptions
-        self._reliable = dict.fromkeys(_LARGE, False)
-        self._counts, self._was_up = loop.received(), False
+        self._reliable = dict.fromkeys(LARGE, False)
+        self._rates = RateWatch()
 
     def check(self) -> None:
-        before, self._counts = self._counts, self._loop.received()
-        up = self._counts["odometry"] > before["odometry"]
-        for sensor in _LARGE:
-            self._choose(sensor, up and self._was_up and self._counts[sensor] == before[sensor])
-        self._was_up = up
+        starved = self._rates.starved(self._listener.received(), time.monotonic())
+        for sensor in LARGE:
+            self._choose(sensor, sensor in starved)
 
     def _choose(self, sensor: str, starved: bool) -> None:
         topic = self._subscriptions[sensor].topic_name
