@@ -54,6 +54,7 @@ class Settings(BaseSettings):
     exploration_max_seconds: float = Field(480.0, gt=0)
     camera: str = "simulator"
     show_images: bool | None = None
+    furniture_dir: Path | None = None
     fallback: bool = False
 
     qwen_vllm_base_url: str | None = None
@@ -90,6 +91,7 @@ class Settings(BaseSettings):
     perception_model: str | None = None
     perception_mask_model: str | None = None
     perception_score_threshold: float | None = Field(None, ge=0, le=1)
+    perception_cache_dir: Path | None = None
     perception_timeout: float = Field(60.0, gt=0)
 
     @field_validator("responder", "policy", "strategy", "detector", "qwen_call_mode", mode="before")

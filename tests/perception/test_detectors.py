@@ -33,7 +33,7 @@ MEANINGS = {RED: {"chair": 0.6}, GREEN: {"couch": 0.5}}
 def installed(monkeypatch):
     """Stands in for torch and the weights. Only the name "absent" fails to load."""
 
-    def load(name, runtime):
+    def load(name, runtime, cache):
         if name == "absent":
             raise InputError("cannot load absent. Set XIAO_HEI_PERCEPTION_MODEL")
         return PatchModel(MEANINGS)

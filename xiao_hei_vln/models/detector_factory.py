@@ -96,6 +96,7 @@ def _local(settings: Settings, *, preload: bool = True, use_gpu: bool = True) ->
         settings.perception_mask_model,
         score_threshold=settings.perception_score_threshold,
         use_gpu=use_gpu,
+        cache_dir=settings.perception_cache_dir,
     )
     if preload:
         detector.start()

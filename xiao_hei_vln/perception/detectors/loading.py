@@ -34,7 +34,7 @@ def is_yolo(name: str | None) -> bool:
     return name is not None and name.lower().endswith(".pt")
 
 
-def load_box_model(name: str, runtime: Runtime) -> BoxModel:
+def load_box_model(name: str, runtime: Runtime, cache: Path | None = None) -> BoxModel:
     example = GPU_MODEL if name == CPU_MODEL else CPU_MODEL
     with _explained(name, "XIAO_HEI_PERCEPTION_MODEL", example) as source:
         if is_yolo(name):
@@ -49,8 +49,9 @@ def load_box_model(name: str, runtime: Runtime) -> BoxModel:
         if family not in ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino"):
             raise ValueError(f"it is a {family} model, not OWL-ViT, OWLv2 or Grounding DINO")
         model = _whole(transformers.AutoModelForZeroShotObjectDetection, source)
-        adapter = Owl if family.startswith("owl") else GroundingDino
-        return adapter(model, pretrained_tokenizer(source), runtime)
+        if family.startswith("owl"):
+            return Owl(model, pretrained_tokenizer(source), runtime, cache)
+        return GroundingDino(model, pretrained_tokenizer(source), runtime)
 
 
 def load_mask_model(name: str, runtime: Runtime) -> Sam:

@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xiao_hei_vln.detection import Detection
@@ -42,10 +43,12 @@ class LocalDetector:
         *,
         score_threshold: float | None = None,
         use_gpu: bool = True,
+        cache_dir: Path | None = None,
     ) -> None:
         self._use_gpu = use_gpu
         self._name, self._mask_name = model, mask_model
         self._score_threshold = score_threshold
+        self._cache_dir = cache_dir
         self._lock = threading.Lock()
         self._runtime: Runtime | None = None
         self._models: tuple[BoxModel, Sam | None] | None = None
@@ -125,7 +128,7 @@ class LocalDetector:
         try:
             self._runtime = runtime = Runtime.best() if self._use_gpu else Runtime.cpu()
             self._name = self._name or loading.default_model(runtime)
-            model = loading.load_box_model(self._name, runtime)
+            model = loading.load_box_model(self._name, runtime, self._cache_dir)
             sam = loading.load_mask_model(self._mask_name, runtime) if self._mask_name else None
         except InputError as error:
             self._failure = time.monotonic(), str(error)

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+import hashlib
+import logging
+import pickle
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from xiao_hei_vln.files import replacing
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
 from xiao_hei_vln.perception.detectors.patches import choose_patches, encode_patches
+
+log = logging.getLogger(__name__)
 
 _TEMPLATES = ("{}", "a photo of a {}.")
 
 
 class Owl:
-    def __init__(self, model: Any, tokenizer: Any, runtime: Runtime) -> None:
+    """`cache` is a folder that keeps the image tower's output for each set of pictures."""
+
+    def __init__(
+        self, model: Any, tokenizer: Any, runtime: Runtime, cache: Path | None = None
+    ) -> None:
         self.size: int = model.config.vision_config.image_size
         self.threshold = 0.14 if model.config.model_type == "owlvit" else 0.2
         self._model = model.eval().to(runtime.device)
@@ -23,20 +34,41 @@ class Owl:
         # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.
         self._towers.vision_model.to(runtime.dtype)
         self._tokenizer = tokenizer
-        self._runtime = runtime
+        self._runtime, self._cache = runtime, cache
         self._queries = TextCache(self._embed)
 
     @torch.inference_mode()
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
         queries = self._queries(phrases)
         results: list[Proposals] = []
-        for tokens, bias in self._encode(pictures):
+        for tokens, bias in self._recall(pictures):
             tokens = self._towers.vision_model.post_layernorm(tokens).float()
             patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
             boxes = (self._model.box_head(patches) + bias).sigmoid()
             logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
             results += map(Proposals.from_centres, boxes, logits.sigmoid())
         return results
+
+    def _recall(self, pictures: Sequence[np.ndarray]) -> list[tuple[Any, Any]]:
+        if self._cache is None or not pictures:
+            return list(self._encode(pictures))
+        # The last layer's weights tell one model from another, whatever their names.
+        weights = self._towers.vision_model.encoder.layers[-1].mlp.fc2.bias.tolist()
+        digest = hashlib.sha256(repr((weights, self._runtime)).encode())
+        for picture in pictures:
+            digest.update(np.ascontiguousarray(picture).data)
+        path = self._cache.expanduser() / f"{digest.hexdigest()[:24]}.pt"
+        try:
+            return torch.load(path, map_location=self._runtime.device, weights_only=True)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # Absent or damaged.
+            encoded = [(tokens.clone(), bias.clone()) for tokens, bias in self._encode(pictures)]
+        try:
+            with replacing(path) as draft, draft.open("wb") as file:
+                torch.save(encoded, file)
+        except (OSError, RuntimeError) as error:
+            log.warning("XIAO_HEI_PERCEPTION_CACHE_DIR cannot be written: %s", error)
+            self._cache = None
+        return encoded
 
     def _encode(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
         """Batches of the image tower's tokens, with the box from which each token starts."""
