@@ -16,7 +16,8 @@ def command(
     question: Annotated[str | None, Option(help="Play the evaluator: repeat this at 1 Hz.")] = None,
     faults: Annotated[str, Option(help="none, field or robot.")] = "none",
     fault_scale: Annotated[float, Option(help="Multiplies the detector's fault rates.")] = 1.0,
-    seed: Annotated[int, Option(help="Picks the faults.")] = 0,
+    seed: Annotated[int, Option(help="Picks the faults and the furniture.")] = 0,
+    world: Annotated[str, Option(help="boxes or furnished.")] = "boxes",
     host: Annotated[str, Option(help="Where the simulated detector listens.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535, help="The simulated detector's port.")] = 8001,
 ) -> None:
@@ -24,12 +25,20 @@ def command(
     require_ros()
     from xiao_hei_vln.ros.sim_node import run_sim
     from xiao_hei_vln.scenes.catalog import open_scene
+    from xiao_hei_vln.settings import load_settings
     from xiao_hei_vln.sim.world import World
 
     if question is not None and not (question.strip() and _is_text(question)):
         raise InputError("--question is empty, or is not UTF-8 text")
-    world = World(open_scene(scene), faults=faults.lower(), fault_scale=fault_scale, seed=seed)
-    run_sim(world, ros_args, question=question, host=host, port=port)
+    simulator = World(
+        open_scene(scene),
+        faults=faults.lower(),
+        fault_scale=fault_scale,
+        seed=seed,
+        world=world.lower(),
+        furniture=load_settings().furniture_dir,
+    )
+    run_sim(simulator, ros_args, question=question, host=host, port=port)
 
 
 def _is_text(word: str) -> bool:

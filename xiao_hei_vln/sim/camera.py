@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import threading
+from abc import ABC, abstractmethod
 from functools import cache
 
 import numpy as np
@@ -24,7 +25,7 @@ DOTS = TILE // DOT
 ROWS, COLUMNS = PANORAMA_HEIGHT // TILE, PANORAMA_WIDTH // TILE
 
 
-def _rays(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def rays_through(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     azimuth = (PANORAMA_WIDTH / 2 - columns) / PIXELS_PER_RADIAN
     elevation = (PANORAMA_HEIGHT / 2 - rows) / PIXELS_PER_RADIAN
     flat = np.cos(elevation)
@@ -37,10 +38,10 @@ def _ray_tables() -> tuple[np.ndarray, np.ndarray]:
     """In the robot's axes: a ray for each tile corner, and DOTS x DOTS rays for each tile."""
     rows, columns = np.arange(ROWS + 1) * TILE, np.arange(COLUMNS) * TILE
     inside = (np.arange(DOTS) + 0.5) * DOT
-    dots = _rays(
+    dots = rays_through(
         (rows[:-1, None] + inside)[:, None, :, None], (columns[:, None] + inside)[None, :, None, :]
     )
-    return _rays(rows[:, None], columns).reshape(-1, 3), dots.reshape(ROWS * COLUMNS, -1)
+    return rays_through(rows[:, None], columns).reshape(-1, 3), dots.reshape(ROWS * COLUMNS, -1)
 
 
 def _cover(windows: np.ndarray) -> np.ndarray:
@@ -65,17 +66,11 @@ def _flatten(tiles: np.ndarray) -> np.ndarray:
     return grid.reshape(rows * DOTS, columns * DOTS)
 
 
-class View:
+class Viewpoint(ABC):
     """What the camera sees from one pose."""
 
-    def __init__(self, stage: Stage, pose: Pose) -> None:
+    def __init__(self, pose: Pose) -> None:
         self.pose, self.origin = pose, (pose[0], pose[1], CAMERA_HEIGHT)
-        self._stage, self._turn = stage, yaw_matrix(pose[2])
-        self._corners = np.full((ROWS + 1, COLUMNS), -1, stage.owner.dtype)
-        self._dots = np.empty((ROWS * COLUMNS, DOTS * DOTS), stage.owner.dtype)
-        self._refined = np.zeros(ROWS * COLUMNS, bool)
-        self._lock = threading.Lock()
-        self._project_blocks()
 
     def pixel_of(self, point: np.ndarray) -> tuple[float, float]:
         """The column and row at which a point of the map appears."""
@@ -83,6 +78,23 @@ class View:
         column = PANORAMA_WIDTH / 2 - PIXELS_PER_RADIAN * (math.atan2(y, x) - self.pose[2])
         row = PANORAMA_HEIGHT / 2 - PIXELS_PER_RADIAN * math.atan2(z, math.hypot(x, y))
         return column % PANORAMA_WIDTH, row
+
+    @abstractmethod
+    def masks(self, owners: list[int], smallest: int) -> dict[int, Mask]:
+        """The masks of those owners that show at least `smallest` pixels."""
+
+
+class View(Viewpoint):
+    """A view of the boxes world."""
+
+    def __init__(self, stage: Stage, pose: Pose) -> None:
+        super().__init__(pose)
+        self._stage, self._turn = stage, yaw_matrix(pose[2])
+        self._corners = np.full((ROWS + 1, COLUMNS), -1, stage.owner.dtype)
+        self._dots = np.empty((ROWS * COLUMNS, DOTS * DOTS), stage.owner.dtype)
+        self._refined = np.zeros(ROWS * COLUMNS, bool)
+        self._lock = threading.Lock()
+        self._project_blocks()
 
     def _project_blocks(self) -> None:
         """Each block's window of tiles, and whether it could slip between the corner rays."""
@@ -143,8 +155,12 @@ class View:
             corners = self._corners_of(np.ones((ROWS, COLUMNS), bool))
             return _flatten(self._render(corners[0], self._uneven(corners)))
 
+    def bgr(self, palette: np.ndarray) -> np.ndarray:
+        """Each owner is flat, in its colour of the palette."""
+        rows = np.tile(palette[:, ::-1], DOT).take(self.owners(), axis=0)
+        return rows.repeat(DOT, axis=0).reshape(PANORAMA_HEIGHT, PANORAMA_WIDTH, 3)
+
     def masks(self, owners: list[int], smallest: int) -> dict[int, Mask]:
-        """The masks of those owners that show at least `smallest` pixels."""
         block_owner = self._stage.owner[:-1].astype(np.intp)
         wanted = np.zeros(self._stage.sky + 1, bool)
         wanted[owners] = True

@@ -15,17 +15,18 @@ import numpy as np
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, Detection
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.sim import faults as rates
-from xiao_hei_vln.sim.camera import CAMERA_HEIGHT, PIXELS_PER_RADIAN, View
+from xiao_hei_vln.sim.camera import CAMERA_HEIGHT, PIXELS_PER_RADIAN, Viewpoint
 from xiao_hei_vln.sim.faults import Faults, cell_of
 from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.lidar import MAX_RANGE, Pose
 from xiao_hei_vln.sim.masks import Mask
 from xiao_hei_vln.sim.shapes import STRUCTURE
-from xiao_hei_vln.sim.stage import Stage
+from xiao_hei_vln.sim.stage import Surfaces
 from xiao_hei_vln.sim.vocabulary import best_label, is_kindred
 
 CLEAN_SCORE = 0.9
 _USUAL_SIZE = 0.4  # Of a kind of thing that the scene does not have.
+_WITNESS_IOU = 0.3
 _IMPOSTOR_BATCH = 12  # Objects whose masks are cast at once, in the search for one in sight.
 
 
@@ -50,7 +51,7 @@ class SimDetector:
     """Knows a frame by its stamp alone, so the pixels may have been through JPEG or a network."""
 
     def __init__(
-        self, stage: Stage, camera: Camera, faults: Faults, pose_at: Callable[[float], Pose]
+        self, stage: Surfaces, camera: Camera, faults: Faults, pose_at: Callable[[float], Pose]
     ) -> None:
         self._stage, self._camera, self._faults, self._pose_at = stage, camera, faults, pose_at
         self._lock = threading.Lock()
@@ -86,6 +87,17 @@ class SimDetector:
             found = [replace(detection, mask=None) for detection in found]
         # In an order that says nothing of ids or of which are false.
         return sorted(found, key=lambda detection: (-detection.score, detection.bbox_xyxy))
+
+    def witness(self, image: ImageFrame, detections: Sequence[Detection]) -> None:
+        """Add to `reported_ids` the objects that another detector has boxed and named rightly."""
+        labels = tuple(sorted({detection.label for detection in detections}))
+        view = self._camera.view(self._pose_at(image.header.seconds))
+        with self._lock:
+            label_of = self._understand(labels).label_of
+            for owner, mask in view.masks(list(label_of), smallest=1).items():
+                boxes = [d.bbox_xyxy for d in detections if d.label == label_of[owner]]
+                if any(mask.box_iou(box) >= _WITNESS_IOU for box in boxes):
+                    self.reported_ids |= {self._stage.objects[owner].object_id}
 
     def _understand(self, labels: tuple[str, ...]) -> _Request:
         if labels != self._request.labels:
@@ -147,7 +159,7 @@ class SimDetector:
                 )
         return found
 
-    def _imagine(self, view: View, request: _Request) -> list[Detection]:
+    def _imagine(self, view: Viewpoint, request: _Request) -> list[Detection]:
         """False detections. The first oval is the recurring one, whenever its place is in sight."""
         faults, cell = self._faults, cell_of(*view.pose[:2])
         count = int(faults.rate(rates.FALSE_DETECTIONS) + faults.dice("count", cell).random())
@@ -168,7 +180,7 @@ class SimDetector:
                 found.append(mask.detection(label, score))
         return found
 
-    def _impostors(self, view: View, request: _Request, count: int) -> list[Detection]:
+    def _impostors(self, view: Viewpoint, request: _Request, count: int) -> list[Detection]:
         """Objects in sight that nobody asked for. The same few are first in line in every view."""
         others = [i for i in self._likeliest_impostors if i not in request.label_of]
         found: list[Detection] = []
@@ -197,7 +209,7 @@ class SimDetector:
                 return origin + ray[0] * distance
         return None
 
-    def _in_sight(self, view: View, point: np.ndarray | None) -> bool:
+    def _in_sight(self, view: Viewpoint, point: np.ndarray | None) -> bool:
         if point is None or not 0 <= view.pixel_of(point)[1] < PANORAMA_HEIGHT:
             return False
         distance = math.dist(point, view.origin)

@@ -9,11 +9,13 @@ import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.messages import Header, ImageFrame
-from xiao_hei_vln.sim.camera import DOT, View
+from xiao_hei_vln.sim.camera import View
 from xiao_hei_vln.sim.faults import Faults
+from xiao_hei_vln.sim.furnished.stage import FurnishedStage
+from xiao_hei_vln.sim.furnished.view import DRAFT, SHARP, FurnishedView
 from xiao_hei_vln.sim.lidar import Pose
 from xiao_hei_vln.sim.paint import paint_of
-from xiao_hei_vln.sim.stage import Stage
+from xiao_hei_vln.sim.stage import Stage, Surfaces
 
 _NEUTRAL = {"wall": 190, "ceiling": 215, "floor": 100}
 _SHADE = {"ceiling": 1.15, "floor": 0.8}  # Or a room of one colour would have no corners.
@@ -22,7 +24,7 @@ _VALUES = 3 * PANORAMA_WIDTH * PANORAMA_HEIGHT
 _NOISE_SHIFTS = 100_000
 
 
-def surface_colors(stage: Stage, faults: Faults) -> np.ndarray:
+def surface_colors(stage: Surfaces, faults: Faults) -> np.ndarray:
     """RGB for each owner."""
     colors: list[np.ndarray] = []
     for index, (thing, kind) in enumerate(zip(stage.objects, stage.kinds, strict=True)):
@@ -37,18 +39,26 @@ def surface_colors(stage: Stage, faults: Faults) -> np.ndarray:
 
 
 class Camera:
-    """Keeps the latest view and picture, which serve for as long as the robot stands still."""
+    """Keeps the latest view and picture, which serve for as long as the robot stands still.
 
-    def __init__(self, stage: Stage, faults: Faults) -> None:
-        self._stage, self._faults = stage, faults
-        self._palette = np.tile(surface_colors(stage, faults)[:, ::-1], DOT)
-        self._view: View | None = None
+    A `draft` of the furnished world has half the resolution, and takes a third of the time.
+    """
+
+    def __init__(self, stage: Stage | FurnishedStage, faults: Faults, draft: bool = False) -> None:
+        self._stage, self._faults, self._detail = stage, faults, DRAFT if draft else SHARP
+        self._palette = surface_colors(stage, faults)
+        self._brightness = np.array([*map(faults.brightness, range(stage.sky)), 1], np.float32)
+        self._view: View | FurnishedView | None = None
         self._picture: tuple[Pose, np.ndarray] | None = None
 
-    def view(self, pose: Pose) -> View:
+    def view(self, pose: Pose) -> View | FurnishedView:
         view = self._view
         if view is None or view.pose != pose:
-            view = self._view = View(self._stage, pose)
+            if isinstance(self._stage, Stage):
+                view = View(self._stage, pose)
+            else:
+                view = FurnishedView(self._stage, pose, self._brightness, self._detail)
+            self._view = view
         return view
 
     def frame(self, pose: Pose, seconds: float) -> ImageFrame:
@@ -57,8 +67,9 @@ class Camera:
     def _expose(self, pose: Pose, seconds: float) -> bytes:
         picture = self._picture
         if picture is None or picture[0] != pose:
-            rows = self._palette.take(self.view(pose).owners(), axis=0)
-            picture = self._picture = pose, rows.repeat(DOT, axis=0)
+            view = self.view(pose)
+            pixels = view.bgr(self._palette) if isinstance(view, View) else view.bgr()
+            picture = self._picture = pose, pixels
         if not self._faults.pixel_noise:
             return picture[1].tobytes()
         start = self._faults.dice("grain", seconds).randrange(_NOISE_SHIFTS)

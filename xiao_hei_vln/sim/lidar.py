@@ -9,7 +9,7 @@ import numpy as np
 
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.paint import is_black
-from xiao_hei_vln.sim.stage import Stage, yaw_matrix
+from xiao_hei_vln.sim.stage import Surfaces, yaw_matrix
 
 ROWS, COLUMNS = 41, 259
 PITCH = math.radians(20.1)
@@ -43,7 +43,7 @@ class Sweep(NamedTuple):
 
 
 class Lidar:
-    def __init__(self, stage: Stage, faults: Faults) -> None:
+    def __init__(self, stage: Surfaces, faults: Faults) -> None:
         self._stage, self._faults = stage, faults
         self._pose: Pose | None = None
         # Drawing afresh for each sweep costs a tenth of the sweep, so each takes a slice of this.

@@ -87,6 +87,14 @@ class Mask:
             return None
         return Mask(ours | theirs, (self.left + left) % PANORAMA_WIDTH, top)
 
+    def box_iou(self, box: tuple[float, float, float, float]) -> float:
+        """Of the bounding rectangle with a box, either of which may cross the seam."""
+        (height, width), (x1, y1, x2, y2) = self.pixels.shape, box
+        lefts = (self.left + turn * PANORAMA_WIDTH for turn in (-1, 0, 1))
+        across = max(min(x2, left + width) - max(x1, left) for left in lefts)
+        shared = max(across, 0) * max(min(y2, self.top + height) - max(y1, self.top), 0)
+        return shared / (height * width + (x2 - x1) * (y2 - y1) - shared)
+
     def detection(self, label: str, score: float) -> Detection:
         height, width = self.pixels.shape
         box = float(self.left), float(self.top), float(self.left + width), float(self.top + height)

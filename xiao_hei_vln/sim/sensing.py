@@ -10,7 +10,7 @@ from xiao_hei_vln.messages import Header, LidarScan, TerrainMap
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Lidar, Pose, Sweep
-from xiao_hei_vln.sim.stage import Stage, stage_of, yaw_matrix
+from xiao_hei_vln.sim.stage import Surfaces, stage_of, yaw_matrix
 from xiao_hei_vln.sim.terrain import LOCAL, SWEEP_SECONDS, WIDE, Terrain, extended_points
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class RangeSensors:
     """The lidar and the two terrain maps that it feeds."""
 
-    def __init__(self, stage: Stage, faults: Faults) -> None:
+    def __init__(self, stage: Surfaces, faults: Faults) -> None:
         self._lidar = Lidar(stage, faults)
         self.local, self._wide = Terrain(LOCAL), Terrain(WIDE)
         self._latest: tuple[Sweep, Pose, int] | None = None
@@ -71,12 +71,13 @@ class RangeSensors:
 def scan_at(
     scene_or_world: Scene | World, x: float, y: float, yaw: float, seconds: float = 0.0
 ) -> tuple[LidarScan, TerrainMap]:
-    """One sweep from any pose, and the local terrain in it. A world lends its noise, unchanged."""
+    """One sweep from any pose, and the local terrain in it. A world lends its shapes and noise."""
     if isinstance(scene_or_world, Scene):
-        scene, faults = scene_or_world, Faults()
+        stage: Surfaces = stage_of(scene_or_world)
+        faults = Faults()
     else:
-        scene, faults = scene_or_world.scene, scene_or_world.faults
-    sensors = RangeSensors(stage_of(scene), faults)
+        stage, faults = scene_or_world.stage, scene_or_world.faults
+    sensors = RangeSensors(stage, faults)
     sensors.sense((x, y, yaw), round(seconds / SWEEP_SECONDS))
     messages = sensors.messages(seconds)
     return messages["registered_scan"], messages["terrain_local"]

@@ -67,7 +67,7 @@ def kind_of(thing: SceneObject) -> str:
 def build_shapes(objects: Sequence[SceneObject]) -> list[Shape]:
     """One shape for each object, in the same order."""
     shapes = [Shape(i, kind_of(thing), thing.box) for i, thing in enumerate(objects)]
-    layout = _Layout(shapes)
+    layout = Layout(shapes)
     for shape in shapes:
         if shape.kind == "wall":
             shape.blocks = _wall(shape, layout.contents(shape))
@@ -90,7 +90,7 @@ def _envelope(box: Box, margin: float) -> shapely.Polygon:
     return shapely.box(x0 - margin, y0 - margin, x1 + margin, y1 + margin)
 
 
-class _Layout:
+class Layout:
     """Who stands next to whom."""
 
     def __init__(self, shapes: list[Shape]) -> None:
@@ -128,6 +128,14 @@ class _Layout:
         probes = shapely.points(edge.xy + np.outer([-0.35, 0, 0.35], along))
         _, gaps = self._walls.query_nearest(probes, return_distance=True, all_matches=False)
         return float(np.median(gaps)) if len(gaps) else 100.0
+
+    def room_beyond(self, shape: Shape, side: Side) -> float:
+        """How far it is from the centre, through one side, to the middle of the first wall."""
+        centre, reach = np.array(shape.box.xy), 10.0
+        line = shapely.LineString([centre, centre + shape.box.axes[side.axis] * side.sign * reach])
+        walls = self._walls.geometries[self._walls.query(line, "intersects")]
+        crossings = shapely.get_coordinates(shapely.centroid(shapely.intersection(walls, line)))
+        return float(np.linalg.norm(crossings - centre, axis=1).min(initial=reach))
 
     def wall_bearing(self, shape: Shape) -> float:
         centre = shapely.Point(shape.box.xy)
@@ -180,7 +188,7 @@ def _wall(shape: Shape, contents: list[Block]) -> list[Block]:
     return [whole.edge(side, PANEL) for side in sides]
 
 
-def _fill(shape: Shape, layout: _Layout) -> list[Block]:
+def _fill(shape: Shape, layout: Layout) -> list[Block]:
     whole, box = shape.whole, shape.box
     if shape.kind == "floor" and box.bottom < STEP_HEIGHT:
         # Just under z 0, so that the thinnest carpet still shows.
@@ -206,11 +214,11 @@ def _fill(shape: Shape, layout: _Layout) -> list[Block]:
     return builder(shape, contents) if builder else [whole]
 
 
-def _stands_on_something(shape: Shape, layout: _Layout) -> bool:
+def _stands_on_something(shape: Shape, layout: Layout) -> bool:
     return any(abs(other.box.top - shape.box.bottom) < 0.05 for other in layout.near(shape, 0))
 
 
-def _bent_sheet(shape: Shape, layout: _Layout) -> list[Block]:
+def _bent_sheet(shape: Shape, layout: Layout) -> list[Block]:
     """A window or curtain that turns a corner follows the walls round its box."""
     gaps = {side: layout.wall_gap(shape, side) for side in SIDES}
     sides = [side for side in SIDES if gaps[side] < 0.3]

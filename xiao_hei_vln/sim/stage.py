@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from abc import ABC, abstractmethod
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,6 +14,7 @@ from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.shapes import STEP_HEIGHT, build_shapes
 
+WORLDS = ("boxes", "furnished")
 ROBOT_HEIGHT = 1.0
 _FLOOR_MARGIN = 50.0
 # A block's corners are its bottom four anticlockwise, then its top four.
@@ -23,27 +25,68 @@ _TRIANGLES = _QUADS[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 _SIGNS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
-class Stage:
-    """Every block of a scene, one row each. It never changes, so worlds share it.
+class Surfaces(ABC):
+    """A scene as rows of triangles that rays can hit. It never changes, so worlds share it.
 
-    `owner` indexes the scene's objects. Two more owners follow them: the floor that lies
-    everywhere, and the sky. Per-block lookups end with a row for the sky, which block -1 finds.
+    `owner` gives each row's index among the scene's objects. Two more owners follow them: the
+    floor that lies everywhere, and the sky. Lookups by row end with the sky, which row -1 finds.
+
+    Attributes:
+        ground: The rows that are driven over.
+        soft: The rows that are seen, but that the robot brushes past.
+        stand_ins: The ids of the objects that should look like their label, and do not.
     """
 
+    ground: np.ndarray
+    soft: np.ndarray
+    top: np.ndarray
+    stand_ins: frozenset[int] = frozenset()
+
+    def __init__(
+        self, scene: Scene, *, kinds: list[str], owners: np.ndarray, triangles: np.ndarray
+    ) -> None:
+        self.objects, self.kinds = scene.objects, kinds
+        self.sky = len(kinds) + 1
+        self.owner: np.ndarray = np.append(owners, self.sky).astype(
+            np.int16 if self.sky < 2**15 - 1 else np.int32
+        )
+        self._triangles_a_row = len(triangles) // len(owners)
+        self._scene = EmbreeScene()
+        TriangleMesh(self._scene, triangles.astype(np.float32, copy=False))
+        self._lock = threading.Lock()
+
+    def hits(self, origins: np.ndarray, rays: np.ndarray) -> dict[str, np.ndarray]:
+        """Embree's record of each ray: the triangle `primID` or -1, `tfar`, `u` and `v`."""
+        with self._lock:
+            return self._scene.run(origins, rays.astype(np.float32, copy=False), output=1)
+
+    def cast(
+        self, origin: tuple[float, float, float], rays: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The row that each unit ray meets first (or -1), and how far off."""
+        hits = self.hits(np.broadcast_to(np.array(origin, np.float32), rays.shape), rays)
+        return hits["primID"] // self._triangles_a_row, hits["tfar"]
+
+    @abstractmethod
+    def clearance(self, x: float, y: float) -> float:
+        """The distance to the nearest shape that the robot could hit."""
+
+
+def endless_floor(scene: Scene) -> Box:
+    reach = max((np.abs(thing.box.corners_xy).max() for thing in scene.objects), default=0.0)
+    side = 2 * (float(reach) + _FLOOR_MARGIN)
+    return Box((0, 0, -0.054), (side, side, 0.1))
+
+
+class Stage(Surfaces):
+    """The boxes world, in which each row is a block."""
+
     def __init__(self, scene: Scene) -> None:
-        self.objects = scene.objects
         shapes = build_shapes(scene.objects)
-        self.kinds = [shape.kind for shape in shapes]
-        self.bare_floor, self.sky = len(shapes), len(shapes) + 1
         rows = [(s.place(block), s.index, block.material) for s in shapes for block in s.blocks]
-        reach = max((np.abs(thing.box.corners_xy).max() for thing in scene.objects), default=0.0)
-        side = 2 * (float(reach) + _FLOOR_MARGIN)
-        rows.append((Box((0, 0, -0.054), (side, side, 0.1)), self.bare_floor, "ground"))
+        rows.append((endless_floor(scene), len(shapes), "ground"))
 
         boxes, owners, materials = zip(*rows, strict=True)
-        self.owner: np.ndarray = np.array(
-            [*owners, self.sky], np.int16 if self.sky < 2**15 else np.int32
-        )
         self.ground = np.array([*materials, ""]) == "ground"
         self.soft = np.array([*materials, ""]) == "soft"
         self.center = np.array([box.center for box in boxes], float)
@@ -57,9 +100,9 @@ class Stage:
 
         heights = np.repeat(np.column_stack([self.bottom, self.top]), 4, axis=1)
         vertices = np.dstack([np.tile(self.corners, (1, 2, 1)), heights])
-        self._mesh = EmbreeScene()
-        TriangleMesh(self._mesh, vertices[:, _TRIANGLES].reshape(-1, 3, 3).astype(np.float32))
-        self._lock = threading.Lock()
+        triangles = vertices[:, _TRIANGLES].reshape(-1, 3, 3)
+        kinds = [shape.kind for shape in shapes]
+        super().__init__(scene, kinds=kinds, owners=np.array(owners), triangles=triangles)
 
     def blocks_hit(self, origin: tuple[float, float, float], rays: np.ndarray) -> np.ndarray:
         """The block that each of N x 3 rays meets first, or -1."""
@@ -67,16 +110,7 @@ class Stage:
             return np.empty(0, np.int32)
         origins = np.broadcast_to(np.array(origin, np.float32), rays.shape)
         with self._lock:
-            return self._mesh.run(origins, rays.astype(np.float32, copy=False)) // len(_TRIANGLES)
-
-    def cast(
-        self, origin: tuple[float, float, float], rays: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The block that each unit ray meets first (or -1), and how far off."""
-        origins = np.broadcast_to(np.array(origin, np.float32), rays.shape)
-        with self._lock:
-            hits = self._mesh.run(origins, rays.astype(np.float32, copy=False), output=1)
-        return hits["primID"] // len(_TRIANGLES), hits["tfar"]
+            return self._scene.run(origins, rays.astype(np.float32, copy=False)) // len(_TRIANGLES)
 
     def distances(self, x: float, y: float, blocks: np.ndarray | slice) -> np.ndarray:
         """From a point to the footprints of some blocks."""
@@ -85,7 +119,6 @@ class Stage:
         return np.hypot(outside[:, 0], outside[:, 1])
 
     def clearance(self, x: float, y: float) -> float:
-        """The distance to the nearest shape that the robot could hit."""
         return float(self.distances(x, y, self.obstacles).min(initial=np.inf))
 
 

@@ -6,22 +6,25 @@ import cmath
 import math
 import threading
 import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from xiao_hei_vln.errors import DetectorError, InputError
+from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import ChallengeQuestion, OdomPose, Stamp, Vector3, VLMInput
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.base_stack import BEAT, BaseStack, from_version_1
 from xiao_hei_vln.sim.detector import SimDetector
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.frames import Camera
+from xiao_hei_vln.sim.furnished.stage import furnished_stage
 from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Pose
 from xiao_hei_vln.sim.odometry import Drift, Odometry, pose_between
 from xiao_hei_vln.sim.packing import pack, unpack
 from xiao_hei_vln.sim.sensing import RangeSensors
-from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.stage import WORLDS, stage_of
 from xiao_hei_vln.sim.terrain import SWEEP_SECONDS
 from xiao_hei_vln.sim.vehicle import HALF_WIDTH, RESOLUTION
 
@@ -34,20 +37,34 @@ _SWEEPS_A_FRAME = 2
 class World:
     """The robot starts at the origin, facing +x. Its methods may be called from any thread.
 
+    `world="furnished"` fills the boxes with meshes from the folder `furniture`, chosen by the seed.
+    With `draft`, its pictures have half the resolution: enough for the simulated detector.
+
     Attributes:
         collisions: How many times the robot's centre has come within 0.25 m of a shape.
         faults: The profile in force. Its `detection_seconds` are for the caller to let pass.
     """
 
     def __init__(
-        self, scene: Scene, *, faults: str = "none", fault_scale: float = 1.0, seed: int = 0
+        self,
+        scene: Scene,
+        *,
+        faults: str = "none",
+        fault_scale: float = 1.0,
+        seed: int = 0,
+        world: str = "boxes",
+        furniture: Path | None = None,
+        draft: bool = False,
     ) -> None:
+        if world not in WORLDS:
+            raise InputError(f"the world must be boxes or furnished, not {world!r}")
+        self.furnished = world == "furnished"
         self.scene, self.faults = scene, Faults(faults, fault_scale, seed)
         self.collisions = 0
-        self._stage = stage_of(scene)
-        self._sensors = RangeSensors(self._stage, self.faults)
-        self._camera = Camera(self._stage, self.faults)
-        self.detector = SimDetector(self._stage, self._camera, self.faults, self._pose_at)
+        self.stage = furnished_stage(scene, seed, furniture) if self.furnished else stage_of(scene)
+        self._sensors = RangeSensors(self.stage, self.faults)
+        self._camera = Camera(self.stage, self.faults)
+        self.detector = SimDetector(self.stage, self._camera, self.faults, self._pose_at)
         self._stack = BaseStack(self._terrain)
         self._nanoseconds = self._beats = 0
         self._poses: list[Pose] = []  # One for each sweep, from time 0.
@@ -92,6 +109,11 @@ class World:
     def reported_ids(self) -> frozenset[int]:
         """The true ids that the detector has reported. For scoring, never for the agent."""
         return self.detector.reported_ids
+
+    @property
+    def stand_ins(self) -> frozenset[int]:
+        """The true ids of the objects for which the furnished world has no believable mesh."""
+        return self.stage.stand_ins
 
     def command(self, x: float, y: float) -> None:
         """Send a waypoint to the converter, in place of the last. It is in the robot's frame."""
@@ -152,7 +174,7 @@ class World:
     def _watch_for_collision(self, moved: float) -> None:
         self._free_to_move -= moved
         if self._free_to_move <= 0:
-            self._free_to_move = self._stage.clearance(*self.pose[:2]) - COLLISION_RADIUS
+            self._free_to_move = self.stage.clearance(*self.pose[:2]) - COLLISION_RADIUS
             self.collisions += self._free_to_move < 0 and not self._touching
             self._touching = self._free_to_move < 0
 
@@ -165,6 +187,19 @@ class World:
         odometry.angular_velocity = Vector3(z=vehicle.yaw_rate)
         return odometry
 
+    def _odometry_at(self, sweep: int) -> OdomPose:
+        """Its twist is the mean between the neighbouring sweeps, as far as they have come."""
+        pose, drift = self._poses[sweep], self._odometer.drifts[sweep]
+        seconds = sweep * SWEEP_SECONDS
+        odometry = OdomPose.planar(*drift.believed_pose(pose), z=SENSOR_HEIGHT, seconds=seconds)
+        around = self._poses[max(sweep - 1, 0) : sweep + 2]
+        (x0, y0, yaw0), (x1, y1, yaw1) = around[0], around[-1]
+        span = max(len(around) - 1, 1) * SWEEP_SECONDS
+        body = complex(x1 - x0, y1 - y0) * cmath.rect(1 / span, -pose[2])
+        odometry.linear_velocity = Vector3(x=body.real, y=body.imag)
+        odometry.angular_velocity = Vector3(z=wrap_angle(yaw1 - yaw0) / span)
+        return odometry
+
     def _latest_image(self) -> dict[str, Any]:
         newest = len(self._poses) - 1
         for sweep in range(newest - newest % _SWEEPS_A_FRAME, -1, -_SWEEPS_A_FRAME):
@@ -173,10 +208,9 @@ class World:
                 break
             exposed = stamp - self.faults.stamp_error <= newest * SWEEP_SECONDS
             if exposed and stamp + self.faults.image_delay(sweep) <= self.time:
-                pose = self._odometer.drifts[sweep].believed_pose(self._poses[sweep])
                 return {
                     "image": self._camera.frame(self._pose_at(stamp), stamp),
-                    "image_pose": OdomPose.planar(*pose, z=SENSOR_HEIGHT, seconds=stamp),
+                    "image_pose": self._odometry_at(sweep),
                 }
         return {}
 
@@ -210,14 +244,14 @@ class World:
         if (version := state.get("version")) not in (1, STATE_VERSION):
             raise InputError(f"the saved world has version {version}, not 1 or {STATE_VERSION}")
         if state.get("setup") != self._setup():
-            raise InputError("the saved world had another scene, seed or fault setting")
+            raise InputError("the saved world had another scene, furniture, seed or fault setting")
         try:
             columns = ((unpack(text) / RESOLUTION).tolist() for text in state["poses"])
             poses = [(x, y, yaw) for x, y, yaw in zip(*columns, strict=True)]
             stack = BaseStack(self._terrain)
             stack.restore(from_version_1(state) if version == 1 else state["stack"])
             touching = state["flags"][2] if version == 1 else state["touching"]
-            sensors = RangeSensors(self._stage, self.faults)
+            sensors = RangeSensors(self.stage, self.faults)
             started = (len(poses) - 1) * SWEEP_SECONDS >= self.faults.startup_seconds
             sensors.restore(state["terrain"], poses, started)
             nanoseconds, collisions = int(state["nanoseconds"]), int(state["collisions"])
@@ -234,4 +268,5 @@ class World:
     def _setup(self) -> list[Any]:
         boxes = np.array([(*thing.box.center, *thing.box.size) for thing in self.scene.objects])
         checksum = zlib.crc32(np.rint(boxes * 1000).astype("<i8").tobytes())
-        return [checksum, self.faults.profile, self.faults.scale, self.faults.seed]
+        faults = [self.faults.profile, self.faults.scale, self.faults.seed]
+        return [checksum, *faults, *["furnished"] * self.furnished]
