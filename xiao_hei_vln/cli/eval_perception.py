@@ -55,6 +55,11 @@ def command(
     detections: Annotated[
         Path | None, Option(help="Keep detections in this folder, and reuse any that it holds.")
     ] = None,
+    furnish: Annotated[
+        Path | None,
+        Option(help="Make views of SCENE, which may be any scene, furnished, in this folder."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Picks the furniture and the poses.")] = 0,
     model: Model = None,
     mask_model: MaskModel = None,
     threshold: Threshold = None,
@@ -68,12 +73,17 @@ def command(
     from xiao_hei_vln.evals.perception.boxes import RecordedBoxes, TrueBoxes
     from xiao_hei_vln.evals.perception.views import CachedDetector, PosedScene
 
-    posed = PosedScene.load(scene)
+    source = None
+    if furnish:
+        source = _furnish(scene, furnish, seed)
+        if not cases and (furnish / "cases.jsonl").exists():
+            cases = [furnish / "cases.jsonl"]
+    posed = PosedScene.load(furnish or scene)
     asked = [
         case
         for path in cases or ()
         for case, _ in iter_cases(path)
-        if case.scene == posed.scene.name and case.type != "instruction_following"
+        if case.scene in (source, posed.scene.name) and case.type != "instruction_following"
     ]
     if cases and not asked:
         raise InputError(f"--cases: no count or reference is about the scene {posed.scene.name}")
@@ -110,6 +120,28 @@ def command(
     for name, result in results.items() if details else ():
         lines += ["", f"{name.capitalize()} views", *_details(result)]
     typer.echo("\n".join(map(printable, lines)))
+
+
+def _furnish(scene: Path, folder: Path, seed: int) -> str:
+    """Make the views, at the poses of the scene's own if it has any. Returns the scene's name."""
+    from xiao_hei_vln.evals.jsonl import say
+    from xiao_hei_vln.evals.perception.furnish import make_views, own_cases
+    from xiao_hei_vln.evals.perception.views import PosedScene
+    from xiao_hei_vln.scenes.catalog import open_scene
+    from xiao_hei_vln.settings import load_settings
+
+    truth = open_scene(str(scene))
+    stand_ins = make_views(
+        truth,
+        folder,
+        seed=seed,
+        views=PosedScene.load(scene).views if (scene / "views" / "views.json").exists() else (),
+        cases=own_cases(str(scene)),
+        furniture=load_settings().furniture_dir,
+    )
+    if stand_ins:
+        say(f"No believable mesh for: {', '.join(sorted({item.label for item in stand_ins}))}")
+    return truth.name
 
 
 def _table(results: dict[str, dict[str, Any]]) -> list[str]:

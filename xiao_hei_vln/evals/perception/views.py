@@ -47,7 +47,7 @@ class PosedView(BaseModel):
     x: float = Field(gt=-1e4, lt=1e4)
     y: float = Field(gt=-1e4, lt=1e4)
     yaw: float
-    camera_height: float = Field(0.85, gt=0, lt=5)
+    camera_height: float = Field(default=0.85, gt=0, lt=5)
     visible_ids: tuple[int, ...] = ()
     scan: str | None = None
 
