@@ -8,9 +8,11 @@ import trimesh
 
 from tests.sim.driving import drive, room, scene_of
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.scenes.catalog import open_scene
+from xiao_hei_vln.scenes.generator.stock import STOCK
 from xiao_hei_vln.sim.furnished import catalogue, made
 from xiao_hei_vln.sim.furnished.fitting import furnish
-from xiao_hei_vln.sim.furnished.library import Library
+from xiao_hei_vln.sim.furnished.library import DEBIAN_FOLDER, Library, open_library
 from xiao_hei_vln.sim.sensing import scan_at
 from xiao_hei_vln.sim.world import World
 
@@ -162,6 +164,19 @@ def test_every_made_and_built_thing_fills_its_box(folder, size):
         assert (corners > np.subtract(low, 0.2)).all() and (corners < np.add(high, 0.2)).all()
         if thing.label not in built:
             assert np.ptp(corners, axis=0) == pytest.approx(size, abs=0.01), thing.label
+
+
+@pytest.mark.slow
+def test_debians_library_furnishes_the_flat_and_the_generators_models_load(monkeypatch):
+    if not any(DEBIAN_FOLDER.glob("*.sh3f")):
+        pytest.skip("sweethome3d-furniture is not installed")
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    library = open_library()
+    assert World(open_scene("flat"), world="furnished").stand_ins == frozenset()
+    for label, stranger in [("table", "tablet"), ("speaker", "sneakers"), ("glass", "glasses")]:
+        assert stranger not in {model.name for model in catalogue.candidates(library, label)[1]}
+    models = {model for label in STOCK for model in catalogue.candidates(library, label)[1]}
+    assert len(models) > 100 and all(library.mesh(model) for model in models)
 
 
 def test_a_thing_is_not_given_a_model_that_only_shares_a_word(tmp_path):

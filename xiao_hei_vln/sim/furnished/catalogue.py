@@ -9,7 +9,7 @@ from xiao_hei_vln.sim.vocabulary import similarity
 
 # A noun, and the names under which Sweet Home 3D lists such things, besides the noun itself.
 _LISTED_AS = """
-sofa: winchester sofa, futon couch
+sofa: couch, winchester sofa, futon couch
 armchair: winchester armchair, rattan armchair, modern armchair
 chair: oak chair, osaka chair, plastic chair, teck chair, armchair, modern armchair
 dining chair: chair, oak chair, osaka chair
@@ -33,13 +33,13 @@ drawer: drawers cabinet, dresser with drawers
 file cabinet: filing cabinet
 tv cabinet: tv stand
 kitchen island: island
-refrigerator: large fridge
-stove: large stove, induction cooker 4 zones
+refrigerator: fridge, large fridge
+stove: cooktop, large stove, induction cooker 4 zones
 oven: double oven, small oven
 range hood: hood
 kettle: teapot, espresso kettle
 coffee pot: coffee press, espresso kettle, teapot
-coffee machine: coffee brewer
+coffee machine: coffee brewer, coffee maker
 piano: upright piano, grand piano
 guitar: electric guitar
 laptop: apple ibook
@@ -90,7 +90,7 @@ marker: text marker
 box: cardboard box
 basket: shopping basket
 laundry basket: clothes basket
-trashcan: bullet trash can, recycling bin
+trashcan: dustbin, bullet trash can, recycling bin
 bag: handbag, backpack
 shoe: sneakers, mocassin, woman shoes
 boot: bootie
@@ -98,7 +98,10 @@ toy: wood toy, toy train, car model
 hat: cap
 clothes: folded clothes, hanging clothes
 hanger: clothes hanger, wire coathanger
-eyeglass: sunglasses
+eyeglass: glasses, sunglasses
+dvd: dvd player
+towel rail: towel rack
+office chair: modern armchair, chair
 toilet: toilets unit
 toiletpaper: toilet paper dispenser
 sink: washbasin
@@ -117,10 +120,10 @@ cat figurine: cat, siamese cat
 # Models that are not what their name says, or that bring other objects along, which would
 # spoil a count: sofas with cushions, desks with shelves, a table under a cloth.
 _UNFIT = """
-blendswap-cc-0: ammoBox box couch2 cupboard desk foldingChair speaker1 lamp2 armchair
-blendswap-cc-by: book deskBlack
+blendswap-cc-0: ammoBox box couch2 cupboard desk foldingChair lamp2 armchair
+blendswap-cc-by: book
 katorlegaz: bowl custom-desk MIDI-keyboard
-scopia: basin bathroom1 bathroom3 box_room coffee_table complements2 cooker ext_chair
+scopia: basin bathroom1 bathroom3 box_room coffee_table complements2 cooker ext_chair rails
 scopia: living_room_table office_box simple_sofa sofa_white_beige table3 vase5
 scopia: ficusTree wooden_office_pear_table
 """
@@ -144,8 +147,14 @@ def candidates(library: Library, label: str) -> tuple[float, tuple[Model, ...]]:
     names = dict.fromkeys(model.name for model in models)
 
     def under(noun: str) -> tuple[Model, ...]:
-        listed = _NAMES.get(noun, ())
-        return tuple(m for m in models if m.name in listed or similarity(noun, m.name) >= SAME_NAME)
+        # An archive's names are taken as written: mending typos would make a tablet a table.
+        listed = {noun, *_NAMES.get(noun, ())}
+        return tuple(
+            model
+            for model in models
+            if model.name in listed
+            or (not model.member and similarity(noun, model.name) >= SAME_NAME)
+        )
 
     def fit(noun: str) -> float:
         # Any chair can stand for a "manager chair", but a baby's high chair is no plain "chair".

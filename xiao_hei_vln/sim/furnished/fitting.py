@@ -23,6 +23,7 @@ class FittingConfig:
     """Attributes:
     most_stretch: The largest ratio between two axes' scales at which a model is believable.
     most_furniture_stretch: The same, for the kinds that can be made to measure instead.
+    most_enlargement: How many times its real size a model may be drawn.
     leeway: Models that need at most this many times the least stretch are drawn from.
     thin: Metres added to each length, so that a thin side's proportion counts for little.
     small: Metres under which a thing gets a coarser mesh.
@@ -32,6 +33,7 @@ class FittingConfig:
 
     most_stretch: float = 3.0
     most_furniture_stretch: float = 2.0
+    most_enlargement: float = 4.0
     leeway: float = 1.3
     thin: float = 0.03
     small: float = 0.4
@@ -94,13 +96,13 @@ class _Fitter:
         self.wall: Color = tuple(wall)
 
     def piece(self) -> Piece:
-        shape, kind = self.shape, self.shape.kind
+        kind = self.shape.kind
         fit, models = catalogue.candidates(self.library, self.label)
         noun = max(made.MAKERS, key=lambda noun: similarity(noun, self.label))
         made_fit = similarity(noun, self.label)
-        # The plain world takes every rack for a shelf, which a coat rack or a towel rack is not.
-        is_rack = words_of(self.label)[-1] == "rack" and max(fit, made_fit) >= catalogue.SAME_NAME
-        if kind in joinery.BUILT_IN and not is_rack:
+        # The plain world takes a coat rack for a shelf, and a folding screen for a wall.
+        stands_free = words_of(self.label)[-1] in ("rack", "partition") and max(fit, made_fit) == 1
+        if kind in joinery.BUILT_IN and not stands_free:
             return self._built(joinery.BUILT_IN[kind])
         if words_of(self.label)[-1] == "unknown":
             return self._built(joinery.plain)
@@ -119,7 +121,7 @@ class _Fitter:
             return replace(self._built(joiner), stand_in=kind == "bed" and not models)
         if made_fit >= catalogue.SAME_KIND:
             return self._made(noun)
-        piece = self._modelled(models, math.inf) if shape.box.volume < 2 else None
+        piece = self._modelled(models, math.inf)
         return replace(piece or self._built(joinery.plain), stand_in=True)
 
     def _is_unknown_ornament(self, fit: float) -> bool:
@@ -176,7 +178,8 @@ class _Fitter:
     def _modelled(self, models: tuple[Model, ...], limit: float) -> Piece | None:
         backs = self._backs()
         options = []
-        for model in models:
+        least_size = max(self.shape.box.size) / CONFIG.most_enlargement
+        for model in (m for m in models if max(m.size, default=math.inf) >= least_size):
             if (size := self.library.size(model)) is not None:
                 # A likelier back is worth a little more stretch.
                 costs = [_stretch(size, self._size(b)) * 1.1**rank for rank, b in enumerate(backs)]

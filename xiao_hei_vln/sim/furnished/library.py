@@ -42,7 +42,7 @@ _CREASE = 0.8  # The cosine of the sharpest angle that is shaded as a curve.
 
 @dataclass(frozen=True)
 class Model:
-    """A catalogue entry. `size` is width, depth and height, and matters only in its proportions."""
+    """A catalogue entry. `size` is width, depth and height in metres. A loose file has none."""
 
     name: str
     file: Path
