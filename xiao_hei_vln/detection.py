@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
 
 PANORAMA_WIDTH = 1920
@@ -44,3 +45,12 @@ class Detector(Protocol):
             DetectorError: if it could not look. An empty list means that it saw nothing.
         """
         ...
+
+
+def checked(found: object) -> list[Detection]:
+    """What a user's detector has returned, if it keeps the contract."""
+    items: list[Any] = list(found) if isinstance(found, Iterable) else [found]
+    for item in items:
+        if not isinstance(item, Detection):
+            raise DetectorError(f"the detector gave {type(item).__name__} in place of detections")
+    return items

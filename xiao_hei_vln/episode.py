@@ -6,21 +6,23 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.language.parse import check_question, parse_question
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput, WaypointPathResponse
-from xiao_hei_vln.mission.map_picture import map_png
-from xiao_hei_vln.mission.workspace import Maps, Workspace
+from xiao_hei_vln.mission.clock import CallCosts
+from xiao_hei_vln.mission.map_picture import answer_png
+from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.runtime import loop
 from xiao_hei_vln.runtime.presets import DummyResponder
-from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.runtime.responder import Offline, Responder
 from xiao_hei_vln.runtime.runs import SAVES, RunFolder, SavedRun, read_json
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
@@ -31,9 +33,6 @@ from xiao_hei_vln.sim.world import World
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-# A detector or model call costs this much simulated time and no more, so a seed repeats exactly.
-CALL_SECONDS = 1.0
-WARM_UP_SECONDS = 300.0
 _SETTLING_SECONDS = 10.0
 _TYPES: dict[str, QuestionType] = {
     "numerical": "numerical",
@@ -94,10 +93,56 @@ class EpisodeResult:
         return sum(receipt.tokens for receipt in self.receipts)
 
     def map_png(self) -> bytes:
-        picked = [i for ids in self.state["route"]["picks"] for i in ids] if self.task else []
-        if self.answer and self.answer.kind == "object_reference":
-            picked = [self.answer.object_id]
-        return map_png(self.space, self.question[:200], picked or None)
+        return answer_png(self.space, self.answer)
+
+
+class SimulatedWorld:
+    """The simulator as the control loop sees it."""
+
+    def __init__(
+        self,
+        world: World,
+        question: str,
+        settings: Settings,
+        on_tick: Callable[[float], None] | None = None,
+    ) -> None:
+        self.simulator, self._question = world, question
+        self._settings, self._on_tick = settings, on_tick
+
+    @property
+    def offline(self) -> Offline:
+        """A call costs a fixed simulated time and no more, so a seed repeats exactly."""
+        faults = self.simulator.faults
+        costs = CallCosts(detector=faults.detection_seconds, model=faults.model_seconds)
+        return Offline(costs, realistic=False)
+
+    def sense(self) -> VLMInput | None:
+        world, settings = self.simulator, self._settings
+        if world.time > settings.time_limit:
+            return None
+        return world.snapshot(round(world.time * settings.vlm_tick_hz), self._question)
+
+    def act(self, output: VLMOutput | None, *, final: bool) -> None:
+        if isinstance(output, WaypointPathResponse):
+            self.simulator.command(output.waypoints[0].x, output.waypoints[0].y)
+        if not final:
+            if self._on_tick:
+                self._on_tick(self.simulator.time)
+            self.simulator.step(1 / self._settings.vlm_tick_hz)
+
+    def state(self) -> dict[str, Any]:
+        return self.simulator.state()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.simulator.restore(state)
+
+    def come_to_rest(self, answer: VLMOutput | None) -> None:
+        world = self.simulator
+        until = world.time + _SETTLING_SECONDS
+        if not isinstance(answer, WaypointPathResponse):
+            world.stop()
+        while not world.at_rest and world.time < until:
+            world.step(0.5)
 
 
 class _Bookkeeper(Listener):
@@ -108,6 +153,9 @@ class _Bookkeeper(Listener):
         self.folder: RunFolder | None = None
         self.receipts: list[Receipt] = []
 
+    def started(self, folder: Path | None) -> None:
+        self.folder = RunFolder(folder, quiet=True) if folder else None
+
     def called_model(self, receipt: Receipt) -> None:
         self.receipts.append(receipt)
 
@@ -115,36 +163,6 @@ class _Bookkeeper(Listener):
         if self.folder:
             state = {"format_version": 1, "world": self.world.state()}
             self.folder.write(f"{SAVES}/{name}.world.json", json.dumps(state).encode())
-
-
-def on_simulated_time(context: Context) -> Context:
-    context.call_seconds, context.simulated_pixels = CALL_SECONDS, True
-    if context.model:
-        # Simulated time would race far ahead of a server that is still loading.
-        context.model.allow(WARM_UP_SECONDS)
-        context.model.wait_ready(WARM_UP_SECONDS)
-    return context
-
-
-class _SimulatedResponder(Responder):
-    """The same agent, on a clock that calls do not hold up."""
-
-    listeners: Sequence[Listener] = ()
-    bookkeeper: _Bookkeeper
-
-    def _new_context(self, folder: RunFolder | None) -> Context:
-        context = super()._new_context(folder)
-        context.listeners += [self.bookkeeper, *self.listeners]
-        self.bookkeeper.folder = folder
-        on_simulated_time(context).call_seconds = self.bookkeeper.world.faults.detection_seconds
-        return context
-
-    def record_in(self, run_dir: Path | None) -> None:
-        self._run_dir = run_dir
-
-    def findings(self) -> tuple[State, Workspace]:
-        assert self._thread is not None
-        return self._thread.state, self._thread.context.space
 
 
 def run_episode(
@@ -172,35 +190,32 @@ def run_episode(
     if settings.provider == "rules" and chat_model is None:
         parse_question(question)  # a model may understand what the grammar cannot
     world = World(scene, faults=faults, fault_scale=fault_scale, seed=seed)
-    books = _Bookkeeper(world)
-    responder: _SimulatedResponder | DummyResponder = DummyResponder()
+    simulated, books = SimulatedWorld(world, question, settings, on_tick), _Bookkeeper(world)
+    responder: Responder | DummyResponder = DummyResponder()
     if settings.responder != "dummy":
-        responder = _SimulatedResponder(
+        responder = Responder(
             settings,
             detector=None if settings.detector else world.detector,
             chat_model=chat_model,
             record=bool(run_dir or resume),
+            listeners=[books, *listeners],
+            offline=simulated.offline,
         )
-        responder.bookkeeper, responder.listeners = books, listeners
+    space = Workspace(Observations(Maps.empty(settings.camera_offset)), {"question": question})
     try:
-        run_dir = run_dir() if callable(run_dir) else run_dir
-        if isinstance(responder, _SimulatedResponder):
-            responder.record_in(run_dir)
+        responder.record_in(run_dir() if callable(run_dir) else run_dir)
         if resume:
             world.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
             responder.resume(resume)
         responder.start_clock(0.0)
-        answer = _drive(world, responder, question, settings, on_tick)
+        answer = loop.run(simulated, responder)
+        space = responder.workspace() if isinstance(responder, Responder) else space
     finally:
         responder.close()
 
-    seconds, drift = world.time, world.drift
-    if isinstance(responder, DummyResponder):
-        state, space = State(question=question), Workspace(Maps.empty(settings.camera_offset))
-    else:
-        state, space = responder.findings()
-        check_understood(state)
-    come_to_rest(world, answer)
+    seconds, drift, state = world.time, world.drift, cast(State, space.state)
+    check_understood(state)
+    simulated.come_to_rest(answer)
     return EpisodeResult(
         question=question,
         answer=drift.true_answer(answer),
@@ -213,41 +228,6 @@ def run_episode(
         space=space,
         drift=drift,
     )
-
-
-def _drive(
-    world: World,
-    responder: Responder | DummyResponder,
-    question: str,
-    settings: Settings,
-    on_tick: Callable[[float], None] | None,
-) -> VLMOutput | None:
-    while world.time <= settings.time_limit:
-        output = responder.respond(sense(world, question, settings))
-        obey(world, output)
-        if responder.is_done():
-            return output
-        if on_tick:
-            on_tick(world.time)
-        world.step(1 / settings.vlm_tick_hz)
-    return None
-
-
-def sense(world: World, question: str, settings: Settings) -> VLMInput:
-    return world.snapshot(round(world.time * settings.vlm_tick_hz), question)
-
-
-def obey(world: World, output: VLMOutput | None) -> None:
-    if isinstance(output, WaypointPathResponse):
-        world.command(output.waypoints[0].x, output.waypoints[0].y)
-
-
-def come_to_rest(world: World, answer: VLMOutput | None) -> None:
-    until = world.time + _SETTLING_SECONDS
-    if not isinstance(answer, WaypointPathResponse):
-        world.stop()
-    while not world.at_rest and world.time < until:
-        world.step(0.5)
 
 
 def check_understood(state: State) -> None:

@@ -13,49 +13,41 @@ from tests.grounding.test_solve import put
 from tests.prompts.situations import note
 from xiao_hei_vln.evals.cases import load_cases
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.parse import parse_question
-from xiao_hei_vln.mission.route import new_route
-from xiao_hei_vln.mission.workspace import Maps, Workspace
+from xiao_hei_vln.mission.clock import Clock
+from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.task import start_task
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.request import tool_schemas
 from xiao_hei_vln.policy.briefing import brief
+from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.render import Prompts
 
 
-def briefed(question, context, **state):
-    space = context.space
-    space.task = parse_question(question)
-    space.solution = solve(space.task, list(space.known.values()))
-    usual = {
-        "question": question,
-        "labels": space.task.nouns(),
-        "decisions": 28,
-        "due": "the viewpoint is reached",
-        "exhausted": False,
-        "route": new_route(len(space.task.steps)),
-        "tallies": [{"xy": [0, 0], "object_ids": []}],
-        "rationales": [],
-    }
-    return brief(usual | state, context)
+def knowing(question, *items, **state):
+    seen = Observations(Maps.empty((0, 0, 0.1)))
+    seen.known = {item.object_id: item for item in items}
+    space = Workspace(seen, {"question": question, "rationales": []})
+    usual = {"decisions": 28, "tallies": [{"xy": [0, 0], "object_ids": []}]}
+    return space.after(start_task(space, parse_question(question), 0.0), usual, state)
+
+
+def briefed(space):
+    return brief(space, Policy(settings(), None, Prompts(), Clock(600)))
 
 
 def test_the_model_is_told_of_the_likeliest_suspects_only():
     faint = [put(i, "cup", 0.1 * i - 0.7, 0, 0.75, confidence=0.04 * i) for i in (3, 4, 5, 6)]
-    space = Workspace(Maps.empty((0, 0, 0.1)))
-    space.known.update({item.object_id: item for item in [put(1, "table", 0, 0), *faint]})
-    space.known[2] = put(2, "cup", 0.2, 0, 0.75)
-    context = Context(settings(), None, None, Prompts(), space)
-    request = context.prompts.decision(briefed("How many cups are on the table?", context), [])
+    known = put(1, "table", 0, 0), *faint, put(2, "cup", 0.2, 0, 0.75)
+    space = knowing("How many cups are on the table?", *known)
+    request = Prompts().decision(briefed(space), [])
     assert len(space.solution.target.suspects) == 4
     assert re.findall(r"In doubt: id (\d), cup, chance 0", request.user) == ["6", "5"]
 
 
 def test_the_model_is_told_what_may_be_the_missing_thing_under_another_name():
-    space = Workspace(Maps.empty((0, 0, 0.1)))
-    space.known[7] = put(7, "picture", 3, 0, 1.4, size=(0.4, 0.03, 0.3), label_confidence=0.7)
-    context = Context(settings(), None, None, Prompts(), space)
-    request = context.prompts.decision(briefed("Find the calendar.", context), [])
+    picture = put(7, "picture", 3, 0, 1.4, size=(0.4, 0.03, 0.3), label_confidence=0.7)
+    request = Prompts().decision(briefed(knowing("Find the calendar.", picture)), [])
     assert "In doubt: id 7, picture" in request.user
 
 
@@ -81,19 +73,18 @@ def test_an_episode_in_the_house_fits_with_its_pictures(house):
 @pytest.mark.parametrize("copies", [1, 10])
 def test_the_text_stays_under_2000_tokens_with_every_object_known(house, copies):
     cases, scene = house
-    space = Workspace(Maps.empty((0, 0, 0.1)))
+    known = []
     for copy in range(copies):
         for item in scene.objects:
             box = Box(tuple(np.add(item.box.center, (60 * copy, 0, 0))), item.box.size)
-            space.known[len(space.known)] = replace(item, object_id=len(space.known), box=box)
-    context = Context(settings(), None, None, Prompts(), space)
+            known.append(replace(item, object_id=len(known), box=box))
     said = "view_count=12 running_total=12 action=explore. " + "The far side is still unseen. " * 3
     for case in cases:
         tallies = [{"xy": [i, 0], "object_ids": [0]} for i in range(28)]
         notes = [note(i, said, result=said).model_dump() for i in range(1, 29)]
-        situation = briefed(case.question, context, tallies=tallies, rationales=notes)
+        situation = briefed(knowing(case.question, *known, tallies=tallies, rationales=notes))
         situation.tools.append("go_to_viewpoint")
-        request = context.prompts.decision(situation, [np.zeros((640, 1920, 3), np.uint8)])
+        request = Prompts().decision(situation, [np.zeros((640, 1920, 3), np.uint8)])
         tools = json.dumps(tool_schemas(request.tools, strict=True))
         assert len(request.system + request.user + tools) / 3 < 2000
         assert "* id" in request.user and said.strip() in request.user

@@ -15,10 +15,11 @@ from PIL import Image
 from tests.graph.harness import COUNT, loop, robot, settings
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.graph.events import Decision, Look
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose, TerrainMap, VLMInput
-from xiao_hei_vln.mission.workspace import Maps, Workspace
+from xiao_hei_vln.mission.observations import Look, Maps, Observations
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Attempt, Receipt, SentImage
+from xiao_hei_vln.policy.decisions import Decision
 from xiao_hei_vln.prompts.situation import Note, Situation
 from xiao_hei_vln.runtime import journal
 from xiao_hei_vln.runtime.recorder import Recorder
@@ -37,7 +38,7 @@ class Driver:
     """Gives a Recorder the events of a robot that drives along x, with no graph."""
 
     def __init__(self, path, start=0.0):
-        self.seconds, self.space = start, Workspace(Maps.empty((0, 0, 0.1)))
+        self.seconds, self.space = start, Workspace(Observations(Maps.empty((0, 0, 0.1))))
         self.recorder = Recorder(RunFolder(path), lambda: self.seconds, [KEY])
 
     def tick(self, decide=False, said="Looking.", frame=None, sends=True):

@@ -9,12 +9,16 @@ from tests.replay.bag_writer import rows_of, write_bag
 from tests.replay.real_views import MODEL, PATIENCE, agree, posed_scene, sidecar
 from xiao_hei_vln.evals.cases import load_cases
 from xiao_hei_vln.evals.offline.predictors import Rules
-from xiao_hei_vln.evals.replay.survey import Survey
+from xiao_hei_vln.evals.replay.world import RecordedWorld
+from xiao_hei_vln.mission.replay import Replay
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector
 from xiao_hei_vln.ros.bags import Bag
 from xiao_hei_vln.ros.config import RosSettings
+from xiao_hei_vln.runtime import loop
+from xiao_hei_vln.runtime.responder import Offline, Responder
 from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.settings import Settings
 
 pytestmark = [pytest.mark.perception, pytest.mark.slow]
 
@@ -29,10 +33,13 @@ def test_a_bag_through_the_sidecar_gives_the_answers_of_the_pictures(data, tmp_p
     ]
 
     def answers(snapshots, detector):
-        survey = Survey(detector, posed.labels, posed.camera_offset, spacing=0)
-        survey.run(snapshots)
-        assert len(survey.space.looks) == 13
-        found = Scene("map", tuple(survey.space.known.values()))
+        settings = Settings(camera=",".join(map(str, posed.camera_offset)), time_limit=1e6)
+        offline = Offline(replay=Replay(spacing=0, labels=tuple(posed.labels)))
+        responder = Responder(settings, detector=detector, record=False, offline=offline)
+        world = RecordedWorld(snapshots, "", has_terrain=True, on_end=responder.end_recording)
+        loop.run(world, responder)
+        assert len(responder.workspace().looks) == 13
+        found = Scene("map", tuple(responder.workspace().known.values()))
         return [Rules().predict(case, found).prediction for case in cases]
 
     path = write_bag(tmp_path / "bag", rows_of(posed.snapshots()))

@@ -19,7 +19,7 @@ class Studio:
     def __init__(self, folder, saver=None, **limits):
         self.folder, self.saver = folder, saver or InMemorySaver()
         self.registry = Registry(folder, **limits)
-        self.graph = build_episode_graph(self.registry).compile(self.saver)
+        self.graph = build_episode_graph(self.registry, self.saver)
 
     def reloaded(self, **limits):
         """The same checkpoints and saves, and nothing live."""

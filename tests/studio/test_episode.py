@@ -53,7 +53,7 @@ def test_a_model_is_stepped_from_decision_to_decision(studio, cli, monkeypatch, 
 
     for values, request, note in zip(paused, seen[2:], end["rationales"][1:], strict=True):
         at = len(values["messages"])
-        system, prompt, call, result, floor = end["messages"][at - 3 : at + 2]
+        floor, system, prompt, call, result = end["messages"][at - 4 : at + 1]
         assert (system.text, prompt.text) == (request.system, request.user)
         assert (call.name, call.tool_calls[0]["name"]) == ("model", note["tool"])
         assert (result.text, result.tool_call_id) == (note["result"], call.tool_calls[0]["id"])
@@ -136,6 +136,9 @@ def test_an_episode_leaves_nothing_to_the_next_but_its_messages(studio):
         ({"scene": "generated:x"}, "generated:SEED"),
         ({"scene": ["flat"]}, "scene: "),
         ({"faults": "some"}, "none, field or robot"),
+        ({"fault": "field"}, "'fault' is not an input field"),
+        ({"run": "nowhere"}, "nowhere does not exist"),
+        ({"run": ".", "scene": "flat"}, "not both"),
         ({"seed": "one"}, "seed: "),
         ({"responder": "gpt"}, "responder: Input should be 'perception'"),
         ({"responder": "qwen"}, "XIAO_HEI_QWEN_VLLM_BASE_URL"),

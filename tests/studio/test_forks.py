@@ -1,18 +1,20 @@
 """Going back to a checkpoint, with and without the live objects."""
 
+import copy
 import itertools
 import json
 import shutil
 
 import numpy as np
 import pytest
+from langgraph.types import Command
 
 from tests.models.servers import ModelServer
 from tests.prompts.reader import read
 from tests.studio.harness import COUNT, Studio, thread, use_model
 from xiao_hei_vln.runtime.runs import pack, unpack
 from xiao_hei_vln.studio.moments import capture
-from xiao_hei_vln.studio.state import Setup, agent_view
+from xiao_hei_vln.studio.state import Setup
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,7 @@ def paused(recorded, tmp_path):
 
 def take(studio, checkpoint):
     values = checkpoint.values
-    return studio.registry.take(values["moment"], Setup.of(values), agent_view(values))
+    return studio.registry.take(values["moment"], Setup.of(values), values)[0]
 
 
 def index_of(arrays):
@@ -56,7 +58,7 @@ def test_a_rebuilt_simulation_is_saved_as_it_was_read(paused):
     studio, _, second = paused
     saved, again = unpack(studio.saved(second)), capture(take(studio, second))
     assert index_of(again) == index_of(saved)
-    assert np.array_equal(again["panorama"], saved["panorama"])
+    assert all(np.array_equal(again[name], saved[name]) for name in ("panorama", "tick"))
 
 
 def test_two_who_ask_for_one_moment_never_share_a_world(recorded):
@@ -64,9 +66,9 @@ def test_two_who_ask_for_one_moment_never_share_a_world(recorded):
     assert len(studio.registry) == 1
     live, rebuilt = take(studio, second), take(studio, second)
     assert live.world.state() == rebuilt.world.state()
-    live.world.step(1)
-    assert live.world.time == rebuilt.world.time + 1
-    assert live.context.space.maps is not rebuilt.context.space.maps
+    live.world.simulator.step(1)
+    assert live.world.simulator.time == rebuilt.world.simulator.time + 1
+    assert live.responder.workspace().maps is not rebuilt.responder.workspace().maps
 
 
 def test_live_simulations_and_saves_are_bounded(paused):
@@ -76,7 +78,7 @@ def test_live_simulations_and_saves_are_bounded(paused):
     one, other = take(studio, first), take(studio, first)
     names = {studio.registry.put(one), studio.registry.put(other)}
     assert len(studio.registry) == 1
-    assert one.context.cancelled and not other.context.cancelled
+    assert one.responder.context.clock.cancelled and not other.responder.context.clock.cancelled
     assert {path.stem for path in studio.folder.iterdir()} == names
     assert "Ask the question again" in studio.run(first.config).values["error"]
 
@@ -98,24 +100,75 @@ def test_an_edited_call_is_run_in_place_of_the_chosen_one(paused):
             {"call": {"tool": "go_to_viewpoint", "args": {"viewpoint_id": 9, "rationale": ""}}},
             "viewpoint_id must be from 1",
         ),
-        ({"call": "go"}, "a call is"),
+        ({"call": "go"}, "call: should be"),
         ({"question": "How many chairs are there?"}, "cannot change the question"),
-        ({"seed": 1}, "another scene, seed or fault"),
+        ({"seed": 1}, "cannot change the seed"),
+        ({"responder": "gemini"}, "GEMINI_API_KEY"),
+        ({"task": "???"}, "task: "),
+        ({"task": {"kind": "numerical"}}, "has a target"),
+        ({"task": {"kind": "numerical", "target": {"noun": "cup", "colour": "red"}}}, "colour"),
         ({"moment": "../elsewhere"}, "not the name of a save"),
     ],
 )
 def test_a_bad_edit_is_refused(paused, edit, cause):
     studio, first, _ = paused
-    assert cause in studio.run(studio.graph.update_state(first.config, edit)).values["error"]
+    stop = studio.run(studio.graph.update_state(first.config, edit))
+    assert cause in stop.interrupts[0].value["refused"]
+    assert stop.next == ("tools",) and not stop.values.get("error")
+
+
+@pytest.mark.parametrize("by_resuming", [False, True])
+def test_a_refused_edit_can_be_corrected(paused, by_resuming):
+    studio, first, _ = paused
+    wrong = {"call": {"tool": "commit_count", "args": {"value": -1}}}
+    stop = studio.run(studio.graph.update_state(first.config, wrong))
+    right = {"call": {"tool": "commit_count", "args": {"value": 3}}, "rationale": "I saw three."}
+    if by_resuming:
+        end = studio.run(thread("a"), Command(resume=right)).values
+    else:
+        end = studio.run(studio.graph.update_state(stop.config, right)).values
+    assert (end["answer"]["value"], end["answer"]["rationale"]) == (3, "I saw three.")
+    assert (end["rationales"][-1]["by"], end["rationale"]) == ("user", None)
+
+
+def test_the_policys_reason_is_not_logged_as_the_users(paused):
+    studio, first, _ = paused
+    call = first.values["call"]
+    edit = {"call": {**call, "args": {**call["args"], "viewpoint_id": 2}}}
+    stop = studio.run(studio.graph.update_state(first.config, edit), before=["simulate"])
+    assert stop.values["rationales"][-1]["rationale"] == "The user gave no reason."
+    assert stop.values["goal"]["xy"] == pytest.approx(first.values["viewpoints"][1]["xy"], abs=0.15)
+
+
+def test_an_edited_task_changes_the_answer(paused):
+    studio, first, _ = paused
+    task = copy.deepcopy(first.values["task"])
+    task["target"]["colors"] = ["white"]
+    edit = {"task": task, "rationale": "I meant the white ones."}
+    end = studio.run(studio.graph.update_state(first.config, edit)).values
+    note = end["rationales"][1]
+    assert (note["by"], note["tool"], note["rationale"]) == ("user", "set_task", edit["rationale"])
+    assert end["answer"]["value"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("node", ["classify", "perceive", "explore", "commit", "simulate"])
+def test_a_task_of_another_kind_can_be_given_as_a_sentence_before_any_node(tmp_path, node):
+    studio = Studio(tmp_path / "saves")
+    stop = studio.run(thread("a"), {"question": COUNT}, ["tools" if node == "simulate" else node])
+    if node == "simulate":
+        stop = studio.run(thread("a"), before=[node])
+    end = studio.run(studio.graph.update_state(stop.config, {"task": "Find the armchair."})).values
+    assert end["answer"]["label"] == "armchair"
 
 
 def test_a_damaged_or_newer_save_is_refused(paused):
     studio, first, second = paused
     studio.saved(first).write_bytes(studio.saved(first).read_bytes()[:1000])
     assert "cannot be read" in studio.run(first.config).values["error"]
-    newer = np.frombuffer(b'{"version": 2}', np.uint8)
+    newer = np.frombuffer(b'{"version": 9}', np.uint8)
     studio.saved(second).write_bytes(pack({"moment": newer}))
-    assert "version 2" in studio.run(second.config).values["error"]
+    assert "version 9" in studio.run(second.config).values["error"]
 
 
 def test_an_episode_goes_on_where_nothing_can_be_saved(tmp_path, caplog):
@@ -134,7 +187,7 @@ def test_every_checkpoint_can_be_forked(tmp_path):
     for checkpoint, following in itertools.pairwise(history[2:-1]):
         again = studio.reloaded().run(checkpoint.config, before=following.next)
         assert again.next == following.next
-        for name in ("sim_seconds", "pose", "goal", "call", "due"):
+        for name in ("sim_seconds", "pose", "goal", "call", "trigger"):
             assert again.values.get(name) == following.values.get(name)
     assert studio.reloaded().run(history[-2].config).values["answer"] == end["answer"]
 

@@ -15,15 +15,14 @@ from rich.console import Console
 from xiao_hei_vln.cli.narration import Narrator, plain, print_result
 from xiao_hei_vln.episode import EpisodeResult, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
+from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.language.parse import check_question
 from xiao_hei_vln.runtime.runs import (
     EPISODE,
     MAP,
-    SCENE_GRAPH,
     SESSION,
     RunFolder,
     SavedRun,
-    clear_run,
     dated_folder,
     read_json,
 )
@@ -101,12 +100,13 @@ def ask(
     scene = open_scene(setup.scene)
 
     @functools.cache
-    def open_folder() -> RunFolder:
-        if out and not saved:
-            clear_run(out)
-        folder = RunFolder(saved.path if saved else out or dated_folder(settings.vlm_log_dir))
-        folder.write_json(EPISODE, asdict(setup))
-        return folder
+    def folder() -> Path:
+        return saved.path if saved else out or dated_folder(settings.vlm_log_dir)
+
+    class KeepsSetup(Listener):
+        def started(self, folder: Path | None) -> None:
+            if folder:
+                RunFolder(folder, quiet=True).write_json(EPISODE, asdict(setup))
 
     with console.status("Starting") as status:
         result = run_episode(
@@ -116,9 +116,9 @@ def ask(
             faults=setup.faults,
             fault_scale=setup.fault_scale,
             seed=setup.seed,
-            run_dir=lambda: open_folder().path,
+            run_dir=folder,
             resume=saved,
-            listeners=[Narrator(console)],
+            listeners=[Narrator(console), KeepsSetup()],
             on_tick=lambda seconds: status.update(f"{seconds:.0f} simulated seconds"),
         )
     if result.answer is None:
@@ -126,11 +126,9 @@ def ask(
     if result.task and not result.space.looks:
         raise XiaoHeiError(result.answer.rationale)
     print_result(console, result)
-    folder = open_folder()
-    folder.write_json(SCENE_GRAPH, result.space.maps.objects.scene().to_dict())
-    if folder.write(MAP, result.map_png()):
-        console.print(plain(f"Map: {folder.path / MAP}", "dim"), soft_wrap=True)
-    return result, folder.path
+    if (folder() / MAP).is_file():
+        console.print(plain(f"Map: {folder() / MAP}", "dim"), soft_wrap=True)
+    return result, folder()
 
 
 def _stored_setup(run: Path) -> Setup:

@@ -6,9 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from xiao_hei_vln.episode import EpisodeResult
-from xiao_hei_vln.graph.events import Decision, Listener
+from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.policy.decisions import Decision
 
 
 def plain(text: str, style: str = "") -> Text:

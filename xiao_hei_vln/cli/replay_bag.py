@@ -1,4 +1,4 @@
-"""`xiao-hei replay` of a bag: map it, record that as a run, and answer a question from it."""
+"""`xiao-hei replay` of a bag: play it through the graph, and record that as a run."""
 
 from __future__ import annotations
 
@@ -14,20 +14,27 @@ from rich.console import Console
 
 from xiao_hei_vln.cli.narration import describe, plain
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.replay.survey import Survey
-from xiao_hei_vln.graph.perceive import SAME_PLACE
+from xiao_hei_vln.evals.replay.world import (
+    OutageWatch,
+    RecordedWorld,
+    check_seen,
+    replay_task,
+    with_time_for,
+)
 from xiao_hei_vln.language.lookalikes import detector_labels
-from xiao_hei_vln.language.parse import check_question, parse_question
+from xiao_hei_vln.language.parse import check_question
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import VLMInput
+from xiao_hei_vln.mission.looks import LOOKS
 from xiao_hei_vln.mission.map_picture import map_png
+from xiao_hei_vln.mission.replay import Replay
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
 from xiao_hei_vln.perception.detectors.inputs import check_labels
 from xiao_hei_vln.ros.bags import Bag
 from xiao_hei_vln.ros.config import load_ros_settings
-from xiao_hei_vln.runtime import runs
-from xiao_hei_vln.runtime.recorder import Recorder
+from xiao_hei_vln.runtime import loop, runs
+from xiao_hei_vln.runtime.responder import Offline, Responder
 from xiao_hei_vln.settings import load_settings
 
 # What is mapped when neither a question nor labels say.
@@ -49,9 +56,9 @@ def replay_bag(
 ) -> None:
     """Bad input is refused before a detector is loaded or anything is written."""
     question = None if question is None else check_question(question)
-    task = _task(question) if question else None
+    task = replay_task(question) if question else None
     names = _vocabulary(task, labels)
-    spacing = SAME_PLACE if spacing is None else spacing
+    spacing = LOOKS.same_place if spacing is None else spacing
     if not 0 <= spacing < math.inf:
         raise InputError(f"--spacing {spacing}: should be 0 metres or more")
     if out and (out.is_file() or out.suffix.lower() == ".rrd"):
@@ -66,36 +73,42 @@ def replay_bag(
         if model:
             stack.callback(model.close)
             model.wait_ready(_PATIENCE)
-        survey = Survey(
-            build_detector(settings, model),
-            names,
-            settings.camera_offset,
-            task=task,
-            spacing=spacing,
-            has_terrain="terrain" in bag.topics,
+        # The rules answer, whichever model draws the boxes.
+        by_rules = with_time_for(settings, bag.seconds).model_copy(update={"policy": "rules"})
+        responder = Responder(
+            by_rules,
+            detector=build_detector(settings, model),
+            listeners=[OutageWatch()],
+            offline=Offline(replay=Replay(spacing, tuple(names))),
         )
-        if out:
-            runs.clear_run(out)
-        folder = stack.enter_context(
-            closing(runs.RunFolder(out or runs.dated_folder(settings.vlm_log_dir)))
-        )
-        about = {"question": question or "", "bag": bag.path.name, "labels": names}
-        folder.write_json(runs.SESSION, {**about, "settings": settings.public()})
-        recorder = Recorder(folder, lambda: survey.seconds, settings.secrets())
-        survey.listeners.append(stack.enter_context(closing(recorder)))
+        stack.callback(responder.close)
         if model:
-            model.on_receipt = recorder.called_model
-        survey.run(_with_progress(bag.snapshots(settings.vlm_tick_hz), bag, survey, console))
+            model.on_receipt = responder.record_receipt
+        folder = runs.RunFolder(out or runs.dated_folder(settings.vlm_log_dir), quiet=True)
+        responder.record_in(folder.path)
+        responder.start_clock(0.0)
+        world = RecordedWorld(
+            _with_progress(bag.snapshots(settings.vlm_tick_hz), bag, responder, console),
+            question or "",
+            has_terrain="terrain" in bag.topics,
+            on_end=lambda: _finish(responder),
+        )
+        answer = loop.run(world, responder)
+        space = responder.workspace()
 
-    scene = survey.space.maps.objects.scene().to_dict()
+    session = folder.path / runs.SESSION
+    if session.is_file():
+        about = {"bag": bag.path.name, "labels": names}
+        folder.write_json(runs.SESSION, runs.read_json(session) | about)
+    scene = space.maps.objects.scene().to_dict()
     tally = Counter(item["label"] for item in scene["objects"]).most_common()
     found = ", ".join(f"{label} {count}" for label, count in tally) or "no object"
-    console.print(plain(f"From {len(survey.space.looks)} images: {found}"), soft_wrap=True)
-    if folder.write(runs.MAP, map_png(survey.space, (question or bag.path.name)[:200])):
+    console.print(plain(f"From {len(space.looks)} images: {found}"), soft_wrap=True)
+    if answer is None:
+        folder.write(runs.MAP, map_png(space, bag.path.name[:200]))
+    if (folder.path / runs.MAP).is_file():
         console.print(plain(f"Scene graph and map: {folder.path}", "dim"), soft_wrap=True)
-    answer = survey.answer() if task else None
     if answer:
-        folder.write_json(runs.ANSWER, {"answer": answer.model_dump(), "seconds": survey.seconds})
         console.print(plain(f"Answer: {describe(answer)}", "bold green"), soft_wrap=True)
         console.print(plain(f"Why: {answer.rationale}"), soft_wrap=True)
     if task and task.unparsed:
@@ -105,7 +118,7 @@ def replay_bag(
             "type": task.kind if task else None,
             "answer": answer.model_dump(mode="json") if answer else None,
             "unparsed": task.unparsed if task else [],
-            "images": len(survey.space.looks),
+            "images": len(space.looks),
             "labels": names,
             "scene_graph": scene,
             "run_dir": str(folder.path),
@@ -113,15 +126,13 @@ def replay_bag(
         print(json.dumps(result))
 
 
+def _finish(responder: Responder) -> None:
+    check_seen(responder.workspace())
+    responder.end_recording()
+
+
 def _holds_bag(source: Path) -> bool:
     return source.is_dir() or (source.parent / "metadata.yaml").is_file()
-
-
-def _task(question: str) -> Task:
-    task = parse_question(question)
-    if task.kind == "instruction_following":
-        raise InputError("a bag cannot be driven; ask for a count or for an object")
-    return task
 
 
 def _vocabulary(task: Task | None, labels: Sequence[str]) -> list[str]:
@@ -133,10 +144,10 @@ def _vocabulary(task: Task | None, labels: Sequence[str]) -> list[str]:
 
 
 def _with_progress(
-    snapshots: Iterator[VLMInput], bag: Bag, survey: Survey, console: Console
+    snapshots: Iterator[VLMInput], bag: Bag, responder: Responder, console: Console
 ) -> Iterator[VLMInput]:
     with console.status("Reading the bag") as status:
         for snapshot in snapshots:
-            used = len(survey.space.looks)
+            used = len(responder.workspace().looks)
             status.update(f"{snapshot.seconds:.0f} of {bag.seconds:.0f} s, {used} images used")
             yield snapshot

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from xiao_hei_vln.detection import Detector
-from xiao_hei_vln.graph.events import Listener, Look
-from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput
-from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.models.client import ModelClient
-from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.graph.events import Listener
+from xiao_hei_vln.messages import QuestionType, VLMInput
+from xiao_hei_vln.mission.clock import Clock
+from xiao_hei_vln.mission.observations import Observations
+from xiao_hei_vln.mission.replay import Replay
+from xiao_hei_vln.mission.state import MissionState
+from xiao_hei_vln.mission.workspace import Memo, Workspace
 from xiao_hei_vln.navigation.follower import Status
-from xiao_hei_vln.prompts.render import Prompts
-from xiao_hei_vln.prompts.situation import Situation
+from xiao_hei_vln.policy.decisions import Decision
+from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.settings import Settings
-
-# Time kept back before the limit, for the robot to stop and the answer to be delivered.
-DEADLINE_MARGIN = 5.0
 
 
 @dataclass(frozen=True)
@@ -29,69 +27,40 @@ class Tick:
         snapshots: The newest comes last, after those that arrived while the graph was busy.
         seconds: Since the question's clock started.
         leg: The serial of the leg that `status` speaks of.
+        ended: The recording has no more to show.
     """
 
     snapshots: Sequence[VLMInput] = ()
     seconds: float = 0.0
-    leg: int = 0
+    leg: int | None = None
     status: Status = "idle"
-    began: float = field(default_factory=time.monotonic)
+    ended: bool = False
 
 
 @dataclass
 class Context:
-    """One question's means.
+    """One question's means. Nodes pass nothing to each other through it.
 
     Attributes:
-        call_seconds: What a detector or model call costs in simulated time. None uses the wall.
-        best: The answer that the deadline guard gives if it has to.
-        cancelled: Nobody wants this question's result any more.
+        replay: Set when the snapshots come from a recording.
+        decisions: This tick's, which the listeners hear of only if it succeeds.
     """
 
     settings: Settings
     detector: Detector
-    model: ModelClient | None
-    prompts: Prompts
-    space: Workspace
-    listeners: list[Listener] = field(default_factory=list)
-    call_seconds: float | None = None
-    simulated_pixels: bool = False
+    policy: Policy
+    clock: Clock
+    observations: Observations
+    replay: Replay | None = None
     kind_hint: QuestionType | None = None
+    listeners: list[Listener] = field(default_factory=list)
     tick: Tick = field(default_factory=Tick)
-    calls: int = 0
-    look: Look | None = None
-    look_failed_at: float | None = None
-    situation: Situation | None = None
-    receipt: Receipt | None = None
-    best: VLMOutput | None = None
-    cancelled: bool = False
+    decisions: list[Decision] = field(default_factory=list)
+    memo: Memo = field(default_factory=Memo)
 
     def begin(self, tick: Tick) -> None:
-        self.tick, self.calls = tick, 0
+        self.tick, self.decisions = tick, []
+        self.clock.begin_tick(tick.seconds)
 
-    def now(self) -> float:
-        """Seconds since the question's clock started, counting what this invoke has spent."""
-        if self.call_seconds is None:
-            return self.tick.seconds + time.monotonic() - self.tick.began
-        return self.tick.seconds + self.calls * self.call_seconds
-
-    @property
-    def deadline(self) -> float:
-        limit = self.settings.time_limit
-        return limit - min(DEADLINE_MARGIN, limit / 5)
-
-    def spend_call(self, share: float) -> None:
-        """Announce a detector or model call, which may take this share of the time that is left."""
-        if self.model:
-            self.model.allow(share * max(self.deadline - self.now(), 0))
-        self.calls += 1
-
-    @property
-    def shows_images(self) -> bool:
-        """Rendered boxes would mislead a model, so it sees them only when that is asked for."""
-        show = self.settings.show_images
-        return not self.simulated_pixels if show is None else show
-
-    @property
-    def model_is_warming(self) -> bool:
-        return self.model is not None and self.model.state() == "warming"
+    def workspace(self, state: MissionState) -> Workspace:
+        return Workspace(self.observations, state, self.memo)

@@ -2,42 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput, VLMOutput
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.messages import VLMInput, VLMOutput
+from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
-from xiao_hei_vln.prompts.situation import Note, Situation
-
-if TYPE_CHECKING:
-    from xiao_hei_vln.graph.state import State
-
-
-@dataclass(frozen=True)
-class Look:
-    """One panorama that the detector has seen."""
-
-    seconds: float
-    frame: ImageFrame
-    pose: OdomPose
-    detections: Sequence[Detection]
-
-
-@dataclass(frozen=True)
-class Decision:
-    """A tool call and what came of it. A classification has no situation."""
-
-    note: Note
-    situation: Situation | None
-    receipt: Receipt | None
-    look: Look | None
+from xiao_hei_vln.policy.decisions import Decision
 
 
 class Listener:
     """Override what is of interest. Live, all but `answered` are called on the worker thread."""
+
+    def started(self, folder: Path | None) -> None:
+        """A question has begun, and is recorded in this folder."""
 
     def looked(self, look: Look, space: Workspace) -> None:
         """The detector ran."""
@@ -46,7 +25,7 @@ class Listener:
         """A model was called, for a decision or for boxes."""
 
     def decided(self, decision: Decision, space: Workspace) -> None:
-        """A tool ran."""
+        """A tool ran, and its tick has succeeded."""
 
     def ticked(self, snapshot: VLMInput, state: State, space: Workspace) -> None:
         """An invoke of the graph ended."""

@@ -4,96 +4,110 @@ from __future__ import annotations
 
 from langgraph.runtime import Runtime
 
-from xiao_hei_vln.graph.commit import best_answer
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.perceive import has_looked_here
-from xiao_hei_vln.graph.state import State, merged
-from xiao_hei_vln.graph.tools import save_point
-from xiao_hei_vln.mission.goals import Update, halt, head_for_next_step
-from xiao_hei_vln.mission.interest import labels_to_search_by, offer_views
-from xiao_hei_vln.mission.progress import STEP_MET, basis, check_progress
+from xiao_hei_vln.graph.state import State, save_point
+from xiao_hei_vln.mission.answers import best_answer
+from xiao_hei_vln.mission.budget import is_out_of_time
+from xiao_hei_vln.mission.goals import head_for_next_step
+from xiao_hei_vln.mission.interest import labels_to_search_by, offer_viewpoints
+from xiao_hei_vln.mission.looks import has_looked_here
+from xiao_hei_vln.mission.progress import check_progress, evidence
+from xiao_hei_vln.mission.replay import watch_recording
+from xiao_hei_vln.mission.state import Trigger, Update, merged, triggered
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.briefing import brief
 from xiao_hei_vln.policy.counting import tally_here
-from xiao_hei_vln.policy.model import ask_for_move
-
-# How long to stand blind before answering from what was seen earlier.
-_BLIND_PATIENCE = 60.0
-_SECONDS_A_STEP = 30.0
-_MOST_DECISIONS = 200
 
 
-def explore(state: State, runtime: Runtime[Context]) -> Update:
+def explore(state: State, runtime: Runtime[Context]) -> State:
     context = runtime.context
-    update = monitor(state, context)
+    update = merged(State(), _monitor(state, context))
     state = merged(state, update)
-    return update | decide(state, context) if is_ready_to_decide(state, context) else update
+    return merged(update, _decide(state, context)) if _is_ready(state, context) else update
 
 
-def monitor(state: State, context: Context) -> Update:
-    """The part of `explore` that runs on every tick. It calls no model."""
-    update = {} if state["due"] and not state["goal"] else check_progress(state, context)
-    if not state["exhausted"] and _is_out_of_time(merged(state, update), context):
-        update |= {"exhausted": True, "due": "the budget is exhausted", "due_at": context.now()}
+def would_decide(state: State, context: Context) -> bool:
+    """Whether `explore` would reach a decision in this tick. Asking changes nothing."""
+    return _is_ready(merged(state, _monitor(state, context)), context)
+
+
+def _monitor(state: State, context: Context) -> Update:
+    """The part that runs on every tick. It calls no model."""
+    space, tick, now = context.workspace(state), context.tick, context.clock.now()
+    if context.replay:
+        return watch_recording(space, ended=tick.ended, now=now)
+    status = tick.status if space.leg and space.leg.serial == tick.leg else "driving"
+    update = check_progress(space, status, has_image=tick.snapshots[-1].image is not None, now=now)
+    if not state["exhausted"] and is_out_of_time(space.after(update), context.settings, now):
+        return merged(update, {"exhausted": True}, triggered(Trigger.EXHAUSTED, now))
     return update
 
 
-def is_ready_to_decide(state: State, context: Context) -> bool:
+def _is_ready(state: State, context: Context) -> bool:
     """A decision waits for the look from where the robot has stopped, and for its boxes."""
-    space = context.space
-    if not state["due"] or context.cancelled or state.get("digesting"):
+    space = context.workspace(state)
+    if not state["trigger"] or state.get("ticks_to_settle"):
         return False
     if space.task is None:
-        return not state["provisional"] or state["exhausted"]
+        return not context.replay and (not state["provisional"] or state["exhausted"])
     if state["exhausted"]:
         return bool(space.looks)  # blind, the robot may as well wait for the deadline
+    if context.replay:  # the last decision is kept for the end of the recording
+        return bool(space.looks) and state["decisions"] + 1 < context.policy.most_decisions
     return space.maps.floor.floor_z is not None and bool(state["goal"] or has_looked_here(space))
 
 
-def decide(state: State, context: Context) -> Update:
-    space, task = context.space, context.space.task
-    if task is None:
-        return _give_up(state, context, "The question names no object")
-    last_tick = context.settings.qwen_max_ticks if context.model else _MOST_DECISIONS
-    update: Update = {"exhausted": state["exhausted"] or state["decisions"] + 1 >= last_tick}
-    space.views = (
-        [] if update["exhausted"] else offer_views(state, space, context.settings.exploration)
-    )
-    if context.settings.exploration != "sweep":
-        update["labels"] = labels_to_search_by(state, space)
-    if task.kind == "numerical":
-        update["tallies"] = tally_here(state, space)
-    state = merged(state, update)
-    situation = brief(state, context)
+def _decide(state: State, context: Context) -> State:
+    space, policy = context.workspace(state), context.policy
+    if space.task is None:
+        return _give_up(space, context, "The question names no object")
+
+    update = merged(State(), _gather_evidence(space, context))
+    space = space.after(update)
+    situation = brief(space, policy)
     by_rules = rules.decide(situation)
 
-    if by_rules and by_rules.name == "follow_route" and state["due"] == STEP_MET:
+    if by_rules and by_rules.name == "follow_route" and state["trigger"] == Trigger.STEP_MET:
         # The route was decided on already, and nothing speaks against its next step.
-        update |= head_for_next_step(space, state["route"]) | save_point(context)
-        due = None if update["goal"] else "no step is left that can be driven"
-        return update | {"due": due, "basis": basis(merged(state, update), space)}
-    if context.model_is_warming and not state["exhausted"]:
+        return merged(update, _drive_on(space), save_point(context.tick.seconds))
+    if policy.is_warming and not space.state["exhausted"]:
         if by_rules is None or by_rules.name != "go_to_viewpoint":
-            return update | halt(space)  # never answer over the head of a model that is on its way
+            return merged(update, {"goal": None})  # never answer for a model that is on its way
         by_rules.args["rationale"] += " The model is warming up."
-    call, asked = ask_for_move(state, context, situation, by_rules)
-    if call is None:
-        return update | asked | _give_up(state, context, "Nothing that fits was found")
-    return update | asked | {"call": call}
 
-
-def _give_up(state: State, context: Context, reason: str) -> Update:
-    return {"proposal": best_answer(state, context, reason).model_dump(), "due": None}
-
-
-def _is_out_of_time(state: State, context: Context) -> bool:
-    settings, space, now = context.settings, context.space, context.now()
-    steps_left = len(state["route"]["picks"]) - state["route"]["done"]
-    reserve = min(
-        max(0.2 * settings.time_limit, _SECONDS_A_STEP * steps_left), 0.6 * settings.time_limit
+    choice = policy.choose_move(space, situation, by_rules)
+    if choice.call is None:
+        return merged(
+            update, choice.update, _give_up(space, context, "Nothing that fits was found")
+        )
+    chosen = State(
+        call=choice.call,
+        situation=situation.model_dump(mode="json"),
+        receipt=choice.receipt.model_dump(mode="json") if choice.receipt else None,
     )
-    blind = state["due"] and not state["goal"] and space.looks and not has_looked_here(space)
-    gave_up_waiting = bool(blind) and now > state["due_at"] + _BLIND_PATIENCE
-    return gave_up_waiting or now >= min(
-        settings.exploration_max_seconds, settings.time_limit - reserve
-    )
+    return merged(update, choice.update, chosen)
+
+
+def _gather_evidence(space: Workspace, context: Context) -> Update:
+    """The viewpoints on offer, the labels to search by, and this place's tally."""
+    state, strategy = space.state, context.settings.exploration
+    exhausted = state["exhausted"] or state["decisions"] + 1 >= context.policy.most_decisions
+    update: Update = {"exhausted": exhausted, "viewpoints": []}
+    if not exhausted:
+        update |= offer_viewpoints(space, strategy)
+    if strategy != "sweep" and not context.replay:
+        update["labels"] = labels_to_search_by(space)
+    if space.task and space.task.kind == "numerical":
+        update["tallies"] = tally_here(space)
+    return update
+
+
+def _drive_on(space: Workspace) -> Update:
+    update = head_for_next_step(space, space.state["route"])
+    update["trigger"] = None if update["goal"] else Trigger.NO_STEP_LEFT.value
+    return merged(update, {"evidence_at_decision": evidence(space.after(update))})
+
+
+def _give_up(space: Workspace, context: Context, reason: str) -> State:
+    return {"proposal": best_answer(space, reason, context.kind_hint).model_dump(), "trigger": None}

@@ -12,11 +12,11 @@ from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.explore import explore
 from xiao_hei_vln.graph.perceive import perceive
 from xiao_hei_vln.graph.state import State, TickInput
-from xiao_hei_vln.graph.tools import act
+from xiao_hei_vln.graph.tools import tools
 
 
 def route_start(state: State) -> Literal["classify", "perceive"]:
-    return "classify" if "task" not in state or state["provisional"] else "perceive"
+    return "classify" if state.get("provisional", True) else "perceive"
 
 
 def route_explore(state: State) -> Literal["tools", "commit", "__end__"]:
@@ -28,7 +28,7 @@ def route_explore(state: State) -> Literal["tools", "commit", "__end__"]:
 def route_tools(state: State) -> Literal["explore", "commit", "__end__"]:
     if state.get("proposal"):
         return "commit"
-    return "explore" if state["due"] else "__end__"
+    return "explore" if state["trigger"] else "__end__"
 
 
 def build_graph() -> StateGraph[State, Context, TickInput, State]:
@@ -36,7 +36,7 @@ def build_graph() -> StateGraph[State, Context, TickInput, State]:
     graph.add_node("classify", classify)
     graph.add_node("perceive", perceive)
     graph.add_node("explore", explore)
-    graph.add_node("tools", act)
+    graph.add_node("tools", tools)
     graph.add_node("commit", commit)
     graph.add_conditional_edges(START, route_start)
     graph.add_edge("classify", "perceive")

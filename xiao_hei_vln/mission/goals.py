@@ -3,39 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, NotRequired
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.mission.route import Route, path_to_next_step, settle_for_here
-from xiao_hei_vln.mission.workspace import Workspace, places
+from xiao_hei_vln.mission.legs import leg_as_json
+from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.route import path_to_next_step, settle_for_here
+from xiao_hei_vln.mission.state import Goal, Route, Update
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.caution import first_pause
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import FORBIDDEN
 from xiao_hei_vln.scene_graph import SceneObject
 
-Update = dict[str, Any]
-
 _LIDAR_TOP = math.radians(17)  # straight ahead; the scanner is tilted, and sees higher behind
-
-
-class Goal(TypedDict):
-    """Where the robot is driving.
-
-    Attributes:
-        object_ids: What it will look at, or the step's objects.
-        pausing: The leg ends early, for a look. The robot then goes on with no new decision.
-    """
-
-    kind: Literal["viewpoint", "step"]
-    xy: list[float]
-    object_ids: list[int]
-    step: int
-    setbacks: int
-    insisted: bool
-    pausing: NotRequired[bool]
 
 
 def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) -> Goal | None:
@@ -56,15 +38,13 @@ def head_for_next_step(space: Workspace, route: Route, *, insist: bool = False) 
             break
         path = path_to_next_step(route, space, insist)
         if path is not None:
-            about = {"kind": "step", "object_ids": route["picks"][step], "step": step}
-            return {"goal": {**_set_out(space, path), **about}, "route": route}
+            goal, ids = _set_out(space, path), route["picks"][step]
+            return {
+                "goal": {**goal, "kind": "step", "object_ids": ids, "step": step},
+                "route": route,
+            }
         route = settle_for_here(route, space)
-    return {**halt(space), "route": route}
-
-
-def halt(space: Workspace) -> Update:
-    _set_leg(space, np.empty((0, 2)))
-    return {"goal": None}
+    return {"goal": None, "route": route}
 
 
 def _set_out(
@@ -75,10 +55,12 @@ def _set_out(
     unsure = [space.known[object_id].box for object_id in ids] if doubtful else None
     floor, looks = space.maps.floor, places(space.looks)
     pause = first_pause(path, floor, looks, space.keep_outs(), unsure)
+    # The follower sees only the last leg of a tick, so the tick's time tells legs apart.
+    serial = round(space.state["seconds"] * 100)
     if pause is None:
-        _set_leg(space, path, heading, slack)
+        leg = Leg(serial, path, heading, space.keep_outs(), slack)
     else:
-        _set_leg(space, path[: pause + 1])
+        leg = Leg(serial, path[: pause + 1], keep_outs=space.keep_outs())
     x, y = (round(value, 2) for value in path[-1].tolist())
     return Goal(
         kind="viewpoint",
@@ -88,14 +70,8 @@ def _set_out(
         setbacks=0,
         insisted=False,
         pausing=pause is not None,
+        leg=leg_as_json(leg),
     )
-
-
-def _set_leg(
-    space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
-) -> None:
-    serial = space.leg.serial + 1 if space.leg else 1
-    space.leg = Leg(serial, path, heading, space.keep_outs(), slack)
 
 
 def _heading_for(item: SceneObject, xy: Vec2, floor_z: float) -> float:

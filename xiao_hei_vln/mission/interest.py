@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.language.lexicon import SAME, landmarks_for, noun_match, size_of
+from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.state import Offer, Update
 from xiao_hei_vln.mission.subjects import NO_FIT, worth_a_look
-from xiao_hei_vln.mission.workspace import Workspace, places
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.viewpoints import HALF_VALUE_COST, Focus, Interest, View, best_views
 from xiao_hei_vln.settings import Strategy
-from xiao_hei_vln.tools.perception import MAX_LABELS
 
+MAX_LABELS = 24  # that the detector is asked for
 # The worth of one square metre of unseen surface, where 1 repays a short drive.
 _LOST = 3.0  # nothing found so far fits
 _FOCUS = 5.0  # a match there would change the answer
@@ -30,28 +31,45 @@ _FIRST_PASS = 1.6  # a first search skims each room, and a second goes nearer
 _PATIENCE = 150.0  # seconds after which doubts count half; a missing noun always counts in full
 
 
-def offer_views(state: State, space: Workspace, strategy: Strategy) -> list[View]:
+def offer_viewpoints(space: Workspace, strategy: Strategy) -> Update:
     """The best places to look from next."""
-    looks, tried = places(space.looks), places(space.tried + space.looks[: space.searched])
+    searched = space.state.get("searched", 0)
+    looks, tried = (
+        places(space.looks),
+        places([*space.state.get("tried", ()), *space.looks[:searched]]),
+    )
     if strategy == "sweep" or space.task is None:
-        return best_views(space.planner(), Interest(anywhere=_LOST), looks, tried)
-    parts = _parts_in_play(state, space)
-    patience = 1 / (1 + (state["seconds"] / _PATIENCE) ** 2)
+        return _offered(best_views(space.planner(), Interest(anywhere=_LOST), looks, tried))
+    parts = _parts_in_play(space)
+    patience = 1 / (1 + (space.state["seconds"] / _PATIENCE) ** 2)
     interest = _interest(parts, space, patience)
-    views = best_views(space.planner(), interest, looks[space.searched :], tried)
+    views = best_views(space.planner(), interest, looks[searched:], tried)
     spent = not views or views[0].value < 1
-    if spent and not space.searched and any(_is_lost(part, space) for part, _ in parts):
+    if spent and not searched and any(_is_lost(part, space) for part, _ in parts):
         # A detector misses small things from one place and finds them from the next.
-        space.searched = len(space.looks) - 1
-        interest = _interest(parts, space, patience)
-        views = best_views(space.planner(), interest, looks[-1:], looks)
-    return views
+        again: Update = {"searched": len(space.looks) - 1}
+        interest = _interest(parts, space.after(again), patience)
+        return {**again, **_offered(best_views(space.planner(), interest, looks[-1:], looks))}
+    return _offered(views)
 
 
-def labels_to_search_by(state: State, space: Workspace) -> list[str]:
+def _offered(views: Sequence[View]) -> Update:
+    offers = [
+        Offer(
+            xy=[float(value) for value in view.xy],
+            value=float(view.value),
+            purpose=view.purpose,
+            object_id=view.subject.object_id if view.subject else None,
+        )
+        for view in views
+    ]
+    return {"viewpoints": offers}
+
+
+def labels_to_search_by(space: Workspace) -> list[str]:
     """The detector's labels. A search that drags on adds the landmarks of the likely rooms."""
-    labels = state["labels"]
-    if state["decisions"] < 2:
+    labels = space.state["labels"]
+    if space.state["decisions"] < 2:
         return labels
     missing = [noun for part in space.solution.parts for noun in part.missing]
     new = [
@@ -62,7 +80,7 @@ def labels_to_search_by(state: State, space: Workspace) -> list[str]:
     return [*labels, *new[: max(MAX_LABELS - len(labels), 0)]]
 
 
-def _parts_in_play(state: State, space: Workspace) -> list[tuple[Grounding, float]]:
+def _parts_in_play(space: Workspace) -> list[tuple[Grounding, float]]:
     """Each with the weight of its doubts.
 
     Later steps can wait, since the drive may reveal them. So can keep-outs: one that lies on the
@@ -71,7 +89,7 @@ def _parts_in_play(state: State, space: Workspace) -> list[tuple[Grounding, floa
     solution = space.solution
     if solution.target:
         return [(solution.target, 1.0)]
-    done = state["route"]["done"]
+    done = space.state["route"]["done"]
     return [
         *((part, _SETTLED) for part in solution.steps[:done]),
         *((part, _ON_ROUTE) for part in solution.steps[done : done + 1]),
@@ -132,7 +150,7 @@ def _reach(part: Grounding, space: Workspace) -> float:
     """Judged by the smallest thing that is sought, or that the phrase has been found to name."""
     if part.missing:
         least = min(size.least if (size := size_of(noun)) else _SMALL for noun in part.missing)
-        skim = least >= 0.1 and not space.searched
+        skim = least >= 0.1 and not space.state.get("searched")
         return min(max(least / (2 * _SMALL), _FIRST_PASS if skim else 1.0), 2.0)
     if _is_lost(part, space) or not part.chosen or part.chosen[0].score < _POOR_FIT:
         return 1.0

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xiao_hei_vln.mission.workspace import Workspace, places
+from xiao_hei_vln.messages import VLMOutput
+from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.zones import Gap
 
 if TYPE_CHECKING:
@@ -41,6 +43,14 @@ def map_png(
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", metadata={"Software": None})
     return buffer.getvalue()
+
+
+def answer_png(space: Workspace, answer: VLMOutput | None) -> bytes:
+    """The map under its question, with the answer's objects highlighted."""
+    picked = [i for ids in space.state["route"]["picks"] for i in ids] if space.task else []
+    if answer and answer.kind == "object_reference":
+        picked = [answer.object_id]
+    return map_png(space, space.state.get("question", "")[:200], picked or None)
 
 
 def _draw_floor(axes: Axes, space: Workspace) -> None:
@@ -103,6 +113,7 @@ def _draw_motion(axes: Axes, space: Workspace) -> None:
     axes.plot(
         *track[-1], marker=(3, 0, yaw - 90), ms=12, color="black", ls="", label="robot", zorder=8
     )
-    for number, view in enumerate(space.views if space.leg and len(space.leg.path) else (), 1):
-        axes.text(*view.xy, f"V{number}", ha="center", va="center", color="#862e9c", weight="bold")
+    for number, offer in enumerate(space.state.get("viewpoints", ()), 1):
+        x, y = offer["xy"]
+        axes.text(x, y, f"V{number}", ha="center", va="center", color="#862e9c", weight="bold")
     axes.legend(loc="upper right", fontsize=7, markerscale=0.7)

@@ -6,87 +6,89 @@ import math
 
 import numpy as np
 
-from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.perceive import JUST_LOOKED, has_looked_here
-from xiao_hei_vln.graph.state import State
-from xiao_hei_vln.mission.goals import Goal, Update, halt, head_for_next_step, head_for_viewpoint
+from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
+from xiao_hei_vln.mission.looks import LOOKS, has_looked_here
 from xiao_hei_vln.mission.route import NEAR_ENOUGH, settle_for_here
+from xiao_hei_vln.mission.state import Goal, Trigger, Update, merged, triggered
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.navigation.follower import Status
 from xiao_hei_vln.navigation.planner import is_blocked
 
-STEP_MET = "a step has been met"
 # A stall counts 4 and a fresh obstacle 1. At this many, a goal is given up.
 _GIVE_UP = {"viewpoint": 8, "step": 24}
 _WORTH_ANOTHER_TRY = 1.35
 
 
-def check_progress(state: State, context: Context) -> Update:
-    """Replan the current goal if need be, or set `due` to the reason for a decision."""
-    space, goal = context.space, state["goal"]
-    if goal is None or space.leg is None:
+def check_progress(space: Workspace, status: Status, *, has_image: bool, now: float) -> Update:
+    """Replan the goal if need be, or trigger a decision. `status` is the follower's on its leg."""
+    state, goal = space.state, space.state["goal"]
+    if goal is None:
         return {}
-    status = context.tick.status if context.tick.leg == space.leg.serial else "driving"
-
-    def due(reason: str, update: Update | None = None) -> Update:
-        return {
-            **(halt(space) if update is None else update),
-            "due": reason,
-            "due_at": context.now(),
-        }
-
-    route, paused = state["route"], status == "arrived" and goal.get("pausing")
+    paused = status == "arrived" and goal["pausing"]
     if paused:
         status = "driving"
+
+    has_news = evidence(space) != state["evidence_at_decision"]
     if goal["kind"] == "step":
+        route = state["route"]
         last = route["done"] == len(route["picks"])
         if route["done"] > goal["step"] and (not last or status != "driving"):
-            return due(STEP_MET, None if last else {})
-        if basis(state, space) != state["basis"]:
-            return due("the route's objects have changed", {})
+            return _stop(Trigger.STEP_MET, now) if last else triggered(Trigger.STEP_MET, now)
+        if has_news:
+            return triggered(Trigger.ROUTE_CHANGED, now)
     elif status == "arrived":
-        return due("the viewpoint is reached")
-    elif basis(state, space) != state["basis"]:
-        return due("new evidence", {})
+        return _stop(Trigger.ARRIVED, now)
+    elif has_news:
+        return triggered(Trigger.NEW_EVIDENCE, now)
 
     ahead = _path_ahead(space)
+    stall: Update = {}
     if status == "stalled":
-        x, y = ahead[min(3, len(ahead) - 1)].tolist()
-        space.add_snag((x, y))
+        stall["stall_points"] = [ahead[min(3, len(ahead) - 1)].tolist()]
     elif paused:
-        if _awaits_look(state, context):
+        if has_image and _awaits_look(space, now):
             return {}
     elif status == "driving" and not _is_outdated(goal, space, ahead):
         return {}
     setbacks = goal["setbacks"] + (0 if paused else 1 if status == "driving" else 4)
-
+    space, goal = space.after(stall), {**goal, "setbacks": setbacks}
     if goal["kind"] == "viewpoint":
-        subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
-        fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject)
-        if fresh is None or setbacks >= _GIVE_UP["viewpoint"]:
-            return due("the viewpoint cannot be reached")
-        return {"goal": {**fresh, "setbacks": setbacks}}
+        return merged(stall, _replan_viewpoint(space, goal, now))
+    return merged(stall, _replan_step(space, goal, status, now))
 
+
+def _stop(trigger: Trigger, now: float) -> Update:
+    return {"goal": None, **triggered(trigger, now)}
+
+
+def _replan_viewpoint(space: Workspace, goal: Goal, now: float) -> Update:
+    subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
+    fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject)
+    if fresh is None or goal["setbacks"] >= _GIVE_UP["viewpoint"]:
+        return _stop(Trigger.UNREACHABLE, now)
+    return {"goal": {**fresh, "setbacks": goal["setbacks"]}}
+
+
+def _replan_step(space: Workspace, goal: Goal, status: Status, now: float) -> Update:
     # The robot is at the end of its path and not near enough. One try at a nook may get it there.
     short = status == "arrived" and _metres_to_step(goal, space) > _WORTH_ANOTHER_TRY
     insist = status == "driving" if goal["insisted"] else short
-    update = head_for_next_step(space, route, insist=insist)
-    if update["goal"] is None:
-        return due(STEP_MET, update)
-    no_nearer = status == "arrived" and (
-        not short or math.dist(update["goal"]["xy"], space.xy) < 0.5
-    )
-    if (no_nearer and not insist) or setbacks >= _GIVE_UP["step"]:
-        return due(STEP_MET, {**halt(space), "route": settle_for_here(update["route"], space)})
-    retried = {"setbacks": setbacks, "insisted": insist or goal["insisted"]}
-    return {**update, "goal": {**update["goal"], **retried}}
+    update = head_for_next_step(space, space.state["route"], insist=insist)
+    if (fresh := update["goal"]) is None:
+        return merged(update, _stop(Trigger.STEP_MET, now))
+    no_nearer = status == "arrived" and (not short or math.dist(fresh["xy"], space.xy) < 0.5)
+    if (no_nearer and not insist) or goal["setbacks"] >= _GIVE_UP["step"]:
+        return {"route": settle_for_here(update["route"], space), **_stop(Trigger.STEP_MET, now)}
+    insisted = insist or goal["insisted"]
+    return {**update, "goal": {**fresh, "setbacks": goal["setbacks"], "insisted": insisted}}
 
 
-def _awaits_look(state: State, context: Context) -> bool:
+def _awaits_look(space: Workspace, now: float) -> bool:
     """A robot that cannot look drives on."""
-    space, failed_at = context.space, context.look_failed_at
-    if context.tick.snapshots[-1].image is None or (failed_at and failed_at > context.now() - 5):
+    failed_at = space.state.get("look_failed_at")
+    if failed_at and failed_at > now - 5:
         return False
-    return state["digesting"] == JUST_LOOKED or not has_looked_here(space)
+    return space.state["ticks_to_settle"] == LOOKS.ticks_to_settle or not has_looked_here(space)
 
 
 def _metres_to_step(goal: Goal, space: Workspace) -> float:
@@ -95,9 +97,9 @@ def _metres_to_step(goal: Goal, space: Workspace) -> float:
     return float(item.box.distance_xy(space.xy)) if item else math.inf
 
 
-def basis(state: State, space: Workspace) -> list[str]:
+def evidence(space: Workspace) -> list[str]:
     """What a decision rests on, coarse enough that only real news changes it."""
-    goal = state.get("goal")
+    state, goal = space.state, space.state.get("goal")
     if goal and goal["kind"] == "step":
         return [f"step {ids}" for ids in state["route"]["picks"][: goal["step"] + 1]]
     solution = space.solution

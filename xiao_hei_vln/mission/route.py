@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from xiao_hei_vln.grounding.solution import Grounding
-from xiao_hei_vln.mission.workspace import Workspace, places
+from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.state import Route
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.approach import in_view_of, path_near, path_through
 from xiao_hei_vln.navigation.zones import Gap
 from xiao_hei_vln.scene_graph import SceneObject
@@ -17,22 +18,6 @@ from xiao_hei_vln.scene_graph import SceneObject
 NEAR_ENOUGH = 1.2
 _STAND_OFF = 0.85
 _TIE = 0.93
-
-
-class Route(TypedDict):
-    """Each list has one entry for each step.
-
-    Attributes:
-        picks: The object that the step means, two for a passage, or none yet.
-        pinned: The policy's own choice, which outranks the solver's.
-        closest: x, y and the ids picked, where the robot came as near as the floor let it.
-        done: How many steps the track has met, in order.
-    """
-
-    picks: list[list[int]]
-    pinned: list[list[int]]
-    closest: list[list[float]]
-    done: int
 
 
 def new_route(steps: int) -> Route:

@@ -1,85 +1,81 @@
-"""What the tools work on: the maps, and the robot's movements during one question."""
+"""The state and the observations read together: the task, its solution, and the planner."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
-import numpy as np
-
-from xiao_hei_vln.geometry import Vec2, Vec3
+from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.task import Task
-from xiao_hei_vln.messages import OdomPose, VLMInput
+from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.keep_outs import zones_of
-from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.mission.legs import leg_of
+from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.state import MissionState, Update, merged
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import Planner
-from xiao_hei_vln.navigation.viewpoints import View
 from xiao_hei_vln.navigation.zones import KeepOut
-from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.scene_graph import SceneObject
 
-_PLACE_LISTS = ("track", "looks", "tried", "snags")
+T = TypeVar("T")
 
 
-@dataclass
-class Maps:
-    """They outlive a question."""
+class Memo:
+    """The latest result of each costly calculation, kept for as long as its inputs stay."""
 
-    floor: FloorMap
-    objects: ObjectMap
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[tuple[object, ...], object, Any]] = {}
 
-    @classmethod
-    def empty(cls, camera_offset: Vec3) -> Maps:
-        return cls(FloorMap(), ObjectMap(camera_offset))
+    def get(self, name: str, make: Callable[[], T], *, same: tuple = (), equal: object = None) -> T:
+        """`same` are compared by identity, and `equal` by value."""
+        kept = self._kept.get(name)
+        if (
+            not kept
+            or kept[1] != equal
+            or any(a is not b for a, b in zip(kept[0], same, strict=True))
+        ):
+            kept = self._kept[name] = same, equal, make()
+        return kept[2]
 
-    def add(self, snapshot: VLMInput) -> None:
-        """Fold in a snapshot's range data."""
-        if snapshot.pose is None:
-            return
-        terrain, scan = snapshot.terrain_local or snapshot.terrain_ext, snapshot.registered_scan
-        self.floor.update(snapshot.pose, scan, terrain)
-        if self.floor.floor_z is not None:
-            self.objects.floor_z = self.floor.floor_z
-        if scan is not None:
-            self.objects.add_scan(scan, snapshot.pose)
+    def latest(self, name: str) -> Any:
+        kept = self._kept.get(name)
+        return kept[2] if kept else None
 
 
+@dataclass(frozen=True)
 class Workspace:
-    """Everything about one question that is too large or too live for a checkpoint.
+    """A read-only view. To change anything, return an update; `after` shows what it would do."""
 
-    Attributes:
-        track: Where the robot has driven.
-        looks: Where the detector has looked from, for this task's nouns.
-        tried: Viewpoints already set out for.
-        snags: Where the robot stalled, although the map showed a way.
-        searched: How many `looks` belong to earlier searches that failed to find a noun.
-        views: The viewpoints on offer. A viewpoint's id is its place here, from 1.
-    """
+    observations: Observations
+    state: MissionState = field(default_factory=MissionState)
+    memo: Memo = field(default_factory=Memo, repr=False)
 
-    def __init__(self, maps: Maps) -> None:
-        self.maps = maps
-        self.pose: OdomPose | None = None
-        self.track: list[Vec2] = []
-        self.looks: list[Vec2] = []
-        self.tried: list[Vec2] = []
-        self.snags: list[Vec2] = []
-        self.searched = 0
-        self.look_again = False
-        self.task: Task | None = None
-        self.known: dict[int, SceneObject] = {}
-        self.solution = Solution()
-        self.views: list[View] = []
-        self.leg: Leg | None = None
-        self.last_planner: Planner | None = None
-        self._planner: Planner | None = None
+    def after(self, *updates: Update) -> Workspace:
+        return replace(self, state=merged(self.state, *updates))
+
+    @property
+    def maps(self) -> Maps:
+        return self.observations.maps
+
+    @property
+    def known(self) -> dict[int, SceneObject]:
+        return self.observations.known
+
+    @property
+    def pose(self) -> OdomPose | None:
+        return self.observations.pose
 
     @property
     def xy(self) -> Vec2:
         return self.pose.xy if self.pose else (0.0, 0.0)
+
+    @property
+    def track(self) -> list[Vec2]:
+        return self.observations.track
 
     @property
     def origin(self) -> Vec2:
@@ -90,29 +86,32 @@ class Workspace:
     def floor_z(self) -> float:
         return self.maps.floor.floor_z or 0.0
 
-    def move_to(self, pose: OdomPose) -> None:
-        self.pose, self._planner = pose, None
-        if not self.track or math.dist(self.track[-1], pose.xy) > 0.1:
-            self.track.append(pose.xy)
+    @property
+    def looks(self) -> list[Vec2]:
+        """Where the detector has looked from, for this task's nouns."""
+        return self.observations.looks[self.state.get("first_look", 0) :]
 
-    def add_snag(self, xy: Vec2) -> None:
-        self.snags.append(xy)
-        self._planner = None
+    @property
+    def leg(self) -> Leg | None:
+        goal = self.state.get("goal")
+        return self.memo.get("leg", lambda: leg_of(goal), equal=goal and goal["leg"])
 
-    def solve(self) -> None:
-        """Solve the task afresh against the object map."""
-        objects = self.maps.objects.objects()
-        self.known = {item.object_id: item for item in objects}
-        self.solution, self._planner = Solution(), None
-        if self.task:
-            self.solution = solve(self.task, objects, floor_z=self.floor_z, robot_xy=self.origin)
+    @property
+    def task(self) -> Task | None:
+        stored = self.state.get("task")
+        return self.memo.get("task", lambda: Task(**stored) if stored else None, equal=stored)
 
-    def is_out_of_date(self) -> bool:
-        """Whether the object map has changed since `solve`."""
-        objects = self.maps.objects.objects()
-        return len(objects) != len(self.known) or any(
-            self.known.get(item.object_id) is not item for item in objects
+    @property
+    def solution(self) -> Solution:
+        return self.memo.get(
+            "solution", self._solve, same=(self.task, self.known), equal=self.origin
         )
+
+    def _solve(self) -> Solution:
+        if self.task is None:
+            return Solution()
+        objects = list(self.known.values())
+        return solve(self.task, objects, floor_z=self.floor_z, robot_xy=self.origin)
 
     def item(self, object_id: int) -> SceneObject | None:
         """The object, even if it has since been merged into another."""
@@ -128,46 +127,10 @@ class Workspace:
 
     def planner(self) -> Planner:
         """Costs from where the robot stands, shared by all that asks within one tick."""
-        if self._planner is None:
-            self._planner = Planner(self.maps.floor, self.xy, self.keep_outs(), self.snags)
-            self.last_planner = self._planner
-        return self._planner
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """Copies, so that they can be written while the robot drives on."""
-        arrays = {name: places(getattr(self, name)) for name in _PLACE_LISTS}
-        arrays["searched"] = np.array(self.searched)
-        if self.pose:
-            arrays["pose"] = np.array([*self.pose.position.as_tuple(), self.pose.yaw])
-        if self.leg:
-            heading = np.nan if self.leg.heading is None else self.leg.heading
-            arrays |= {
-                "path": self.leg.path,
-                "leg": np.array([self.leg.serial, heading, self.leg.slack]),
-            }
-        arrays |= {f"floor.{k}": v for k, v in self.maps.floor.to_arrays().items()}
-        return arrays | {f"objects.{k}": v.copy() for k, v in self.maps.objects.to_arrays().items()}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], camera_offset: Vec3) -> Workspace:
-        def under(prefix: str) -> dict[str, np.ndarray]:
-            return {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
-
-        objects = ObjectMap.from_arrays(under("objects."), camera_offset)
-        space = cls(Maps(FloorMap.from_arrays(under("floor.")), objects))
-        for name in _PLACE_LISTS:
-            setattr(space, name, [(x, y) for x, y in arrays[name].tolist()])
-        space.searched = int(arrays["searched"])
-        if "pose" in arrays:
-            x, y, z, yaw = arrays["pose"].tolist()
-            space.pose = OdomPose.planar(x, y, yaw, z=z)
-        if "leg" in arrays:
-            serial, heading, slack = arrays["leg"].tolist()
-            heading = None if math.isnan(heading) else heading
-            space.leg = Leg(int(serial), arrays["path"], heading, slack=slack)
-        return space
-
-
-def places(points: list[Vec2]) -> np.ndarray:
-    """N x 2, even when N is 0."""
-    return np.array(points, dtype=float).reshape(-1, 2)
+        stalls = [(x, y) for x, y in self.state.get("stall_points", ())]
+        return self.memo.get(
+            "planner",
+            lambda: Planner(self.maps.floor, self.xy, self.keep_outs(), stalls),
+            same=(self.pose, self.solution),
+            equal=(stalls, self.state.get("seconds")),
+        )

@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.mission.state import MissionState, Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.planner import path_length
 from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.counting import measure
+from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Suspect, Viewpoint
 from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, SceneObject
 from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
@@ -22,13 +22,24 @@ _NOTES = 8
 _SUSPECTS = 2
 _NODES = 200
 _NEIGHBOURS = 12
+_TRIGGERS: dict[str, str] = {
+    Trigger.QUESTION: "the question has arrived",
+    Trigger.ARRIVED: "the viewpoint is reached",
+    Trigger.UNREACHABLE: "the viewpoint cannot be reached",
+    Trigger.NEW_EVIDENCE: "new evidence",
+    Trigger.STEP_MET: "a step has been met",
+    Trigger.ROUTE_CHANGED: "the route's objects have changed",
+    Trigger.NO_STEP_LEFT: "no step is left that can be driven",
+    Trigger.EXHAUSTED: "the budget is exhausted",
+    Trigger.RECORDING_ENDED: "the recording has ended",
+}
 
 
-def brief(state: State, context: Context) -> Situation:
-    space, task = context.space, context.space.task
+def brief(space: Workspace, policy: Policy) -> Situation:
+    state, task = space.state, space.task
     assert task is not None
-    parts = _parts(state, space)
-    whole_scene = context.settings.responder == "scene_gemini"
+    parts = _parts(space)
+    whole_scene = policy.settings.responder == "scene_gemini"
     situation = Situation(
         question=state["question"],
         kind=task.kind,
@@ -36,29 +47,38 @@ def brief(state: State, context: Context) -> Situation:
         unparsed=task.unparsed,
         labels=state["labels"],
         tick=state["decisions"] + 1,
-        max_ticks=context.settings.qwen_max_ticks,
-        seconds_left=max(int(context.deadline - context.now()), 0),
-        trigger=state["due"] or "",
+        max_ticks=policy.settings.qwen_max_ticks,
+        seconds_left=max(int(policy.clock.deadline - policy.clock.now()), 0),
+        trigger=_trigger(state),
         exhausted=state["exhausted"],
         viewpoints=[
             # Rounded down, so that the figure shown is 1.0 only if the drive is repaid.
             Viewpoint(
-                id=i, metres=_metres(space, v.xy), value=v.value * 10 // 1 / 10, purpose=v.purpose
+                id=i,
+                metres=_metres(space, v["xy"]),
+                value=v["value"] * 10 // 1 / 10,
+                purpose=v["purpose"],
             )
-            for i, v in enumerate(space.views, 1)
+            for i, v in enumerate(state["viewpoints"], 1)
         ],
         count=measure(state["tallies"], space) if task.kind == "numerical" else None,
         notes=[Note(**row) for row in state["rationales"][-_NOTES:] if row["tick"]],
-        tools=_tools(state, context, parts),
+        tools=_tools(space, policy, parts),
         inspecting=state.get("inspecting"),
         outage=state.get("outage"),
         scene=_scene_graph(space, parts) if whole_scene else [],
-        floor_map=whole_scene and context.settings.show_images is not False,
+        floor_map=whole_scene and policy.settings.show_images is not False,
     )
     # Whenever the rules would commit, the model's own commit stands.
     if situation.count and (move := rules.decide(situation)) and move.name != "commit_count":
         situation.too_early = situation.count.objection()
     return situation
+
+
+def _trigger(state: MissionState) -> str:
+    if state["trigger"] == Trigger.TOOL_RETURNED:
+        return f"{state['rationales'][-1]['tool']} has returned"
+    return _TRIGGERS.get(state["trigger"] or "", "")
 
 
 def _scene_graph(space: Workspace, parts: list[Part]) -> list[Node]:
@@ -89,18 +109,18 @@ def _metres(space: Workspace, xy: Sequence[float]) -> float:
     return 0.0 if path is None else round(path_length(path), 1)
 
 
-def _tools(state: State, context: Context, parts: list[Part]) -> list[str]:
+def _tools(space: Workspace, policy: Policy, parts: list[Part]) -> list[str]:
     """Only what could act now is offered, since every tool costs tokens and invites a slip."""
-    space, task = context.space, context.space.task
+    state, task = space.state, space.task
     assert task is not None
     looking = [] if state["exhausted"] else LOOKING
     names = [each.name for each in (*looking, *ANSWERING[task.kind])]
     useless = set()
-    if not space.views:
+    if not state["viewpoints"]:
         useless.add("go_to_viewpoint")
     if not space.known:
         useless |= {"approach_object", "inspect_object", "correct_object", "commit_object"}
-    if not context.shows_images:
+    if not policy.shows_images:
         useless.add("inspect_object")
     if any(part.role == "step" and not part.done for part in parts):
         useless.add("finish_route")
@@ -109,8 +129,8 @@ def _tools(state: State, context: Context, parts: list[Part]) -> list[str]:
     return [name for name in names if name not in useless]
 
 
-def _parts(state: State, space: Workspace) -> list[Part]:
-    task, solution, route = space.task, space.solution, state["route"]
+def _parts(space: Workspace) -> list[Part]:
+    task, solution, route = space.task, space.solution, space.state["route"]
     assert task is not None
     if task.target and solution.target:
         return [_part("target", task.target.describe(), solution.target, space, listed=8)]

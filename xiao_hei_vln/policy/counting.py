@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 
-from xiao_hei_vln.graph.state import State, Tally
+from xiao_hei_vln.mission.state import Tally
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.prompts.situation import Count
 
@@ -14,11 +14,11 @@ _CLAIM = re.compile(r"\b(view_count|running_total)\s*[=:]\s*(\d{1,6})\b", re.IGN
 _ACTION = re.compile(r"\baction\s*[=:]\s*(\w{1,30})", re.IGNORECASE)
 
 
-def tally_here(state: State, space: Workspace) -> list[Tally]:
+def tally_here(space: Workspace) -> list[Tally]:
     """The tallies with this viewpoint's last. A place that is visited again counts once."""
     target = space.solution.target
     ids = [candidate.object_ids[0] for candidate in target.chosen] if target else []
-    elsewhere = [t for t in state["tallies"] if math.dist(t["xy"], space.xy) >= _DISTINCT]
+    elsewhere = [t for t in space.state["tallies"] if math.dist(t["xy"], space.xy) >= _DISTINCT]
     return [*elsewhere, Tally(xy=[round(value, 2) for value in space.xy], object_ids=ids)]
 
 

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import logging
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 log = logging.getLogger(__name__)
 
 THREAD: RunnableConfig = {"configurable": {"thread_id": "question"}}
 T = TypeVar("T")
+
+
+def _config(checkpoint_id: str | None) -> RunnableConfig:
+    place = {"checkpoint_ns": "", "checkpoint_id": checkpoint_id}
+    return {"configurable": {**THREAD["configurable"], **place}}
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:
@@ -27,12 +38,17 @@ def _connect(path: Path | None) -> sqlite3.Connection:
 
 
 class TickSaver(SqliteSaver):
-    """Keeps the latest tick, and each tick that saved its maps. Falls back to memory."""
+    """Keeps the latest tick, and each tick that saved its maps. Falls back to memory.
+
+    LangGraph also checkpoints what a failed invoke has left. So `put` only holds a checkpoint, and
+    `commit` writes it once the tick is known to have succeeded.
+    """
 
     def __init__(self, path: Path | None) -> None:
         super().__init__(_connect(None))
         self._last: tuple[str, str | None, bool] | None = None  # id, save, and whether it stays
         self._kept: str | None = None
+        self._held: tuple[Checkpoint, CheckpointMetadata] | None = None
         self._guarded(lambda: self._open(path))
 
     def _open(self, path: Path | None) -> None:
@@ -55,37 +71,47 @@ class TickSaver(SqliteSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        passing = self._last[0] if self._last and not self._last[2] else None
-        if passing:
-            config = {"configurable": {**config["configurable"], "checkpoint_id": self._kept}}
+        self._held = checkpoint, metadata
+        return _config(checkpoint["id"])
 
-        def write() -> RunnableConfig:
-            stored = SqliteSaver.put(self, config, checkpoint, metadata, new_versions)
+    def commit(self) -> None:
+        if self._held is None:
+            return
+        (checkpoint, metadata), self._held = self._held, None
+        if self._last and checkpoint["id"] <= self._last[0]:
+            # The greatest id is the latest. Ids follow the wall clock, which has stepped back.
+            checkpoint = {**checkpoint, "id": str(UUID(int=UUID(self._last[0]).int + 1))}
+        passing = self._last[0] if self._last and not self._last[2] else None
+
+        def write() -> None:
+            SqliteSaver.put(self, _config(self._kept), checkpoint, metadata, {})
             if passing:
                 self._delete("=", passing)
-            return stored
 
-        stored = self._guarded(write, retry=True)
-        assert stored is not None
+        self._guarded(write, retry=True)
         save = checkpoint["channel_values"].get("save")
         stays = self._last is None or save != self._last[1]
         self._last = checkpoint["id"], save, stays
         self._kept = checkpoint["id"] if stays else self._kept
-        return stored
 
     def put_writes(self, *args: Any, **kwargs: Any) -> None:
         """Nothing: a tick that fails is taken again from its start, never from its middle."""
 
-    def start_from(self, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
-        """Make an earlier checkpoint the latest."""
+    def start_from(self, saved: CheckpointTuple, state: Mapping[str, Any]) -> None:
+        """Make an earlier checkpoint the latest. `state` is its own, in this release's terms."""
+        checkpoint, versions = saved.checkpoint, saved.checkpoint["channel_versions"]
         self._guarded(lambda: self._delete(">", checkpoint["id"]))
-        if self.get_tuple(THREAD) is None:
-            config: RunnableConfig = {
-                "configurable": {**THREAD["configurable"], "checkpoint_ns": ""}
-            }
-            self.put(config, checkpoint, metadata, {})
-        self._last = checkpoint["id"], checkpoint["channel_values"].get("save"), True
-        self._kept = checkpoint["id"]
+        versions = dict.fromkeys(state, versions["question"]) | versions
+        upgraded: Checkpoint = {
+            **checkpoint,
+            "channel_values": {**state},
+            "channel_versions": versions,
+        }
+        self._kept = (
+            saved.parent_config["configurable"]["checkpoint_id"] if saved.parent_config else None
+        )
+        self._held = upgraded, saved.metadata
+        self.commit()
 
     def _delete(self, relation: str, checkpoint_id: str) -> None:
         with self.cursor() as cursor:

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 from xiao_hei_vln.messages import OdomPose, TerrainMap, VLMInput, Waypoint, WaypointPathResponse
 from xiao_hei_vln.navigation.follower import Follower
 
 _STILL = 0.02  # metres a tick
 _STALE_TERRAIN = 3.0  # seconds
+
+
+@dataclass
+class Motion:
+    """What the pilot remembers from tick to tick."""
+
+    terrain_at: float = -math.inf
+    under_way: bool = False
+    must_stop: bool = False
 
 
 class Pilot:
@@ -19,8 +29,7 @@ class Pilot:
         self.pose: OdomPose | None = None
         self._snapshot: VLMInput | None = None
         self._terrain: TerrainMap | None = None
-        self._terrain_at = -math.inf
-        self._under_way = self._must_stop = False
+        self.motion = Motion()
 
     def steer(self, snapshot: VLMInput) -> WaypointPathResponse | None:
         """The waypoint for this tick. None before terrain has come, which the converter needs."""
@@ -29,17 +38,17 @@ class Pilot:
             moved = (
                 self.pose and snapshot.pose and math.dist(self.pose.xy, snapshot.pose.xy) > _STILL
             )
-            self._must_stop = self._under_way or bool(moved)
+            self.motion.must_stop = self.motion.under_way or bool(moved)
             self._snapshot, self.pose = snapshot, snapshot.pose or self.pose
         if terrain := snapshot.terrain_local or snapshot.terrain_ext:
-            self._terrain, self._terrain_at = terrain, now
+            self._terrain, self.motion.terrain_at = terrain, now
         if self.pose is None or self._terrain is None:
             return None
-        sensing = snapshot.pose is not None and now - self._terrain_at <= _STALE_TERRAIN
+        sensing = snapshot.pose is not None and now - self.motion.terrain_at <= _STALE_TERRAIN
         x, y = self.follower.steer(self.pose, self._terrain, now) if sensing else self.pose.xy
-        self._under_way = (x, y) != self.pose.xy
+        self.motion.under_way = (x, y) != self.pose.xy
         return None if self.at_rest else WaypointPathResponse(waypoints=[Waypoint(x=x, y=y)])
 
     @property
     def at_rest(self) -> bool:
-        return not (self._under_way or self._must_stop)
+        return not (self.motion.under_way or self.motion.must_stop)

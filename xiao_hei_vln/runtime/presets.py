@@ -69,6 +69,9 @@ class DummyResponder:
     def resume(self, saved: SavedRun) -> None:
         """It has nothing to take up."""
 
+    def record_in(self, run_dir: Path | None) -> None:
+        """It records nothing."""
+
     def close(self) -> None:
         """It holds nothing open."""
 

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
-import numpy as np
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 from pydantic import TypeAdapter
 
+from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.context import Context, Tick
 from xiao_hei_vln.graph.graph import build_graph
 from xiao_hei_vln.graph.state import State, TickInput
-from xiao_hei_vln.language.task import Task
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import VLMOutput
-from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.mission.answers import best_answer
+from xiao_hei_vln.mission.clock import Cancelled
+from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.workspace import Memo, Workspace
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.runtime.checkpoints import THREAD, TickSaver
+from xiao_hei_vln.runtime.migration import upgraded
 from xiao_hei_vln.runtime.runs import ANSWER, CHECKPOINTS, SESSION, RunFolder, SavedRun, unpack
-from xiao_hei_vln.settings import Settings
 
 _OUTPUT: TypeAdapter[VLMOutput] = TypeAdapter(VLMOutput)
+_TOO_LATE = "Time ran out"
 
 
 @dataclass(frozen=True)
@@ -41,102 +46,122 @@ def _compiled() -> CompiledStateGraph[State, Context, TickInput, State]:
     return build_graph().compile()
 
 
-def restore_workspace(
-    arrays: Mapping[str, np.ndarray], state: State, settings: Settings
-) -> Workspace:
-    space = Workspace.from_arrays(arrays, settings.camera_offset)
-    space.task = Task.model_validate(state["task"]) if state.get("task") else None
-    space.solve()
-    if space.leg:
-        space.leg = replace(space.leg, keep_outs=space.keep_outs())
-    return space
-
-
 class QuestionThread:
+    """`state` is that of the last tick that succeeded. One that fails leaves no trace in it."""
+
     def __init__(
         self, text: str, context: Context, folder: RunFolder | None, saved: SavedRun | None = None
     ) -> None:
         self.text, self.context, self.folder = text, context, folder
         self.state: State = {"question": text}
+        self._best: VLMOutput | None = None
+        if saved:
+            arrays = unpack(saved.maps)
+            context.observations = Observations.from_arrays(arrays, context.settings.camera_offset)
+            self.state = upgraded(saved.state, arrays)
+            self._best = best_answer(self.workspace(), _TOO_LATE, context.kind_hint)
         writable = folder is not None and (saved is not None or self._write_session(folder))
         self._saver = TickSaver(folder.path / CHECKPOINTS if folder and writable else None)
         if saved:
-            self._saver.start_from(saved.checkpoint.checkpoint, saved.checkpoint.metadata)
-            self.state = saved.state  # type: ignore[assignment]
-            context.space = restore_workspace(unpack(saved.maps), self.state, context.settings)
+            self._saver.start_from(saved.checkpoint, self.state)
         self._graph = _compiled().copy({"checkpointer": self._saver})
         self._lock = threading.Lock()
         self._running = self._closed = False
+        for listener in context.listeners:
+            listener.started(folder.path if folder else None)
 
     def _write_session(self, folder: RunFolder) -> bool:
-        context = self.context
-        model = context.model.name if context.model else None
-        about = {"question": self.text, "model": model, "prompts": context.prompts.version}
-        return folder.write_json(SESSION, {**about, "settings": context.settings.public()})
+        policy = self.context.policy
+        model = policy.model.name if policy.model else None
+        about = {"question": self.text, "model": model, "prompts": policy.prompts.version}
+        return folder.write_json(SESSION, {**about, "settings": policy.settings.public()})
+
+    def workspace(self) -> Workspace:
+        return self.context.workspace(self.state)
 
     def run(self, tick: Tick) -> Outcome | None:
-        """One invoke."""
+        """One invoke. None if the question was over before it ended."""
         with self._lock:
             if self._closed:
                 return None
             self._running = True
         try:
-            return self._invoke(tick)
+            self.context.begin(tick)
+            return self.accept(self.state if self.state.get("output") else self._invoke())
+        except Cancelled:
+            return None
         finally:
             with self._lock:
                 self._running = False
                 if self._closed:
                     self._release()
 
-    def _invoke(self, tick: Tick) -> Outcome:
-        context, saved_as = self.context, self.state.get("save")
-        context.begin(tick)
-        if not self.state.get("output"):
-            # Each tool call that does not move the robot adds two steps to the tick.
-            config: RunnableConfig = {
-                **THREAD,
-                "recursion_limit": 2 * context.settings.qwen_max_ticks + 40,
-            }
-            self.state = self._graph.invoke(  # type: ignore[assignment]
-                {"question": self.text}, config, context=context, durability="exit"
-            )
-        for listener in context.listeners:
-            listener.ticked(tick.snapshots[-1], self.state, context.space)
-        if self.folder and self.state["save"] != saved_as:
-            for listener in context.listeners:
-                listener.saving(self.state["save"])
-            self.folder.save_maps(self.state["save"], context.space.to_arrays())
-        return self.outcome()
+    def _invoke(self) -> State:
+        # Each tool call that does not move the robot adds two steps to the tick.
+        steps = 2 * self.context.settings.qwen_max_ticks + 40
+        config: RunnableConfig = {**THREAD, "recursion_limit": steps}
+        given = TickInput(question=self.text)
+        return cast(
+            State, self._graph.invoke(given, config, context=self.context, durability="exit")
+        )
 
-    def outcome(self) -> Outcome:
-        output = self.state.get("output")
+    def accept(self, state: State) -> Outcome:
+        """Make a tick's result the truth: checkpoint it, tell the listeners, and save the maps."""
+        context, space, output = self.context, self.context.workspace(state), state.get("output")
         answer = _OUTPUT.validate_python(output) if output else None
-        return Outcome(self.context.space.leg, answer, self.context.now())
+        outcome = Outcome(space.leg, answer, context.clock.now())
+        best = best_answer(space, _TOO_LATE, context.kind_hint)
+
+        self._saver.commit()
+        is_save_point = state["save"] != self.state.get("save")
+        self.state, self._best = state, best
+        for listener in context.listeners:
+            for decision in context.decisions:
+                listener.decided(decision, space)
+            listener.ticked(context.tick.snapshots[-1], state, space)
+        if self.folder and is_save_point:
+            for listener in context.listeners:
+                listener.saving(state["save"])
+            self.folder.save_maps(state["save"], context.observations.to_arrays())
+        return outcome
+
+    def best_answer(self) -> VLMOutput:
+        """Safe while an invoke is under way. Before any has ended, the grammar tells the kind."""
+        if self._best:
+            return self._best
+        state = State(question=self.text)
+        with suppress(InputError):
+            state["task"] = parse_question(self.text).model_dump()
+        return best_answer(
+            Workspace(self._nothing_seen(), state), _TOO_LATE, self.context.kind_hint
+        )
 
     def finish(self, answer: VLMOutput, seconds: float) -> None:
-        self.cancel()
+        self.context.clock.cancel()
         if self.folder:
             self.folder.write_json(ANSWER, {"answer": answer.model_dump(), "seconds": seconds})
         for listener in self.context.listeners:
             listener.answered(answer, seconds)
 
-    def cancel(self) -> None:
-        """Cut short an invoke that is under way."""
-        self.context.cancelled = True
-        if self.context.model:
-            self.context.model.allow(0)
-
     def close(self) -> None:
         """Flush and close the files: now, or as soon as the invoke under way has ended."""
-        self.cancel()
         with self._lock:
-            if not self._closed and not self._running:
-                self._release()
+            if not self._closed:
+                self.context.clock.cancel()
+                if not self._running:
+                    self._release()
             self._closed = True
 
     def _release(self) -> None:
-        for listener in self.context.listeners:
+        context = self.context
+        for listener in context.listeners:
             listener.close()
+        self._saver.close()
         if self.folder:
             self.folder.close()
-        self._saver.close()
+        # LangGraph leaves the context in reference cycles, which only a full collection frees.
+        context.observations, context.memo, context.listeners = self._nothing_seen(), Memo(), []
+        context.begin(Tick())
+
+    def _nothing_seen(self) -> Observations:
+        return Observations(Maps.empty(self.context.settings.camera_offset))

@@ -5,23 +5,28 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.graph.events import Decision, Listener, Look
-from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose, VLMInput
+from xiao_hei_vln.graph.events import Listener
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose, VLMInput, VLMOutput
+from xiao_hei_vln.mission.map_picture import answer_png
+from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import JPEG_QUALITY, Receipt
 from xiao_hei_vln.models.scrub import Scrubber
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
+from xiao_hei_vln.policy.decisions import Decision
 from xiao_hei_vln.runtime.journal import Journal, Rank
 from xiao_hei_vln.runtime.runs import (
     DECISIONS,
     LOOKS,
+    MAP,
     MEDIA,
     RECEIPTS,
     SCENE_GRAPH,
@@ -29,9 +34,6 @@ from xiao_hei_vln.runtime.runs import (
     RunFolder,
 )
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
-
-if TYPE_CHECKING:
-    from xiao_hei_vln.graph.state import State
 
 # The floor map's classes, by palette index: unknown, open, low obstacle, tall obstacle.
 _FLOOR_PALETTE = ((222, 224, 228), (255, 255, 255), (165, 170, 178), (70, 74, 82))
@@ -42,7 +44,6 @@ _MOST_POINTS = 3000
 _MOST_OBJECTS = 300
 _MOST_DETECTIONS = 300
 _SUFFIXES = {"look": "jpg", "lidar": "npy", "floor": "png"}
-_OF_STATE = ("goal", "due", "confidence", "outage")
 
 
 class Recorder(Listener):
@@ -65,6 +66,9 @@ class Recorder(Listener):
         self._leg: Leg | None = None
         self._scanned_at: Vec2 | None = None
         self._floor_due = -math.inf
+        self._folder = folder
+        self._space: Workspace | None = None
+        self._answer: VLMOutput | None = None
 
     def looked(self, look: Look, space: Workspace) -> None:
         self._now()
@@ -110,7 +114,10 @@ class Recorder(Listener):
     def ticked(self, snapshot: VLMInput, state: State, space: Workspace) -> None:
         seconds, journal = self._now(), self._journal
         row: dict[str, Any] = {"seconds": seconds, "tick": snapshot.tick_id}
-        row |= {name: state.get(name) for name in _OF_STATE}
+        goal = state.get("goal")
+        row["goal"] = goal and {name: value for name, value in goal.items() if name != "leg"}
+        row["due"] = state.get("trigger")
+        row |= {"confidence": state.get("confidence"), "outage": state.get("outage")}
         if snapshot.pose:
             row["pose"] = _pose(snapshot.pose)
             row |= self._keep_scan(snapshot.registered_scan, snapshot.pose, seconds)
@@ -130,9 +137,16 @@ class Recorder(Listener):
             self._recorded, self._leg = space.known, space.leg
         if self._has_decided:
             self._keep_scene_graph()
-        self._has_decided = False
+        self._has_decided, self._space = False, space
+
+    def answered(self, answer: VLMOutput, seconds: float) -> None:
+        self._answer = answer
 
     def close(self) -> None:
+        """No invoke is under way now, so the maps hold still for their picture."""
+        if self._space and self._answer:
+            picture = answer_png(self._space, self._answer)
+            self._journal.submit(lambda: self._folder.write(MAP, picture), Rank.CORE)
         if self._started:
             self._keep_scene_graph()
         self._journal.close()

@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,23 +15,33 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xiao_hei_vln.detection import Detector
-from xiao_hei_vln.graph.commit import best_answer
+from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.context import Context, Tick
+from xiao_hei_vln.graph.events import Listener
+from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import (
     ChallengeQuestion,
+    ImageFrame,
     VLMInput,
     VLMOutput,
     Waypoint,
     WaypointPathResponse,
 )
-from xiao_hei_vln.mission.workspace import Maps, Workspace
+from xiao_hei_vln.mission.clock import CallCosts, Clock
+from xiao_hei_vln.mission.legs import leg_as_json, leg_from_json
+from xiao_hei_vln.mission.observations import Look, Maps, Observations
+from xiao_hei_vln.mission.replay import Replay
+from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.render import Prompts
+from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
+from xiao_hei_vln.runtime.paused_tick import PausedTick
 from xiao_hei_vln.runtime.pilot import Pilot
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
 from xiao_hei_vln.runtime.recorder import Recorder
-from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, clear_run, dated_folder
+from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, dated_folder
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Settings, load_settings
 from xiao_hei_vln.tools.registry import LOOKING
@@ -40,7 +51,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_BACKLOG = 24  # snapshots with range data kept while the graph is busy
+_WARM_UP_SECONDS = 300.0
 _STOPPING_SECONDS = 2.0
 
 
@@ -51,6 +62,21 @@ class AgentView:
     objects: Sequence[SceneObject] = ()
     plan: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     frontiers: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+
+
+@dataclass(frozen=True)
+class Offline:
+    """For a world that is not a robot, and so waits for the agent.
+
+    Attributes:
+        costs: What a call takes of that world's time.
+        realistic: Whether its pictures mean anything to a model. Flat boxes would mislead one.
+        replay: Set if it is a recording.
+    """
+
+    costs: CallCosts = field(default_factory=lambda: CallCosts(detector=0.0, model=0.0))
+    realistic: bool = True
+    replay: Replay | None = None
 
 
 class Responder:
@@ -65,6 +91,8 @@ class Responder:
         live: Run the graph on a worker thread, so that `respond` returns at once.
         run_dir: The first question's folder. Others get a dated one under `vlm_log_dir`.
         record: Whether to write anything to disk.
+        listeners: They are told of each look, decision and tick.
+        offline: Set for the simulator or a recording.
     """
 
     def __init__(
@@ -76,18 +104,21 @@ class Responder:
         live: bool = False,
         run_dir: Path | None = None,
         record: bool = True,
+        listeners: Sequence[Listener] = (),
+        offline: Offline | None = None,
     ) -> None:
         self.settings = settings or load_settings()
         self._prompts = Prompts(self.settings.prompt_dir)
         self._model = connect(self.settings, chat_model, warm_tools=LOOKING)
         self._detector = detector or self._build_detector()
         if self._model:
-            self._model.on_receipt = self._pass_on_receipt
+            self._model.on_receipt = self.record_receipt
         self._live, self._run_dir, self._record = live, run_dir, record
+        self._listeners, self._offline = listeners, offline
         self._maps = Maps.empty(self.settings.camera_offset)
         self._pilot = Pilot()
         self._waypoint: WaypointPathResponse | None = None
-        self._backlog: list[VLMInput] = []
+        self._backlog = Backlog()
         self._job: Future[Outcome | None] | None = None
         self._job_for: QuestionThread | None = None
         self._thread: QuestionThread | None = None
@@ -95,10 +126,8 @@ class Responder:
 
     def respond(self, snapshot: VLMInput) -> VLMOutput | None:
         """A waypoint, the final answer, or None if there is nothing to say this tick."""
-        question = snapshot.question
-        if question and (self._thread is None or question.text != self._thread.text):
-            self._begin(question, snapshot.seconds)
-        thread = self._thread
+        snapshot = without_lost_poses(snapshot)
+        thread = self._thread_for(snapshot)
         if thread is None or self._done:
             self.ingest(snapshot)
             return None
@@ -108,10 +137,10 @@ class Responder:
 
     def ingest(self, snapshot: VLMInput) -> None:
         """Map the surroundings while there is no question."""
-        self._queue(snapshot)
+        self._backlog.add(without_lost_poses(snapshot))
         self._collect(None)
         if self._job is None:
-            snapshots, maps = self._take_backlog(), self._maps
+            snapshots, maps = self._backlog.take(), self._maps
 
             def add() -> None:
                 for each in snapshots:
@@ -131,7 +160,7 @@ class Responder:
         self._saved: SavedRun | None = None
         self._answer: VLMOutput | None = None
         self._answer_at = 0.0
-        self._done = False
+        self._done = self._ended = False
         self._given_start: float | None = None
         self._pilot.follower.follow(None)
 
@@ -152,17 +181,108 @@ class Responder:
         """Take up a saved run when its question next arrives."""
         self._saved = saved
 
+    def record_in(self, run_dir: Path | None) -> None:
+        """Set the next question's folder."""
+        self._run_dir = run_dir
+
+    def record_receipt(self, receipt: Receipt) -> None:
+        """Keep a model call with the run, such as one that a user's own detector has made."""
+        for listener in self._job_for.context.listeners if self._job_for else ():
+            listener.called_model(receipt)
+
+    def end_recording(self) -> None:
+        """There will be no more to see, so the next ticks give the answer."""
+        self._ended = True
+
     def view(self) -> AgentView:
         """Safe to call from any thread."""
         thread, leg = self._thread, self._pilot.follower.leg
         if thread is None:
             return AgentView()
-        space, nowhere = thread.context.space, np.empty((0, 2))
+        known, planner = thread.context.observations.known, thread.context.memo.latest("planner")
         return AgentView(
-            objects=[item for item in list(space.known.values()) if item.confidence >= 0.5],
-            plan=leg.path if leg else nowhere,
-            frontiers=space.last_planner.frontiers() if space.last_planner else nowhere,
+            objects=[item for item in known.values() if item.confidence >= 0.5],
+            plan=leg.path if leg else np.empty((0, 2)),
+            frontiers=planner.frontiers() if planner else np.empty((0, 2)),
         )
+
+    def workspace(self) -> Workspace:
+        """The state, the maps and the solution after the last tick. It outlasts `reset`."""
+        return self._thread.workspace() if self._thread else Workspace(Observations(self._maps))
+
+    @property
+    def context(self) -> Context:
+        """What the graph's nodes are run with."""
+        return self._open_thread.context
+
+    def begin_tick(self, snapshot: VLMInput) -> bool:
+        """The first half of `respond`, for a caller that runs the nodes itself, as Studio does.
+
+        Returns whether they are to run in this tick. `end_tick` must follow either way.
+        """
+        self._snapshot = snapshot = without_lost_poses(snapshot)
+        self._job_for = self._thread_for(snapshot)
+        if tick := self._open_tick(self._open_thread, snapshot):
+            self.context.begin(tick)
+        return tick is not None
+
+    def end_tick(self, state: State | None) -> VLMOutput | None:
+        """The second half. `state` is what the nodes left, if they ran."""
+        thread = self._open_thread
+        if state is not None:
+            self._invoke(lambda: thread.accept(state), thread, self._snapshot)
+        return self._close_tick(thread, self._snapshot)
+
+    def save_tick(self) -> dict[str, np.ndarray]:
+        """All that the open tick needs besides its state and its snapshot."""
+        context, follower = self.context, self._pilot.follower
+        tick, look = context.tick, context.observations.latest_look
+        paused = PausedTick(
+            clock_start=self._clock_start,
+            seconds=tick.seconds,
+            spent=context.clock.spent,
+            serial=tick.leg,
+            status=tick.status,
+            ended=tick.ended,
+            look=(look.seconds, look.frame.header.seconds, look.pose) if look else None,
+            leg=leg_as_json(follower.leg) if follower.leg else None,
+            progress=follower.progress,
+            motion=self._pilot.motion,
+            waypoint=self._waypoint,
+        )
+        pixels = {"panorama": look.frame.rgb()} if look else {}
+        return {**context.observations.to_arrays(), **pixels, "tick": paused.to_array()}
+
+    def restore_tick(self, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]) -> None:
+        """Stand where `save_tick` stood. Raises ValueError or LookupError if that is damaged."""
+        paused = PausedTick.model_validate_json(arrays["tick"].tobytes())
+        self._snapshot = snapshot = without_lost_poses(snapshot)
+        self._job_for = self._thread_for(snapshot)
+        context, pilot = self.context, self._pilot
+        context.observations = Observations.from_arrays(arrays, self.settings.camera_offset)
+        if paused.look:
+            seconds, stamp, pose = paused.look
+            frame = ImageFrame.from_rgb(arrays["panorama"], stamp)
+            context.observations.latest_look = Look(seconds, frame, pose, ())
+        context.begin(Tick([snapshot], paused.seconds, paused.serial, paused.status, paused.ended))
+        context.clock.begin_tick(paused.seconds, paused.spent)
+        pilot.steer(snapshot)  # with no leg yet, this only takes in pose and terrain
+        pilot.follower.follow(leg_from_json(paused.leg) if paused.leg else None)
+        pilot.follower.progress, pilot.motion = paused.progress, paused.motion
+        self._maps, self._waypoint = context.observations.maps, paused.waypoint
+        self._clock_start, self._ended = paused.clock_start, paused.ended
+
+    @property
+    def _open_thread(self) -> QuestionThread:
+        if self._thread is None:
+            raise InputError("no snapshot has brought a question yet")
+        return self._thread
+
+    def _thread_for(self, snapshot: VLMInput) -> QuestionThread | None:
+        question = snapshot.question
+        if question and (self._thread is None or question.text != self._thread.text):
+            self._begin(question, snapshot.seconds)
+        return self._thread
 
     def _build_detector(self) -> Detector:
         from xiao_hei_vln.models.detector_factory import build_detector
@@ -174,13 +294,28 @@ class Responder:
                 self._model.close()  # it may have started a server
             raise
 
-    def _new_context(self, folder: RunFolder | None) -> Context:
-        space = Workspace(self._maps)
-        context = Context(self.settings, self._detector, self._model, self._prompts, space)
+    def _new_context(self, question: ChallengeQuestion, folder: RunFolder | None) -> Context:
+        settings, model, offline = self.settings, self._model, self._offline
+        if model and offline:  # that world's time would race far ahead of a server that is loading
+            model.allow(_WARM_UP_SECONDS)
+            model.wait_ready(_WARM_UP_SECONDS)
+        costs = offline.costs if offline else None
+        clock = Clock(settings.time_limit, costs, model.allow if model else None)
+        realistic = offline.realistic if offline else True
+        shows_images = realistic if settings.show_images is None else settings.show_images
+        listeners = list(self._listeners)
         if folder:
-            secrets = self.settings.secrets()
-            context.listeners.append(Recorder(folder, lambda: context.tick.seconds, secrets))
-        return context
+            listeners.insert(0, Recorder(folder, lambda: clock.tick_seconds, settings.secrets()))
+        return Context(
+            settings=settings,
+            detector=self._detector,
+            policy=Policy(settings, model, self._prompts, clock, shows_images),
+            clock=clock,
+            observations=Observations(self._maps),
+            replay=offline.replay if offline else None,
+            kind_hint=question.type,
+            listeners=listeners,
+        )
 
     def _begin(self, question: ChallengeQuestion, now: float) -> None:
         saved = self._saved if self._saved and self._saved.question == question.text else None
@@ -193,32 +328,31 @@ class Responder:
             self._clock_start = min(self._clock_start, now - used)
         folder = None
         if self._record:
-            if self._run_dir and not saved:
-                clear_run(self._run_dir)
-            path = saved.path if saved else self._run_dir
-            folder, self._run_dir = RunFolder(path or dated_folder(self.settings.vlm_log_dir)), None
-        context = self._new_context(folder)
-        context.kind_hint = question.type
-        self._thread = QuestionThread(question.text, context, folder, saved)
-        self._maps = context.space.maps
-        self._pilot.follower.follow(context.space.leg)
+            path = saved.path if saved else self._run_dir or dated_folder(self.settings.vlm_log_dir)
+            folder, self._run_dir = RunFolder.claim(path, fresh=not saved), None
+        with ExitStack() as on_failure:
+            if folder:
+                on_failure.callback(folder.close)
+            context = self._new_context(question, folder)
+            self._thread = QuestionThread(question.text, context, folder, saved)
+            on_failure.pop_all()
+        self._maps = context.observations.maps
+        self._pilot.follower.follow(self._thread.workspace().leg)
 
     def _open_tick(self, thread: QuestionThread, snapshot: VLMInput) -> Tick | None:
         """Guard the deadline and steer. Returns the graph's input, unless it is busy or done."""
-        seconds, context = snapshot.seconds - self._clock_start, thread.context
-        self._queue(snapshot)
+        seconds, clock = snapshot.seconds - self._clock_start, thread.context.clock
+        self._backlog.add(snapshot)
         self._collect(seconds)
-        if self._answer is None and seconds >= context.deadline:
-            self._settle(
-                context.best or best_answer(thread.state, context, "Time ran out"), seconds
-            )
-            thread.cancel()
+        if self._answer is None and seconds >= clock.deadline:
+            self._settle(thread.best_answer(), seconds)
+            clock.cancel()
         self._waypoint = self._pilot.steer(snapshot)
         if self._answer or self._job:
             return None
         follower = self._pilot.follower
-        serial = follower.leg.serial if follower.leg else 0
-        return Tick(self._take_backlog(), seconds, serial, follower.status)
+        serial = follower.leg.serial if follower.leg else None
+        return Tick(self._backlog.take(), seconds, serial, follower.status, self._ended)
 
     def _invoke(
         self, work: Callable[[], Outcome | None], thread: QuestionThread, snapshot: VLMInput
@@ -232,25 +366,6 @@ class Responder:
         if self._answer and (self._pilot.at_rest or seconds >= self._answer_at + _STOPPING_SECONDS):
             return self._deliver(thread, self._answer, seconds)
         return self._waypoint
-
-    def _queue(self, snapshot: VLMInput) -> None:
-        """Only the newest image is used. Of the rest, a long wait keeps fewer and fewer clouds."""
-        backlog = self._backlog
-        if backlog and backlog[-1].image:
-            backlog[-1] = backlog[-1].model_copy(update={"image": None})
-        ranged = [
-            index
-            for index, each in enumerate(backlog)
-            if each.registered_scan or each.terrain_local
-        ]
-        for index in ranged[1::2] if len(ranged) > _BACKLOG else ():
-            old = backlog[index]
-            backlog[index] = VLMInput(tick_id=old.tick_id, tick_time=old.tick_time, pose=old.pose)
-        self._backlog = [*backlog[-2000:], snapshot]
-
-    def _take_backlog(self) -> list[VLMInput]:
-        snapshots, self._backlog = self._backlog, []
-        return snapshots
 
     def _start(self, work: Callable[[], Outcome | None], thread: QuestionThread | None) -> None:
         job: Future[Outcome | None] = Future()
@@ -278,7 +393,7 @@ class Responder:
         if outcome is None or seconds is None or self._job_for is not thread or self._answer:
             self._job = None
             return False
-        if thread and thread.context.call_seconds is not None and seconds < outcome.ready_at - 1e-6:
+        if self._offline and seconds < outcome.ready_at - 1e-6:
             return False  # in simulated time, the call is still under way
         self._job = None
         before = self._pilot.follower.leg
@@ -298,7 +413,3 @@ class Responder:
         self._done = True
         thread.finish(answer, round(seconds, 2))
         return answer
-
-    def _pass_on_receipt(self, receipt: Receipt) -> None:
-        for listener in self._job_for.context.listeners if self._job_for else ():
-            listener.called_model(receipt)

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -43,6 +44,7 @@ _RUN_FILES = (
     MEDIA,
     *JOURNALS,
 )
+_LOCK = ".lock"
 _SAVES_KEPT = 2
 
 
@@ -62,7 +64,7 @@ def dated_folder(log_dir: Path) -> Path:
     return path
 
 
-def clear_run(path: Path) -> None:
+def _clear_run(path: Path) -> None:
     """Make a folder ready for a new run. An earlier run in it is moved aside, never lost."""
     with contextlib.suppress(OSError):  # the first write says what is wrong
         if (path / SESSION).is_file():
@@ -73,12 +75,35 @@ def clear_run(path: Path) -> None:
 
 
 class RunFolder:
-    """Writes are atomic. A full or read-only disk gives one warning, and the run goes on."""
+    """Writes are atomic. A full or read-only disk gives one warning, and the run goes on.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        quiet: Leave that warning to whoever has claimed the folder.
+    """
+
+    def __init__(self, path: Path, *, quiet: bool = False) -> None:
         self.path = path
-        self._warned = False
+        self._warned = quiet
         self._writer = ThreadPoolExecutor(1, "xiao-hei-saves")
+        self._lock = FileLock(path / _LOCK, blocking=False, thread_local=False)
+
+    @classmethod
+    def claim(cls, path: Path, *, fresh: bool) -> RunFolder:
+        """Take the folder for one run, until `close` or the end of the process.
+
+        Raises:
+            InputError: if another run is being recorded there.
+        """
+        folder = cls(path)
+        try:
+            folder._lock.acquire()
+        except Timeout:
+            raise InputError(f"{path} is in use by another run; choose another folder") from None
+        except OSError as error:
+            folder.warn(error)
+        if fresh:
+            _clear_run(path)
+        return folder
 
     def write(self, name: str, content: bytes) -> bool:
         try:
@@ -110,6 +135,7 @@ class RunFolder:
 
     def close(self) -> None:
         self._writer.shutdown()
+        self._lock.release()
 
 
 def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
@@ -197,8 +223,10 @@ class SavedRun:
     def latest(cls, log_dir: Path) -> SavedRun | None:
         """The newest run in a folder of runs, if it can be resumed."""
         try:
-            newest = max(log_dir.glob(f"*/{SESSION}"), key=lambda path: path.stat().st_mtime)
-            return cls.open(newest.parent.resolve())
+            newest = log_dir / "latest"  # unlike a file's date, it holds when the clock steps back
+            if not (newest / SESSION).is_file():
+                newest = max(log_dir.glob(f"*/{SESSION}"), key=lambda it: it.stat().st_mtime).parent
+            return cls.open(newest.resolve())
         except (OSError, ValueError):
             return None
 

@@ -1,1 +1,1 @@
-"""Episodes in the simulator as a graph for LangGraph Studio, one decision at a time."""
+"""The agent as a graph for LangGraph Studio: a simulation or a recording, a decision at a time."""

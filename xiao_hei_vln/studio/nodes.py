@@ -1,169 +1,190 @@
-"""The episode's nodes. Five run the agent's own, and hand it nothing but its state and context."""
+"""Studio's nodes. Five run the agent's own, and hand it nothing but its state and context."""
 
 from __future__ import annotations
 
-import uuid
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
-from xiao_hei_vln import episode
+from langchain_core.messages import AnyMessage
+from langgraph.types import interrupt
+
+from xiao_hei_vln.episode import SimulatedWorld, check_understood, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
-from xiao_hei_vln.graph import classify, commit, explore, perceive
-from xiao_hei_vln.graph import tools as act
-from xiao_hei_vln.graph.state import Call, State, merged
-from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.evals.replay.recorded import RecordedRun
+from xiao_hei_vln.graph import classify, commit, explore, perceive, tools
+from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.language.parse import check_question, parse_question
 from xiao_hei_vln.messages import VLMOutput
-from xiao_hei_vln.mission.goals import Update
-from xiao_hei_vln.models.repair import BadReply, Candidate
-from xiao_hei_vln.models.request import ModelRequest, ToolCall
-from xiao_hei_vln.models.validation import validate
+from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.scenes.catalog import open_scene
-from xiao_hei_vln.settings import load_settings
-from xiao_hei_vln.studio import transcript
+from xiao_hei_vln.studio import edits, transcript
 from xiao_hei_vln.studio.registry import Registry
-from xiao_hei_vln.studio.simulation import Simulation
-from xiao_hei_vln.studio.state import EpisodeState, Setup, agent_view, cleared
-from xiao_hei_vln.tools.base import Bench, refusal
-from xiao_hei_vln.tools.registry import tool_named
+from xiao_hei_vln.studio.state import EpisodeState, Refused, Setup, cleared
+from xiao_hei_vln.studio.stepper import Stepper
+from xiao_hei_vln.studio.worlds import is_recorded_run
 
-Step = Callable[[State, Simulation], Update]
+Update = dict[str, Any]
+Node = Callable[[EpisodeState], Update]
+# The agent's state after the step, and what Studio shows of it.
+Step = Callable[[State, Stepper], tuple[State, Update]]
+
+_HOW = "Edit the state again and continue, or resume with the corrected fields."
 
 
 def start(state: EpisodeState) -> Update:
     """Check the input, and clear away the thread's last episode."""
     try:
-        setup = Setup.of(state)
-        settings = load_settings(responder=setup.responder)
-        if settings.provider == "rules":
-            parse_question(setup.question)  # a model may understand what the grammar cannot
-        update = cleared(state) | {"question": setup.question}
-        if settings.responder != "dummy":
-            return update
-        scene = open_scene(setup.scene)
-        result = episode.run_episode(  # it has no graph to step through
-            scene, setup.question, settings, faults=setup.faults, seed=setup.seed
-        )
+        return cleared(state) | _start(state)
     except XiaoHeiError as error:
-        return cleared(state) | _failure(error)
+        return cleared(state) | transcript.failure(str(error))
+
+
+def _start(state: EpisodeState) -> Update:
+    if unknown := state.get("unknown_fields"):
+        fields = ", ".join(Setup.model_fields)
+        raise InputError(f"{unknown[0][:60]!r} is not an input field; they are {fields}")
+    setup = Setup.of(state)
+    if setup.run and setup.scene:
+        raise InputError("give a run or a scene, not both")
+    if setup.run and is_recorded_run(setup.run):
+        recorded = RecordedRun.open(Path(setup.run)).question
+        if setup.question in ("", recorded):
+            return {"question": recorded, "played": 0}
+    question, settings = check_question(setup.question), setup.settings()
+    if settings.provider == "rules":
+        parse_question(question)  # a model may understand what the grammar cannot
+    if settings.responder != "dummy":
+        return {"question": question}
+    # It has no graph to step through.
+    result = run_episode(open_scene(setup.scene), question, settings, faults=setup.faults)
     assert result.answer is not None
-    return update | _ending(result.answer, result.sim_seconds, result.collisions)
+    figures = {"sim_seconds": result.sim_seconds, "collisions": int(result.collisions)}
+    return {"question": question} | _ending(result.answer) | figures
 
 
-def as_node(step: Step, registry: Registry) -> Callable[..., Update]:
-    """Run a step on the simulation of the checkpoint's moment, and save the moment after it."""
+def correctable(node: Node) -> Node:
+    """A refused edit interrupts the run, says why, and waits. Any other failure ends it."""
 
-    def node(state: EpisodeState) -> Update:
-        simulation, view, moment = None, agent_view(state), state.get("moment")
+    def run(state: EpisodeState) -> Update:
+        corrections: Update = {}
+        while True:
+            try:
+                return corrections | node(cast(EpisodeState, {**state, **corrections}))
+            except Refused as reason:
+                given = interrupt({"refused": str(reason), "how": _HOW})
+                corrections |= given if isinstance(given, dict) else {}
+            except XiaoHeiError as error:
+                return transcript.failure(str(error))
+
+    return run
+
+
+def as_node(step: Step, registry: Registry) -> Node:
+    """Run a step on the stepper of the checkpoint's moment, and save the moment after it."""
+
+    def node(stored: EpisodeState) -> Update:
+        moment = stored.get("moment")
+        stepper, state = registry.take(moment, Setup.of(stored), stored)
         try:
-            simulation = registry.take(moment, Setup.of(state), view)
-            unchanged = step is run_perceive and simulation.perceived is not None
-            update = step(view, simulation)
-            if "answer" not in update:
-                update["moment"] = registry.put(simulation, moment if unchanged else None)
-                simulation = None
+            after, shown = _with_edits(step, state, stepper, stored.get("rationale"))
+        except Refused:
+            registry.put(stepper, unchanged_since=moment)
+            raise
+        except BaseException:
+            stepper.release()
+            raise
+        before: Update = dict(stored)
+        update = {k: v for k, v in after.items() if k not in before or v != before[k]} | shown
+        if stored.get("rationale"):
+            update["rationale"] = None
+        if "answer" in update:
+            stepper.release()
             return update
-        except XiaoHeiError as error:
-            return _failure(error)
-        finally:
-            if simulation:
-                simulation.close()
+        stepper.task, stepper.call = after.get("task"), after.get("call")
+        return update | {"moment": registry.put(stepper)}
 
     return node
 
 
-def simulate(state: State, simulation: Simulation) -> Update:
-    after, answer = simulation.advance(state)
-    before: dict[str, Any] = dict(state)
-    update = {k: v for k, v in after.items() if k not in before or v != before[k]}
-    world, seconds = simulation.world, simulation.world.time
-    if answer is None:
-        return update | {"sim_seconds": seconds, "collisions": int(world.collisions)}
-    episode.check_understood(after)
-    if not simulation.context.space.looks:
-        raise XiaoHeiError(answer.rationale)  # a blind guess, which `xiao-hei ask` refuses too
-    episode.come_to_rest(world, answer)
-    return update | _ending(answer, seconds, world.collisions)
+def _with_edits(
+    step: Step, state: State, stepper: Stepper, rationale: str | None
+) -> tuple[State, Update]:
+    """A new task voids the step that was due. A new call replaces the chosen one."""
+    edited: list[AnyMessage] = []
+    if stepper.is_in_tick and state.get("task") != stepper.task:
+        before = merged(state, {"task": stepper.task})
+        if step is run_perceive:
+            before = merged(before, stepper.perceived or {})
+        update = edits.adopt_task(before, stepper.responder.context, state.get("task"), rationale)
+        state = merged(before, update)
+        edited = transcript.logged_call(state["rationales"][-1])
+        if step is not simulate:
+            return state, {"messages": edited}
+    elif state.get("call") and state["call"] != stepper.call:
+        call = edits.checked_call(state, stepper.responder.context, stepper.call, rationale)
+        state = {**state, "call": call}
+        edited = [transcript.tool_call(call, stepper.call_id)]  # in the old one's place
+    after, shown = step(state, stepper)
+    return after, shown | {"messages": [*edited, *shown.get("messages", ())]}
 
 
-def run_classify(state: State, simulation: Simulation) -> Update:
-    update = classify.classify(state, simulation.runtime)
+def simulate(state: State, stepper: Stepper) -> tuple[State, Update]:
+    after, answer = stepper.advance(state)
+    world, shown = stepper.world, _ending(answer) if answer else {}
+    if not isinstance(world, SimulatedWorld):
+        if answer:
+            end = f"The recording ends here, at {world.seconds:.1f} s."
+            shown["messages"].insert(0, transcript.remark(end, "recording"))
+        return after, shown
+    seconds = world.simulator.time
+    if answer:
+        check_understood(after)
+        if not stepper.responder.workspace().looks:
+            raise XiaoHeiError(answer.rationale)  # a blind guess, which `xiao-hei ask` refuses too
+        shown = _ending(world.simulator.drift.true_answer(answer) or answer)
+        world.come_to_rest(answer)
+    return after, shown | {"sim_seconds": seconds, "collisions": int(world.simulator.collisions)}
+
+
+def run_classify(state: State, stepper: Stepper) -> tuple[State, Update]:
+    stepper.receipt = None
+    update = classify.classify(state, stepper.runtime)
     if not update:
-        return {}
-    note, context = update["rationales"][-1], simulation.context
-    shown = transcript.classification(context, state["question"], note, _new_id())
-    return update | {"messages": shown}
+        return state, {}
+    prompt = transcript.prompt(stepper.responder.context, state, stepper.receipt)
+    made = transcript.logged_call(update["rationales"][-1], stepper.receipt)
+    return merged(state, update), {"messages": [*prompt, *made]}
 
 
-def run_perceive(state: State, simulation: Simulation) -> Update:
-    return dict(simulation.perceived or perceive.perceive(state, simulation.runtime))
+def run_perceive(state: State, stepper: Stepper) -> tuple[State, Update]:
+    return merged(state, stepper.perceived or perceive.perceive(state, stepper.runtime)), {}
 
 
-def run_explore(state: State, simulation: Simulation) -> Update:
-    context = simulation.context
-    update = explore.explore(state, simulation.runtime)
-    simulation.call = call = update.get("call")
-    if call:
-        simulation.call_id = _new_id()
-        made = transcript.tool_call(call, simulation.call_id, context)
-        return update | {"messages": [*transcript.prompt(context, state["question"]), made]}
+def run_explore(state: State, stepper: Stepper) -> tuple[State, Update]:
+    stepper.receipt, context = None, stepper.responder.context
+    update = explore.explore(state, stepper.runtime)
+    state = merged(state, update)
+    if call := update.get("call"):
+        stepper.call_id = transcript.new_id()
+        floor = transcript.floor_map(context.workspace(state))
+        prompt = transcript.prompt(context, state, stepper.receipt)
+        made = transcript.tool_call(call, stepper.call_id, stepper.receipt)
+        return state, {"messages": [floor, *prompt, made]}
     if update.get("goal") and "save" in update:
         going_on = transcript.remark("A step has been met, and the route goes on.", "rules")
-        return update | {"messages": [going_on, transcript.floor_map(context)]}
-    return update
+        return state, {"messages": [going_on, transcript.floor_map(context.workspace(state))]}
+    return state, {}
 
 
-def run_tools(state: State, simulation: Simulation) -> Update:
-    shown: list[Any] = []
-    if state["call"] != simulation.call:
-        call = _checked_edit(state, simulation)
-        state = merged(state, {"call": call})
-        shown.append(transcript.tool_call(call, simulation.call_id))  # in the old one's place
-    update = act.act(state, simulation.runtime)
-    shown.append(transcript.tool_result(update["rationales"][-1], simulation.call_id))
-    return update | {"messages": [*shown, transcript.floor_map(simulation.context)]}
+def run_tools(state: State, stepper: Stepper) -> tuple[State, Update]:
+    state = merged(state, tools.tools(state, stepper.runtime))
+    return state, {"messages": [transcript.tool_result(state["rationales"][-1], stepper.call_id)]}
 
 
-def run_commit(state: State, simulation: Simulation) -> Update:
-    return commit.commit(state, simulation.runtime)
+def run_commit(state: State, stepper: Stepper) -> tuple[State, Update]:
+    return merged(state, commit.commit(state, stepper.runtime)), {}
 
 
-def _checked_edit(state: State, simulation: Simulation) -> Call:
-    """A call that the user has written is judged as a model's is."""
-    edit, situation = state["call"], simulation.context.situation
-    if not (isinstance(edit, dict) and situation and simulation.call):
-        raise InputError(
-            'a call is {"tool": ..., "args": {...}}, and can only replace a chosen one'
-        )
-    bench = Bench(simulation.context.space, state)
-
-    def check(call: ToolCall) -> str | None:
-        return refusal(tool_named(call.name), bench, call.args)
-
-    offered = [
-        tool_named(name) for name in dict.fromkeys([*situation.tools, simulation.call["tool"]])
-    ]
-    try:
-        call = validate(
-            Candidate(edit.get("tool"), edit.get("args")),
-            ModelRequest("", "", offered, check=check),
-        )
-    except BadReply as reason:
-        raise InputError(f"the edited call is refused: {reason}") from None
-    return Call(tool=call.name, args=call.args, by="user", fallback=None)
-
-
-def _ending(answer: VLMOutput, seconds: float, collisions: int) -> Update:
-    return {
-        "answer": answer.model_dump(mode="json"),
-        "sim_seconds": seconds,
-        "collisions": int(collisions),
-        "messages": [transcript.answer(answer)],
-    }
-
-
-def _failure(error: XiaoHeiError) -> Update:
-    return {"error": str(error), "messages": [transcript.remark(str(error), "error")]}
-
-
-def _new_id() -> str:
-    return f"call_{uuid.uuid4().hex[:12]}"
+def _ending(answer: VLMOutput) -> Update:
+    return {"answer": answer.model_dump(mode="json"), "messages": [transcript.answer(answer)]}

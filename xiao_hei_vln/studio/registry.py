@@ -1,4 +1,4 @@
-"""Live simulations by the moment they stand at, and the saves that they are rebuilt from."""
+"""Live steppers by the moment they stand at, and the saves that they are rebuilt from."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import contextlib
 import re
 import threading
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, cast
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.runtime.migration import upgraded
 from xiao_hei_vln.runtime.runs import RunFolder, pack, unpack
-from xiao_hei_vln.settings import load_settings
 from xiao_hei_vln.studio.moments import capture, restore
-from xiao_hei_vln.studio.simulation import Simulation
-from xiao_hei_vln.studio.state import Setup
+from xiao_hei_vln.studio.state import Refused, Setup, agent_view
+from xiao_hei_vln.studio.stepper import Stepper
 
 # Beside the dev server's own checkpoints, so that both are deleted together. It reloads for *.py.
 SAVES = Path(".langgraph_api") / "xiao_hei_saves"
@@ -23,10 +25,10 @@ MOST_BYTES = 500_000_000
 
 
 class Registry:
-    """A node takes a simulation out, and puts it back under the name of a new moment.
+    """A node takes a stepper out, and puts it back under the name of a new moment.
 
     So whoever else asks for the old moment, from a fork or a copied thread, finds none and gets
-    a simulation of its own from the save. Both stores drop what was used longest ago.
+    a stepper of its own from the save. Both stores drop what was used longest ago.
     """
 
     def __init__(
@@ -34,41 +36,49 @@ class Registry:
     ) -> None:
         self._folder = RunFolder(folder)
         self._most_live, self._most_bytes = most_live, most_bytes
-        self._live: dict[str, Simulation] = {}
+        self._live: dict[str, Stepper] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._live)
 
-    def take(self, moment: str | None, setup: Setup, state: State) -> Simulation:
-        """The caller's alone, to be put back or closed. With no moment, it is a new one."""
-        if moment is None:
-            return _build(setup)
-        if not re.fullmatch("[0-9a-f]{32}", str(moment)):
-            raise InputError("moment is not the name of a save")
-        with self._lock:
-            simulation = self._live.pop(moment, None)
-        if simulation and simulation.setup == setup:
-            return simulation
-        if simulation:
-            simulation.close()
-        return self._rebuild(moment, setup, state)
+    def take(
+        self, moment: str | None, setup: Setup, stored: Mapping[str, Any]
+    ) -> tuple[Stepper, State]:
+        """The caller's alone, to be put back or released, and the agent's part of the checkpoint.
 
-    def put(self, simulation: Simulation, unchanged_since: str | None = None) -> str:
+        With no moment, it is a new one.
+        """
+        if moment is None:
+            return Stepper(setup), agent_view(stored)
+        if not re.fullmatch("[0-9a-f]{32}", str(moment)):
+            raise Refused("moment is not the name of a save")
+        with self._lock:
+            stepper = self._live.pop(moment, None)
+        is_current = stored.get("state_version") or stored.get("provisional") is None
+        if stepper and stepper.setup == setup and is_current:
+            return stepper, agent_view(stored)
+        if stepper:
+            stepper.release()
+        return self._rebuild(moment, setup, stored)
+
+    def put(self, stepper: Stepper, unchanged_since: str | None = None) -> str:
         """Returns the moment's name. If it cannot be saved, the episode goes on with a warning."""
         moment = unchanged_since or uuid.uuid4().hex
         if not unchanged_since:
-            self._folder.write(f"{moment}.npz", pack(capture(simulation)))
+            self._folder.write(f"{moment}.npz", pack(capture(stepper)))
             self._prune()
         with self._lock:
             twin = self._live.pop(moment, None)
-            self._live[moment] = simulation
+            self._live[moment] = stepper
             dropped = [self._live.pop(name) for name in list(self._live)[: -self._most_live]]
         for each in filter(None, [twin, *dropped]):
-            each.close()
+            each.release()
         return moment
 
-    def _rebuild(self, moment: str, setup: Setup, state: State) -> Simulation:
+    def _rebuild(
+        self, moment: str, setup: Setup, stored: Mapping[str, Any]
+    ) -> tuple[Stepper, State]:
         path = self._folder.path / f"{moment}.npz"
         if not path.is_file():
             raise InputError(
@@ -77,13 +87,20 @@ class Registry:
             )
         with contextlib.suppress(OSError):
             path.touch()
-        arrays, simulation = unpack(path), _build(setup)
+        arrays = unpack(path)
         try:
-            restore(simulation, arrays, state)
+            stepper = Stepper(setup)
+        except InputError as error:  # it was sound when the moment was saved, so it has been edited
+            raise Refused(str(error)) from None
+        try:
+            moved = restore(stepper, arrays, stored)
+            state = agent_view(stored)
+            if "provisional" in state:
+                state = cast(State, {**upgraded(state, arrays), **moved})
         except Exception:
-            simulation.close()
+            stepper.release()
             raise
-        return simulation
+        return stepper, state
 
     def _prune(self) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -93,7 +110,3 @@ class Registry:
                 room -= about.st_size
                 if room < 0:
                     path.unlink(missing_ok=True)
-
-
-def _build(setup: Setup) -> Simulation:
-    return Simulation(setup, load_settings(responder=setup.responder))

@@ -5,61 +5,91 @@ from __future__ import annotations
 import base64
 import io
 import json
-from collections.abc import Mapping
+import uuid
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 from PIL import Image
 
 from xiao_hei_vln.graph.context import Context
-from xiao_hei_vln.graph.state import Call
+from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.mission.map_picture import map_png
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.scrub import Scrubber
+from xiao_hei_vln.policy.decisions import Call
+from xiao_hei_vln.prompts.situation import Situation
 
 # Pictures are kept small, since every later checkpoint carries them.
 _WIDTH = 720
 _COLORS = 64
 
 
-def prompt(context: Context, question: str) -> list[AnyMessage]:
+def prompt(context: Context, state: State, receipt: Receipt | None) -> list[AnyMessage]:
     """What the model was sent. For the rules, the same evidence as a model would read it."""
-    receipt, situation = context.receipt, context.situation
     if receipt:
-        pictures = [_picture(image.jpeg, "JPEG") for image in receipt.images]
-        return [SystemMessage(receipt.system), _with_pictures("prompt", receipt.user, pictures)]
-    text = context.prompts.decision(situation, []).user if situation else question
-    return [HumanMessage(Scrubber(context.settings.secrets()).text(text), name="prompt")]
+        return sent(receipt)
+    situation, look = state.get("situation"), context.observations.latest_look
+    text = state["question"]
+    if situation:
+        text = context.policy.prompts.decision(Situation.model_validate(situation), []).user
+    pictures = [look.frame.rgb()] if situation and look and context.policy.shows_images else []
+    return request(None, Scrubber(context.settings.secrets()).text(text), pictures)
 
 
-def tool_call(call: Call, call_id: str, context: Context | None = None) -> AIMessage:
-    """With a context, the text also gives each of the model's attempts that failed."""
-    attempts = context.receipt.attempts if context and context.receipt else []
+def sent(receipt: Receipt) -> list[AnyMessage]:
+    pictures = [np.asarray(Image.open(io.BytesIO(image.jpeg))) for image in receipt.images]
+    return request(receipt.system, receipt.user, pictures)
+
+
+def request(system: str | None, user: str, pictures: Sequence[np.ndarray]) -> list[AnyMessage]:
+    parts = [_picture(Image.fromarray(np.ascontiguousarray(rgb)), "JPEG") for rgb in pictures]
+    message = _with_pictures("prompt", user, parts)
+    return [SystemMessage(system), message] if system else [message]
+
+
+def tool_call(
+    call: Call, call_id: str, receipt: Receipt | None = None, warning: str | None = None
+) -> AIMessage:
+    """With a receipt, the text also gives each of the model's attempts that failed."""
+    attempts = receipt.attempts if receipt else []
     lines = [f"Attempt {n} failed: {a.error}" for n, a in enumerate(attempts, 1) if a.error]
-    if context and context.receipt and context.receipt.outage:
-        lines = [context.receipt.error or ""]
+    if receipt and receipt.outage:
+        lines = [receipt.error or ""]
     if call["fallback"]:
         lines.append(f"The rules decided, because {call['fallback']}.")
-    request = {"name": call["tool"], "args": call["args"], "id": call_id}
-    return AIMessage("\n".join(lines), name=call["by"], id=call_id, tool_calls=[request])
+    text = "\n".join(filter(None, [*lines, warning]))
+    made = {"name": call["tool"], "args": call["args"], "id": call_id}
+    return AIMessage(text, name=call["by"], id=call_id, tool_calls=[made])
 
 
 def tool_result(note: Mapping[str, Any], call_id: str) -> ToolMessage:
     return ToolMessage(note["result"], name=note["tool"], tool_call_id=call_id)
 
 
-def classification(context: Context, question: str, note: Mapping[str, Any], call_id: str) -> list:
-    """`classify` runs its own call, so that is read back from its note."""
-    arguments = {**note["args"], "rationale": note["rationale"]}
+def logged_call(note: Mapping[str, Any], receipt: Receipt | None = None) -> list[AnyMessage]:
+    """A call that has already run, and its result, read back from its note."""
+    arguments, call_id = {**note["args"], "rationale": note["rationale"]}, new_id()
     call = Call(tool=note["tool"], args=arguments, by=note["by"], fallback=None)
-    made = tool_call(call, call_id, context)
-    made.content = "\n".join(filter(None, [made.text, note.get("warning")]))
-    return [*prompt(context, question), made, tool_result(note, call_id)]
+    return [tool_call(call, call_id, receipt, note.get("warning")), tool_result(note, call_id)]
 
 
-def floor_map(context: Context) -> HumanMessage:
-    title = f"The robot's map at {context.tick.seconds:.1f} s"
-    return _with_pictures("map", title, [_picture(map_png(context.space, title, width=_WIDTH))])
+def floor_map(space: Workspace) -> HumanMessage:
+    title = f"The robot's map at {space.state['seconds']:.1f} s"
+    picture = Image.open(io.BytesIO(map_png(space, title, width=_WIDTH)))
+    return _with_pictures("map", title, [_picture(picture, "PNG")])
+
+
+def failure(reason: str) -> dict[str, Any]:
+    """The update that ends an episode with no answer."""
+    return {"error": reason, "messages": [remark(reason, "error")]}
+
+
+def new_id() -> str:
+    return f"call_{uuid.uuid4().hex[:12]}"
 
 
 def answer(output: VLMOutput) -> AIMessage:
@@ -77,8 +107,8 @@ def _with_pictures(name: str, text: str, pictures: list[dict[str, Any]]) -> Huma
     return HumanMessage([{"type": "text", "text": text}, *pictures], name=name)
 
 
-def _picture(encoded: bytes, kind: str = "PNG") -> dict[str, Any]:
-    picture, buffer = Image.open(io.BytesIO(encoded)).convert("RGB"), io.BytesIO()
+def _picture(picture: Image.Image, kind: str) -> dict[str, Any]:
+    picture, buffer = picture.convert("RGB"), io.BytesIO()
     picture.thumbnail((_WIDTH, _WIDTH))
     if kind == "PNG":
         picture = picture.quantize(_COLORS, Image.Quantize.FASTOCTREE)

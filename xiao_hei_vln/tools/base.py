@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel
 
-from xiao_hei_vln.mission.goals import Update
+from xiao_hei_vln.mission.state import MissionState, Update
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
 
@@ -22,11 +22,14 @@ class Refusal(ValueError):
 
 
 @dataclass(frozen=True)
-class Bench:
-    """What a tool is handed: the workspace, and the graph's state to read."""
+class ToolContext:
+    """What a tool is handed to read. It changes things only through the update that it returns."""
 
     space: Workspace
-    state: Mapping[str, Any]
+
+    @property
+    def state(self) -> MissionState:
+        return self.space.state
 
     def item(self, object_id: int) -> SceneObject:
         item = self.space.item(object_id)
@@ -35,18 +38,21 @@ class Bench:
         return item
 
 
+Bench = ToolContext  # its released name
+
+
 def tool(
-    schema: type[BaseModel], check: Callable[[Bench, Any], object] | None = None
-) -> Callable[[Callable[[Bench, Any], Result]], BaseTool]:
+    schema: type[BaseModel], check: Callable[[ToolContext, Any], object] | None = None
+) -> Callable[[Callable[[ToolContext, Any], Result]], BaseTool]:
     """Make a LangChain tool of a function, whose name and docstring the model reads.
 
     The function returns the text of its result, and an update of the graph's state as the tool
     message's artifact. `check` raises Refusal, and runs before a call is accepted.
     """
 
-    def build(function: Callable[[Bench, Any], Result]) -> BaseTool:
+    def build(function: Callable[[ToolContext, Any], Result]) -> BaseTool:
         def run(config: RunnableConfig, **arguments: Any) -> Result:
-            return function(config["configurable"]["bench"], schema(**arguments))
+            return function(config["configurable"]["tool_context"], schema(**arguments))
 
         return StructuredTool(
             name=function.__name__,
@@ -60,22 +66,22 @@ def tool(
     return build
 
 
-def names_an_object(bench: Bench, arguments: Any) -> None:
-    bench.item(arguments.object_id)
+def names_an_object(context: ToolContext, arguments: Any) -> None:
+    context.item(arguments.object_id)
 
 
-def refusal(chosen: BaseTool, bench: Bench, arguments: Mapping[str, Any]) -> str | None:
+def refusal(chosen: BaseTool, context: ToolContext, arguments: Mapping[str, Any]) -> str | None:
     """Why a call with well-typed arguments may not act, if it may not."""
     check, schema = (chosen.metadata or {}).get("check"), chosen.get_input_schema()
     try:
         if check:
-            check(bench, schema(**arguments))
+            check(context, schema(**arguments))
     except Refusal as reason:
         return str(reason)
     return None
 
 
-def run_tool(chosen: BaseTool, bench: Bench, arguments: Mapping[str, Any]) -> Result:
+def run_tool(chosen: BaseTool, context: ToolContext, arguments: Mapping[str, Any]) -> Result:
     call = {"type": "tool_call", "id": "call", "name": chosen.name, "args": dict(arguments)}
-    message = chosen.invoke(call, {"configurable": {"bench": bench}, "callbacks": []})
+    message = chosen.invoke(call, {"configurable": {"tool_context": context}, "callbacks": []})
     return message.content, message.artifact

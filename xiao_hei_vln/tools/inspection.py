@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match
-from xiao_hei_vln.tools.base import Bench, Result, run_tool, tool
+from xiao_hei_vln.tools.base import Result, ToolContext, run_tool, tool
 from xiao_hei_vln.tools.perception import correct_object
 from xiao_hei_vln.tools.schemas import NamePicture
 
@@ -11,15 +11,16 @@ _UNSURE = {"", "unsure", "unknown", "unclear", "not sure", "object"}
 
 
 @tool(NamePicture)
-def name_picture(bench: Bench, arguments: NamePicture) -> Result:
+def name_picture(context: ToolContext, arguments: NamePicture) -> Result:
     """Say what the pictured object is."""
-    item = bench.item(bench.state["inspecting"])
+    assert context.state["inspecting"] is not None
+    item = context.item(context.state["inspecting"])
     name = " ".join(arguments.label.lower().split()).strip(".\"'")
     subject, likeness = f"{item.label} {item.object_id}", noun_match(name, item.label)
 
     def correct(label: str) -> Result:
         arguments = {"object_id": item.object_id, "label": label, "rationale": ""}
-        return run_tool(correct_object, bench, arguments)
+        return run_tool(correct_object, context, arguments)
 
     if name in _UNSURE:
         return f"The picture of {subject} settled nothing.", {}

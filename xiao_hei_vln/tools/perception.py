@@ -6,14 +6,14 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.grounding.solve import ground
 from xiao_hei_vln.language.parse import parse_phrase
 from xiao_hei_vln.language.task import Phrase
-from xiao_hei_vln.tools.base import Bench, Refusal, Result, names_an_object, tool
+from xiao_hei_vln.mission.interest import MAX_LABELS
+from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, names_an_object, tool
 from xiao_hei_vln.tools.schemas import AboutObject, AddLabels, CorrectObject, SearchObjects
 
-MAX_LABELS = 24
 _NO_OBJECT = {"none", "nothing", "no object", "null"}
 
 
-def _phrase(_: Bench, arguments: SearchObjects) -> Phrase:
+def _phrase(_: ToolContext, arguments: SearchObjects) -> Phrase:
     try:
         return parse_phrase(arguments.phrase)
     except InputError as error:
@@ -21,10 +21,10 @@ def _phrase(_: Bench, arguments: SearchObjects) -> Phrase:
 
 
 @tool(SearchObjects, _phrase)
-def search_objects(bench: Bench, arguments: SearchObjects) -> Result:
+def search_objects(context: ToolContext, arguments: SearchObjects) -> Result:
     """List the mapped objects that fit a phrase."""
-    space = bench.space
-    found = ground(_phrase(bench, arguments), list(space.known.values()), floor_z=space.floor_z)
+    space = context.space
+    found = ground(_phrase(context, arguments), list(space.known.values()), floor_z=space.floor_z)
     rows = [
         f"{space.known[c.object_ids[0]].label} {c.object_ids[0]} (fit {c.score:.2f}) {c.why}"
         for c in found.candidates[:5]
@@ -34,44 +34,41 @@ def search_objects(bench: Bench, arguments: SearchObjects) -> Result:
     return "; ".join(rows) or "Nothing fits.", {}
 
 
-def _all_labels(bench: Bench, arguments: AddLabels) -> list[str]:
+def _all_labels(context: ToolContext, arguments: AddLabels) -> list[str]:
     added = [" ".join(label.lower().split()) for label in arguments.labels]
-    labels = list(dict.fromkeys(filter(None, [*bench.state["labels"], *added])))
+    labels = list(dict.fromkeys(filter(None, [*context.state["labels"], *added])))
     if len(labels) > MAX_LABELS:
         raise Refusal(f"The detector takes at most {MAX_LABELS} labels.")
     return labels
 
 
 @tool(AddLabels, _all_labels)
-def add_labels(bench: Bench, arguments: AddLabels) -> Result:
+def add_labels(context: ToolContext, arguments: AddLabels) -> Result:
     """Have the detector look for more nouns, such as another name for a missing object."""
-    labels = _all_labels(bench, arguments)
-    bench.space.look_again = True
-    return f"Looking for: {', '.join(labels)}.", {"labels": labels}
+    labels = _all_labels(context, arguments)
+    return f"Looking for: {', '.join(labels)}.", {"labels": labels, "look_again": True}
 
 
 @tool(AboutObject, names_an_object)
-def inspect_object(bench: Bench, arguments: AboutObject) -> Result:
+def inspect_object(context: ToolContext, arguments: AboutObject) -> Result:
     """Check what a doubtful object is, from its picture."""
-    item = bench.item(arguments.object_id)
+    item = context.item(arguments.object_id)
     size = " x ".join(f"{length:.2f}" for length in item.box.size)
+    height = item.box.bottom - context.space.floor_z
     # No label: a model that is told what to expect in a picture agrees (docs/agent.md).
     text = (
-        f"Object {item.object_id} is {size} m, {item.box.bottom - bench.space.floor_z:.2f} m above "
+        f"Object {item.object_id} is {size} m, {height:.2f} m above "
         f"the floor, and was seen from {len(item.seen_from)} places."
     )
     return text, {"inspecting": item.object_id}
 
 
 @tool(CorrectObject, names_an_object)
-def correct_object(bench: Bench, arguments: CorrectObject) -> Result:
+def correct_object(context: ToolContext, arguments: CorrectObject) -> Result:
     """Rename an object, or remove a false one."""
-    item, label = bench.item(arguments.object_id), " ".join(arguments.label.lower().split())
+    item, label = context.item(arguments.object_id), " ".join(arguments.label.lower().split())
     if not label or label in _NO_OBJECT:
-        bench.space.maps.objects.reject(item.object_id)
-        text = f"Removed {item.label} {item.object_id}."
+        text, name = f"Removed {item.label} {item.object_id}.", None
     else:
-        bench.space.maps.objects.relabel(item.object_id, label)
-        text = f"Object {item.object_id} is now: {label}."
-    bench.space.solve()
-    return text, {}
+        text, name = f"Object {item.object_id} is now: {label}.", label
+    return text, {"corrections": [{"object_id": item.object_id, "label": name}]}

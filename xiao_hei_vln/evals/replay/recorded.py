@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Vec2, Vec3
-from xiao_hei_vln.messages import VLMOutput
+from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose, Stamp, VLMInput, VLMOutput
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.prompts.situation import Note
 from xiao_hei_vln.runtime import runs
@@ -77,6 +79,7 @@ class DecisionRow(Row):
     note: Note
     situation: dict[str, Any] | None = None
     receipt: Receipt | None = None
+    images: list[str] = Field(default_factory=list)
 
 
 class ReceiptRow(Row):
@@ -119,6 +122,26 @@ class RecordedRun:
             log.warning("%s is damaged, and is left out", path)
             return None
 
+    def snapshots(self) -> Iterator[VLMInput]:
+        """What is left of the sensors' messages: poses, thinned sweeps and the looks' panoramas."""
+        looks = {look.seconds: look for look in self.looks()}
+        for row in self.ticks():
+            if row.pose is None:
+                continue
+            now = Stamp.from_seconds(row.seconds)
+            snapshot = VLMInput(tick_id=row.tick, tick_time=now, pose=_odometry(row.pose))
+            look = looks.get(row.seconds)
+            try:
+                if sweep := self.media(row.lidar):
+                    points = np.load(sweep).reshape(-1, 3) / 100 + row.pose[:3]
+                    snapshot.registered_scan = LidarScan(points=np.pad(points, ((0, 0), (0, 1))))
+                if look and (picture := self.media(look.image)):
+                    snapshot.image = ImageFrame.from_rgb(read_picture(picture), row.seconds)
+                    snapshot.image_pose = _odometry(look.pose)
+            except (OSError, ValueError, EOFError) as error:
+                log.warning("%s: the tick at %.1f s is damaged (%s)", self.path, row.seconds, error)
+            yield snapshot
+
     def media(self, name: str | None) -> Path | None:
         """None if it was not kept. A run that someone sent cannot name a file outside itself."""
         if not name or "\0" in name:
@@ -147,3 +170,13 @@ class RecordedRun:
                 yield row
         if damaged:
             log.warning("%s:%d is damaged; lines left out: %d", path, damaged[0], len(damaged))
+
+
+def read_picture(path: Path) -> np.ndarray:
+    with Image.open(path) as picture:
+        return np.asarray(picture.convert("RGB"))
+
+
+def _odometry(pose: Pose) -> OdomPose:
+    x, y, z, yaw = pose
+    return OdomPose.planar(x, y, yaw, z=z)

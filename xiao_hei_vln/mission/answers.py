@@ -1,0 +1,60 @@
+"""Answers made from the workspace, and the best one so far for when time runs out."""
+
+from __future__ import annotations
+
+from xiao_hei_vln.messages import (
+    NumericalResponse,
+    ObjectReferenceResponse,
+    QuestionType,
+    Vector3,
+    VLMOutput,
+    Waypoint,
+    WaypointPathResponse,
+)
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.scene_graph import SceneObject
+
+
+def best_answer(space: Workspace, reason: str, kind_hint: QuestionType | None = None) -> VLMOutput:
+    """There is always an answer, and its rationale admits it when that is a guess."""
+    state, task, target = space.state, space.task, space.solution.target
+    kind = task.kind if task else kind_hint or "numerical"
+    blind = task is not None and not space.looks
+    if blind:
+        reason = f"Vision outage ({state.get('outage') or 'no camera image or lidar arrived'})"
+    guess, informed = f"{reason}, so this is a guess.", f"{reason}, so the rules answered."
+    if kind == "instruction_following":
+        route = state.get("route")
+        met = f" Steps met: {route['done']} of {len(route['picks'])}." if route else ""
+        return stop_answer(space, f"{reason}, so the robot stops here.{met}")
+    if kind == "numerical":
+        if blind or target is None:
+            # Not 0, which would pass for having looked and found none.
+            return NumericalResponse(value=1, rationale=guess)
+        return NumericalResponse(value=len(target.chosen), rationale=informed)
+    if target and target.candidates:
+        best = (target.chosen or target.candidates)[0]
+        return object_answer(space.known[best.object_ids[0]], informed)
+    return ObjectReferenceResponse(
+        label=task.target.noun if task and task.target else "object",
+        object_id=-1,
+        center=Vector3.of((*space.xy, space.floor_z + 0.25)),
+        size=Vector3.of((0.5, 0.5, 0.5)),
+        rationale=guess,
+    )
+
+
+def object_answer(item: SceneObject, rationale: str) -> ObjectReferenceResponse:
+    return ObjectReferenceResponse(
+        label=item.label,
+        object_id=item.object_id,
+        center=Vector3.of(item.box.center),
+        size=Vector3.of(item.box.size),
+        heading=float(item.box.heading),
+        rationale=rationale,
+    )
+
+
+def stop_answer(space: Workspace, rationale: str) -> WaypointPathResponse:
+    x, y = space.xy
+    return WaypointPathResponse(waypoints=[Waypoint(x=x, y=y)], rationale=rationale)

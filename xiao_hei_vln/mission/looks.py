@@ -1,0 +1,70 @@
+"""When to run the detector."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.navigation.sight import CLOSE
+
+
+@dataclass(frozen=True)
+class LookConfig:
+    """A second look from one place repeats the first one's mistakes, so looks are spaced out.
+
+    Attributes:
+        same_place: Metres within which two looks count as one.
+        spacing: Metres between looks while driving, and `close_spacing` near the answer.
+        near_answer: Metres from the answer's objects within which `close_spacing` holds.
+        fresh: Metres that a standing robot may be from where its picture was taken.
+        retry_seconds: The wait after a look has failed.
+        ticks_to_settle: One tick detects and lifts, the next fits and solves, and a third decides.
+    """
+
+    same_place: float = 0.5
+    spacing: float = 0.8
+    close_spacing: float = 0.55
+    near_answer: float = CLOSE + 0.5
+    fresh: float = 0.35
+    retry_seconds: float = 2.0
+    ticks_to_settle: int = 2
+
+
+LOOKS = LookConfig()
+
+
+def has_looked_here(space: Workspace) -> bool:
+    return (
+        not space.state.get("look_again") and space.distance_to_looks(space.xy) < LOOKS.same_place
+    )
+
+
+def wants_look(space: Workspace, taken_at: Vec2, *, arrived: bool, now: float) -> bool:
+    """Whether a picture that was taken there is worth the detector's time."""
+    state, failed_at = space.state, space.state.get("look_failed_at")
+    if not state["labels"] or space.maps.floor.floor_z is None:
+        return False
+    if state["ticks_to_settle"] and not _is_near_answer(space, space.xy):
+        return False
+    if failed_at is not None and now < failed_at + LOOKS.retry_seconds:
+        return False
+    goal = state["goal"]
+    if goal and state["trigger"]:
+        return False  # or a slow detector would take every tick, and leave none for the decision
+    if goal is None or arrived:
+        return not has_looked_here(space) and math.dist(taken_at, space.xy) < LOOKS.fresh
+    # The look at the end of the leg will be the better one.
+    spacing = LOOKS.close_spacing if _is_near_answer(space, taken_at) else LOOKS.spacing
+    ending = math.dist(taken_at, goal["xy"]) < spacing
+    return not ending and space.distance_to_looks(taken_at) > spacing
+
+
+def _is_near_answer(space: Workspace, xy: Vec2) -> bool:
+    """Whether a count or a box rests on something close by, where each look tells most."""
+    if (target := space.solution.target) is None:
+        return False
+    ids = {i for each in target.chosen for i in (*each.object_ids, *each.anchor_ids)}
+    ids.update(object_id for object_id, _ in target.suspects)
+    return any(space.known[i].box.distance_xy(xy) < LOOKS.near_answer for i in ids)

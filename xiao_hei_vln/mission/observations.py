@@ -1,0 +1,159 @@
+"""What the robot has sensed. It is too large for a checkpoint, and only `perceive` adds to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xiao_hei_vln.detection import Detection
+from xiao_hei_vln.geometry import Vec2, Vec3, wrap_angle
+from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput
+from xiao_hei_vln.mission.state import Correction
+from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.perception.mapping.object_map import ObjectMap
+from xiao_hei_vln.scene_graph import SceneObject
+
+_TRACK_SPACING = 0.1
+# Of the snapshots that queued up during a slow call, one is mapped for each such move or turn.
+_BACKLOG_METRES, _BACKLOG_RADIANS = 0.6, 0.8
+
+
+@dataclass
+class Maps:
+    """They outlive a question."""
+
+    floor: FloorMap
+    objects: ObjectMap
+
+    @classmethod
+    def empty(cls, camera_offset: Vec3) -> Maps:
+        return cls(FloorMap(), ObjectMap(camera_offset))
+
+    def add(self, snapshot: VLMInput) -> None:
+        """Fold in a snapshot's range data."""
+        if snapshot.pose is None:
+            return
+        terrain, scan = snapshot.terrain_local or snapshot.terrain_ext, snapshot.registered_scan
+        self.floor.update(snapshot.pose, scan, terrain)
+        if self.floor.floor_z is not None:
+            self.objects.floor_z = self.floor.floor_z
+        if scan is not None:
+            self.objects.add_scan(scan, snapshot.pose)
+
+
+@dataclass(frozen=True)
+class Look:
+    """One panorama that the detector has seen."""
+
+    seconds: float
+    frame: ImageFrame
+    pose: OdomPose
+    detections: Sequence[Detection]
+
+
+class Observations:
+    """The maps, and the robot's movements during one question.
+
+    These are facts, so they stay when a tick fails. What is concluded from them is in the state.
+
+    Attributes:
+        track: Where the robot has driven.
+        looks: Where the detector has looked from.
+        known: The objects as of the last `refresh`. A change makes a new dictionary.
+    """
+
+    def __init__(self, maps: Maps) -> None:
+        self.maps = maps
+        self.pose: OdomPose | None = None
+        self.track: list[Vec2] = []
+        self.looks: list[Vec2] = []
+        self.latest_look: Look | None = None
+        self.has_scan = False
+        self.known: dict[int, SceneObject] = {}
+        self._corrections_applied = 0
+
+    def add(self, snapshots: Sequence[VLMInput]) -> None:
+        """Fold in poses and range data. The newest snapshot comes last."""
+        mapped = self.pose
+        for snapshot in snapshots:
+            if snapshot.pose is None:
+                continue
+            if snapshot is snapshots[-1] or _has_moved(mapped, snapshot.pose):
+                self.maps.add(snapshot)
+                mapped, scan = snapshot.pose, snapshot.registered_scan
+                self.has_scan |= scan is not None and len(scan.points) > 0
+            self.move_to(snapshot.pose)
+
+    def move_to(self, pose: OdomPose) -> None:
+        self.pose = pose
+        if not self.track or math.dist(self.track[-1], pose.xy) > _TRACK_SPACING:
+            self.track.append(pose.xy)
+
+    def add_look(self, look: Look, labels: Sequence[str], tick_id: int) -> None:
+        self.maps.objects.observe(look.frame, look.pose, look.detections, labels, tick_id)
+        self.looks.append(look.pose.xy)
+        self.latest_look = look
+
+    def apply(self, corrections: Sequence[Correction]) -> None:
+        """Make those of the question's corrections that have not been made yet."""
+        objects = self.maps.objects
+        for correction in corrections[self._corrections_applied :]:
+            self._corrections_applied += 1
+            if objects.resolve(correction["object_id"]) is None:
+                continue  # the map has dropped it meanwhile
+            if correction["label"] is None:
+                objects.reject(correction["object_id"])
+            else:
+                objects.relabel(correction["object_id"], correction["label"])
+
+    def refresh(self) -> None:
+        """Bring `known` up to date with the object map."""
+        objects = self.maps.objects.objects()
+        changed = any(self.known.get(item.object_id) is not item for item in objects)
+        if changed or len(objects) != len(self.known):
+            self.known = {item.object_id: item for item in objects}
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Copies, so that they can be written while the robot drives on."""
+        arrays = {
+            "track": places(self.track),
+            "looks": places(self.looks),
+            "corrections_applied": np.array(self._corrections_applied),
+        }
+        if self.pose:
+            arrays["pose"] = np.array([*self.pose.position.as_tuple(), self.pose.yaw])
+        arrays |= {f"floor.{k}": v for k, v in self.maps.floor.to_arrays().items()}
+        return arrays | {f"objects.{k}": v.copy() for k, v in self.maps.objects.to_arrays().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], camera_offset: Vec3) -> Observations:
+        def under(prefix: str) -> dict[str, np.ndarray]:
+            return {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
+
+        objects = ObjectMap.from_arrays(under("objects."), camera_offset)
+        seen = cls(Maps(FloorMap.from_arrays(under("floor.")), objects))
+        seen.track = [(x, y) for x, y in arrays["track"].tolist()]
+        seen.looks = [(x, y) for x, y in arrays["looks"].tolist()]
+        seen.has_scan = bool(seen.looks)
+        seen._corrections_applied = int(arrays.get("corrections_applied", 0))
+        if "pose" in arrays:
+            x, y, z, yaw = arrays["pose"].tolist()
+            seen.pose = OdomPose.planar(x, y, yaw, z=z)
+        seen.refresh()
+        return seen
+
+
+def places(points: Sequence[Sequence[float]]) -> np.ndarray:
+    """N x 2, even when N is 0."""
+    return np.array(points, dtype=float).reshape(-1, 2)
+
+
+def _has_moved(before: OdomPose | None, after: OdomPose) -> bool:
+    return (
+        before is None
+        or math.dist(before.xy, after.xy) > _BACKLOG_METRES
+        or abs(wrap_angle(after.yaw - before.yaw)) > _BACKLOG_RADIANS
+    )

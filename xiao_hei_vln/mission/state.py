@@ -1,0 +1,175 @@
+"""What is known and intended about one question, as plain JSON. The graph checkpoints it."""
+
+from __future__ import annotations
+
+import operator
+from enum import StrEnum
+from typing import Annotated, Any, Literal, TypeVar, cast, get_type_hints
+
+from typing_extensions import TypedDict
+
+MOST_NOTES = 100
+
+
+class Trigger(StrEnum):
+    """Why a decision is due."""
+
+    QUESTION = "question"
+    ARRIVED = "arrived"
+    UNREACHABLE = "unreachable"
+    NEW_EVIDENCE = "new_evidence"
+    STEP_MET = "step_met"
+    ROUTE_CHANGED = "route_changed"
+    NO_STEP_LEFT = "no_step_left"
+    TOOL_RETURNED = "tool_returned"
+    EXHAUSTED = "exhausted"
+    RECORDING_ENDED = "recording_ended"
+
+
+class Tally(TypedDict):
+    """What was counted when the robot stood at one viewpoint."""
+
+    xy: list[float]
+    object_ids: list[int]
+
+
+class Offer(TypedDict):
+    """A viewpoint on offer. Its id is its place in the list, from 1."""
+
+    xy: list[float]
+    value: float
+    purpose: str
+    object_id: int | None
+
+
+class Goal(TypedDict):
+    """Where the robot is driving.
+
+    Attributes:
+        object_ids: What it will look at, or the step's objects.
+        pausing: The leg ends early, for a look. The robot then goes on with no new decision.
+        leg: What the follower drives, as `mission.legs` writes it.
+    """
+
+    kind: Literal["viewpoint", "step"]
+    xy: list[float]
+    object_ids: list[int]
+    step: int
+    setbacks: int
+    insisted: bool
+    pausing: bool
+    leg: dict[str, Any]
+
+
+class Route(TypedDict):
+    """Each list has one entry for each step.
+
+    Attributes:
+        picks: The object that the step means, two for a passage, or none yet.
+        pinned: The policy's own choice, which outranks the solver's.
+        closest: x, y and the ids picked, where the robot came as near as the floor let it.
+        done: How many steps the track has met, in order.
+    """
+
+    picks: list[list[int]]
+    pinned: list[list[int]]
+    closest: list[list[float]]
+    done: int
+
+
+class Correction(TypedDict):
+    """A change to the object map. A label of None removes the object."""
+
+    object_id: int
+    label: str | None
+
+
+def add_notes(before: list[dict[str, Any]], added: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [*before, *added][-MOST_NOTES:]
+
+
+class MissionState(TypedDict, total=False):
+    """Times are seconds since the question's clock started.
+
+    A key with a reducer is updated with what is to be added to it.
+
+    Attributes:
+        task: The parsed question. None if nobody could parse it.
+        labels: The detector's vocabulary.
+        first_look: How many of the looks so far were made for another task's nouns.
+        searched: How many of this task's looks belong to a search that failed to find a noun.
+        look_again: The labels have changed, so the present place deserves another look.
+        ticks_to_settle: How many more ticks a look or a correction keeps a decision waiting.
+        outage: Why the robot cannot see, if it cannot. `look_failed_at` is the last failure.
+        corrections: For the object map. `perceive` applies them once their tick has succeeded.
+        candidates: The objects that the answer would use now.
+        tried: The viewpoints that the robot has set out for.
+        stall_points: Where the robot stalled, although the map showed a way.
+        trigger: A `Trigger`'s value if a decision is due, and `triggered_at` since when.
+        evidence_at_decision: What the last decision rested on. A change to it is news.
+        decisions: How many have been taken, the classification apart.
+        exhausted: The last allowed look has been taken.
+        inspecting: The object whose picture the next request shows.
+        rationales: The latest decisions, each with its reason and its result.
+        proposal: An answer that a tool has handed to `commit`.
+    """
+
+    question: str
+    seconds: float
+    task: dict[str, Any] | None
+    labels: list[str]
+
+    first_look: int
+    searched: int
+    look_again: bool
+    ticks_to_settle: int
+    outage: str | None
+    look_failed_at: float | None
+    corrections: Annotated[list[Correction], operator.add]
+
+    candidates: list[dict[str, Any]]
+    confidence: float
+    tallies: list[Tally]
+
+    viewpoints: list[Offer]
+    tried: list[list[float]]
+    stall_points: Annotated[list[list[float]], operator.add]
+    route: Route
+    goal: Goal | None
+
+    trigger: str | None
+    triggered_at: float
+    evidence_at_decision: list[str]
+    decisions: int
+    exhausted: bool
+    inspecting: int | None
+    rationales: Annotated[list[dict[str, Any]], add_notes]
+    model_calls: Annotated[int, operator.add]
+    fallbacks: Annotated[int, operator.add]
+    proposal: dict[str, Any] | None
+
+
+# Every key is optional, so the same type describes a change to the state.
+Update = MissionState
+S = TypeVar("S", bound=MissionState)
+
+_REDUCERS = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(MissionState, include_extras=True).items()
+    if hasattr(hint, "__metadata__")
+}
+
+
+def merged(state: S, *updates: MissionState) -> S:
+    """The state after the updates, as the graph applies them. It also joins updates into one."""
+    result: dict[str, Any] = dict(state)
+    for update in updates:
+        for name, value in update.items():
+            reducer = _REDUCERS.get(name) if name in result else None
+            result[name] = reducer(result[name], value) if reducer else value
+    return cast(S, result)
+
+
+def triggered(trigger: Trigger, now: float) -> Update:
+    """Call for a decision. The value is stored, since a checkpoint holds no classes of ours."""
+    return {"trigger": trigger.value, "triggered_at": now}
