@@ -50,8 +50,8 @@ def test_a_question_is_shown_as_text_and_an_earlier_run_is_kept(cli, tmp_path, m
     monkeypatch.setenv("XIAO_HEI_TIME_LIMIT", "5")
     question = "Find the sofa [/bold] $\\frac{$ \x1b[2J"
     for _ in range(2):
-        status, out, _ = cli("ask", question, "--out", "run")
-        assert status == 0
+        status, out, err = cli("ask", question, "--out", "run")
+        assert status == 0, err
         assert "\x1b" not in out
     assert json.loads((tmp_path / "run/earlier/latest/session.json").read_text())["question"]
 

@@ -363,7 +363,9 @@ class Responder:
 
     def _close_tick(self, thread: QuestionThread, snapshot: VLMInput) -> VLMOutput | None:
         seconds = snapshot.seconds - self._clock_start
-        if self._answer and (self._pilot.at_rest or seconds >= self._answer_at + _STOPPING_SECONDS):
+        last_tick = self.settings.time_limit - 1 / self.settings.vlm_tick_hz
+        overdue = seconds >= min(self._answer_at + _STOPPING_SECONDS, last_tick)
+        if self._answer and (self._pilot.at_rest or overdue):
             return self._deliver(thread, self._answer, seconds)
         return self._waypoint
 
