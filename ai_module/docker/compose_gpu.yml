@@ -1,13 +1,7 @@
-# The agent with Qwen on vLLM and the detector as a sidecar, beside the kit's system container:
+# For practice: vLLM and the detector stay loaded in containers of their own between questions.
 #   docker compose -f ai_module/docker/compose_gpu.yml up --build -d vllm perception
 #   docker compose -f ai_module/docker/compose_gpu.yml up ai_module
 # Start the sidecars first: loading takes minutes, and the clock runs from the agent's launch.
-#
-# The budget for a 16 GB GPU that Unity shares. These are estimates, not measurements:
-#   Unity and the desktop                           3.0 GB
-#   vLLM at 0.65: a 4B model in bfloat16, cache    10.4 GB
-#   the detector and its masks                      2.0 GB
-#   spare                                           0.6 GB
 #
 # WEIGHTS_DIR (default ai_module/weights) is mounted at /weights, so that a model may be a local
 # folder: XIAO_HEI_QWEN_MODEL=/weights/Qwen3.5-4B, XIAO_HEI_PERCEPTION_MODEL=/weights/my-detector.
@@ -24,6 +18,8 @@ x-weights: &weights ${WEIGHTS_DIR:-../weights}:/weights:ro
 services:
   ai_module:
     extends: {file: compose.yml, service: ai_module}
+    build:
+      args: {VLLM_VERSION: "", QWEN_MODEL: ""}
     environment:
       XIAO_HEI_RESPONDER: ${XIAO_HEI_RESPONDER:-qwen}
       XIAO_HEI_DETECTOR: sidecar
@@ -40,8 +36,10 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
       args:
-        XIAO_HEI_EXTRA: ${XIAO_HEI_EXTRA:-sidecar,perception}
+        XIAO_HEI_EXTRA: ${XIAO_HEI_EXTRA:-sidecar,camera,perception}
         TORCH_VERSION:
+        VLLM_VERSION: ""
+        QWEN_MODEL: ""
     network_mode: host
     init: true
     restart: unless-stopped
@@ -54,9 +52,22 @@ services:
       - *weights
     entrypoint: [xiao-hei]
     command: [serve-perception, --host, 127.0.0.1, --port, "8001"]
+    healthcheck:
+      test:
+        - CMD
+        - python3
+        - -c
+        - >-
+          import json, urllib.request as r;
+          exit(not json.load(r.urlopen("http://127.0.0.1:8001/healthz"))["model_loaded"])
+      interval: 3s
+      start_period: 5m
 
   vllm:
-    image: vllm/vllm-openai:${VLLM_TAG:-latest}  # 0.17 or later
+    image: vllm/vllm-openai:${VLLM_TAG:-v0.19.1}
+    # In turn: vLLM checks the GPU's free memory once, and then counts on it.
+    depends_on:
+      perception: {condition: service_healthy}
     network_mode: host
     ipc: host
     restart: unless-stopped
@@ -75,6 +86,8 @@ services:
       - --max-model-len=${XIAO_HEI_QWEN_MAX_MODEL_LEN:-4096}
       - --gpu-memory-utilization=${XIAO_HEI_QWEN_GPU_MEM_UTIL:-0.65}
       - --max-num-seqs=4
+      - --kv-cache-memory-bytes=1073741824
+      - '--mm-processor-kwargs={"max_pixels": 1638400}'
       - '--limit-mm-per-prompt={"image": 4, "video": 0}'
       - --enable-auto-tool-choice
       - --tool-call-parser=qwen3_coder

@@ -4,19 +4,24 @@ import pytest
 
 from tests.models.faults import as_xml
 from tests.models.servers import KEY, WIRES, Answer, ModelServer, closed_url
+from tests.models.test_ladder import Local
 from tests.models.wires import error
 from xiao_hei_vln.cli import check
 from xiao_hei_vln.models import detector_factory, warm_up
 from xiao_hei_vln.models.request import ToolCall
+from xiao_hei_vln.ros import preflight
+from xiao_hei_vln.ros.config import RosSettings
+from xiao_hei_vln.settings import Settings
 
-REAL_PROBE = check._ASK_ROS
+REAL_PROBE = preflight._ASK_ROS
 
 
 @pytest.fixture(autouse=True)
 def _bare_machine(monkeypatch):
     """No ROS and no torch, whatever this machine has."""
-    monkeypatch.setattr(check, "_ASK_ROS", "raise SystemExit('rclpy cannot be imported')")
-    for module in (check, detector_factory):
+    monkeypatch.setattr(preflight, "_ASK_ROS", "raise SystemExit('rclpy cannot be imported')")
+    monkeypatch.setattr(preflight, "_ASK_RATES", "print({})")
+    for module in (check, preflight, detector_factory):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     for name in ("RMW_IMPLEMENTATION", "FASTDDS_BUILTIN_TRANSPORTS"):
         monkeypatch.delenv(name, raising=False)
@@ -142,16 +147,105 @@ def test_a_missing_key_is_bad_input(cli):
 
 
 def test_the_rmw_is_reported_and_one_that_does_not_load_fails(cli, monkeypatch):
-    monkeypatch.setattr(check, "_ASK_ROS", "print('rmw_fastrtps_cpp')")
+    monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_fastrtps_cpp')")
     assert "FASTDDS_BUILTIN_TRANSPORTS=UDPv4" in cli("check")[1]
     monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_absent")
-    monkeypatch.setattr(check, "_ASK_ROS", "raise SystemExit('cannot load librmw_absent.so')")
+    monkeypatch.setattr(preflight, "_ASK_ROS", "raise SystemExit('cannot load librmw_absent.so')")
     status, out, _ = cli("check")
     assert status == 1
     assert "rmw_absent, which does not load" in out
 
 
+def findings(cli, *flags):
+    status, out, _ = cli("check", "--json", *flags)
+    rows = json.loads(out)["findings"]
+    return status, [f"{row['level']} {row['part']} {row['text']}" for row in rows]
+
+
+@pytest.fixture
+def gpu(tmp_path, monkeypatch):
+    """A machine whose `nvidia-smi` prints what it is given, and which has torch for CUDA 13."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(preflight, "find_spec", lambda name: True)
+    monkeypatch.setattr(preflight, "_has", lambda package: package == "nvidia-cuda-runtime")
+
+    def report(line, **settings):
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '{line}'\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+        return {row.part: row for row in preflight.check_gpu(Settings(**settings))}
+
+    return report
+
+
+def test_the_driver_is_held_against_torchs_cuda(gpu):
+    assert gpu("RTX 4090 Laptop GPU, 580.65, 16384, 13000")["gpu"].level == "ok"
+    assert "needs 580 or later" in gpu("RTX 4090 Laptop GPU, 570.86, 16384, 13000")["gpu"].text
+    assert "vLLM cannot start" in gpu("No devices were found", responder="qwen")["gpu"].text
+
+
+@pytest.mark.parametrize(
+    ("choice", "level", "budget"),
+    [
+        ({}, "ok", "is 11.5 for vLLM."),
+        ({"detector": "local"}, "FAIL", "is 11.5 for vLLM and 2.0 for the detector."),
+        ({"qwen_gpu_mem_util": 0.85}, "FAIL", "is 13.6 for vLLM."),
+    ],
+)
+def test_free_memory_is_held_against_the_budget(gpu, tmp_path, choice, level, budget):
+    with (tmp_path / "model.safetensors").open("wb") as sparse:
+        sparse.truncate(9 * 2**30)
+    qwen = {"responder": "qwen", "qwen_model": str(tmp_path), "qwen_gpu_mem_util": 0.65}
+    memory = gpu("A GPU, 580.65, 16384, 13312", fallback=True, **qwen | choice)["memory"]
+    assert (memory.level, budget in memory.text, "13.0 of 16.0" in memory.text) == (level, 1, 1)
+
+
+def test_a_download_with_a_shard_missing_is_no_copy_of_the_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    repository = tmp_path / "models--Qwen--Qwen3.5-4B"
+    (snapshot := repository / "snapshots/abc").mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("abc")
+    (snapshot / "config.json").write_text("{}")
+    (snapshot / "model.safetensors.index.json").write_text('{"weight_map": {"w": "one"}}')
+    asked = Settings(responder="qwen"), RosSettings(competition=True)
+    assert [row.level for row in preflight.check_weights(*asked)] == ["FAIL"]
+    (snapshot / "one").touch()
+    assert [row.level for row in preflight.check_weights(*asked)] == ["ok"]
+
+
+def test_a_small_buffer_and_slow_or_absent_topics_are_named(cli, monkeypatch, tmp_path):
+    rates = json.dumps({"image": 0.5, "odometry": 200, "terrain": 0, "sensor_scan": 0})
+    monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_cyclonedds_cpp')")
+    monkeypatch.setattr(preflight, "_ASK_RATES", f"print({rates!r})")
+    monkeypatch.setattr(preflight, "RMEM_MAX", tmp_path / "rmem_max")
+    preflight.RMEM_MAX.write_text("212992\n")
+    status, lines = findings(cli)
+    assert status == 1
+    assert "sysctl net.core.rmem_max" in lines[-5]
+    assert lines[-4:] == [
+        "note topics /camera/image at 0.5 Hz, which is low: 3 Hz or more is usual.",
+        "ok topics /state_estimation at 200.0 Hz.",
+        "FAIL topics /terrain_map at 0.0 Hz, and the agent needs it.",
+        "note topics /sensor_scan at 0.0 Hz.",
+    ]
+
+
+def test_in_competition_it_says_which_rung_the_node_would_start_on(cli, run, monkeypatch):
+    monkeypatch.setenv("XIAO_HEI_ROS_COMPETITION", "true")
+    monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_cyclonedds_cpp')")
+    status, lines = findings(cli, "--responder", "gemini")
+    assert (status, lines[0][:31]) == (1, "FAIL model Gemini is not set up")
+    assert lines[-1].endswith("the rules deciding, and look with nothing.")
+
+    monkeypatch.setattr(detector_factory, "find_spec", lambda name: True)
+    monkeypatch.setattr(detector_factory, "LocalDetector", Local)
+    assert findings(cli, "--responder", "gemini")[1][-1].endswith("and look with Local.")
+    status, out, _ = run("gemini")
+    assert (status, "ok   stand-in It answers: Local" in out) == (0, True)
+    assert "with gemini-3.5-flash-lite deciding, and look with boxes from gemini" in out
+
+
 @pytest.mark.ros
 def test_real_rclpy_is_found(cli, monkeypatch):
-    monkeypatch.setattr(check, "_ASK_ROS", REAL_PROBE)
+    monkeypatch.setattr(preflight, "_ASK_ROS", REAL_PROBE)
     assert "rclpy imports, with rmw_" in cli("check")[1]

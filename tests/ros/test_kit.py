@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -6,10 +7,14 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 from dotenv import dotenv_values
 
+from xiao_hei_vln.models.vllm_process import VLLM_VERSION, serve_flags
 from xiao_hei_vln.ros.kit import contents
 from xiao_hei_vln.ros.kit.install import BACKUPS
+from xiao_hei_vln.ros.kit.keys import KEY_FILE
+from xiao_hei_vln.settings import Settings
 
 KEY = "planted-key-0123456789"
 STOCK = {
@@ -34,6 +39,16 @@ def baked(kit):
     return {name.removeprefix("XIAO_HEI_"): value for name, value in values.items()}
 
 
+def build_arguments(kit):
+    return dict(
+        re.findall(r"(?m)^ARG (\w+)=(.*)", (kit / "ai_module/docker/Dockerfile").read_text())
+    )
+
+
+def git(kit, *words):
+    return subprocess.run(["git", *words], cwd=kit, capture_output=True, text=True).stdout
+
+
 def everything(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -44,7 +59,8 @@ def test_the_copy_holds_all_that_its_dockerfile_copies_and_imports_by_itself(cli
     dockerfile = (module / "docker/Dockerfile").read_text().splitlines()
     copied = [word for line in dockerfile if line.startswith("COPY") for word in line.split()[1:-1]]
     assert all((module / word).exists() for word in copied if not word.startswith("--"))
-    assert "ARG XIAO_HEI_EXTRA=sidecar,perception" in dockerfile
+    assert "ARG XIAO_HEI_EXTRA=sidecar,camera,perception" in dockerfile
+    assert "ARG VLLM_VERSION=" in dockerfile
     assert os.access(module / "src/dummy_vlm/scripts/dummyVLM", os.X_OK)
 
     ours, theirs = (
@@ -110,16 +126,97 @@ def test_settings_are_baked_and_keys_are_not(cli, kit, monkeypatch):
         "ROS_LAUNCH_MARGIN": "45.0",
     }
     assert (kit / "ai_module/xiao_hei/local/prompt_dir/my prompts/system.md").is_file()
-    assert "ARG XIAO_HEI_EXTRA=sidecar\n" in (kit / "ai_module/docker/Dockerfile").read_text()
+    assert "perception" in build_arguments(kit)["XIAO_HEI_EXTRA"]  # to fall back on
     assert KEY not in output
     assert not any(KEY.encode() in content for content in everything(kit).values())
 
 
-def test_servers_default_to_the_ports_of_the_gpu_compose_file(cli, kit):
-    cli("kit", kit, "--responder", "qwen", "--detector", "sidecar")
-    compose = (kit / "ai_module/docker/compose_gpu.yml").read_text()
-    for name in ("QWEN_VLLM_BASE_URL", "PERCEPTION_BASE_URL"):
-        assert f"XIAO_HEI_{name}: {baked(kit)[name]}\n" in compose
+def test_a_qwen_image_holds_its_server_and_weights_unless_a_url_is_set(cli, kit, monkeypatch):
+    cli("kit", kit, "--responder", "qwen")
+    wanted = {"VLLM_VERSION": VLLM_VERSION, "QWEN_MODEL": "Qwen/Qwen3.5-4B"}
+    assert wanted.items() <= build_arguments(kit).items()
+    assert "QWEN_VLLM_BASE_URL" not in baked(kit)
+    assert baked(kit)["QWEN_GPU_MEM_UTIL"] == "0.65"
+
+    Path("tuned").mkdir()
+    Path("tuned/config.json").write_text("{}")
+    cli("kit", kit, "--model", "tuned")
+    assert build_arguments(kit)["QWEN_MODEL"] == ""
+    assert baked(kit)["QWEN_MODEL"] == "/opt/xiao-hei/src/local/qwen_model/tuned"
+
+    monkeypatch.setenv("XIAO_HEI_QWEN_OLLAMA_BASE_URL", "http://127.0.0.1:9")
+    assert "the image holds no server" in cli("kit", kit, "--responder", "qwen", "--fresh")[1]
+    assert build_arguments(kit)["VLLM_VERSION"] == ""
+
+
+def test_compose_and_the_manual_start_vllm_as_the_agent_does(root):
+    vllm = yaml.safe_load((root / "ai_module/docker/compose_gpu.yml").read_text())["services"][
+        "vllm"
+    ]
+    defaults = re.sub(r"\$\{\w+:-(.*?)\}", r"\1", " ".join(vllm["command"][3:])).replace("=", " ")
+    flags = " ".join(serve_flags(Settings(qwen_gpu_mem_util=0.65)))
+    assert (defaults, VLLM_VERSION in vllm["image"]) == (flags, True)
+    manual = " ".join(re.sub(r"['\\]", "", (root / "docs/qwen.md").read_text()).split())
+    assert flags in manual and f"vllm=={VLLM_VERSION}" in manual
+
+
+def test_a_second_run_keeps_the_choices_and_says_what_changed(cli, kit):
+    Path("prompts").mkdir()
+    Path("prompts/system.md").write_text("Be brief.")
+    Path(".env").write_text(
+        "XIAO_HEI_RESPONDER=dummy\nXIAO_HEI_PROMPT_DIR=prompts\nXIAO_HEI_ROS_LAUNCH_MARGIN=45"
+    )
+    cli("kit", kit, "--responder", "gemini", "--model", "m", "--camera", "real")
+    first, files = baked(kit), everything(kit)
+    assert "No change" in cli("kit", kit)[1]
+    assert everything(kit) == files
+
+    Path(".env").unlink()
+    output = cli("kit", kit, "--camera", "0,0,1")[1]
+    assert baked(kit) == first | {"CAMERA": "0,0,1"}
+    assert re.findall(r".* -> .*", output) == ["  XIAO_HEI_CAMERA: real -> 0,0,1"]
+    assert (kit / "ai_module/xiao_hei/local/prompt_dir/prompts/system.md").is_file()
+
+    Path(".env").write_text("XIAO_HEI_RESPONDER=perception")
+    assert "XIAO_HEI_DETECTOR: vlm -> local" in cli("kit", kit)[1]  # it was never a choice
+    cli("kit", kit, "--fresh")
+    assert baked(kit).keys() == {"RESPONDER", "DETECTOR", "CAMERA", "ROS_COMPETITION"}
+
+
+def test_the_choices_of_a_kit_with_no_record_are_kept_but_not_its_defaults(cli, kit):
+    path = kit / "ai_module" / contents.SETTINGS_FILE
+    path.parent.mkdir()
+    old = ["RESPONDER=qwen", "CAMERA=real", "QWEN_VLLM_BASE_URL=http://127.0.0.1:8000"]
+    old += ["DETECTOR=vlm", f"GEMINI_API_KEY={KEY}"]
+    path.write_text("".join(f"XIAO_HEI_{line}\r\n" for line in old), encoding="utf-16")
+    assert KEY not in cli("kit", kit)[1] + path.read_text()
+    assert (baked(kit)["CAMERA"], build_arguments(kit)["VLLM_VERSION"]) == ("real", VLLM_VERSION)
+
+
+def test_a_key_is_baked_on_request_into_one_file_that_git_never_tracks(cli, kit, monkeypatch):
+    def holders():
+        return [path for path, content in everything(kit).items() if KEY.encode() in content]
+
+    git(kit, "init")
+    (kit / ".gitignore").write_text("!*.env\n")
+    path = kit / "ai_module" / KEY_FILE
+    monkeypatch.setenv("GOOGLE_API_KEY", KEY)
+    output = cli("kit", kit, "--responder", "gemini", "--bake-key")[1]
+    assert "Anyone who can pull the image" in output and KEY not in output
+    assert dotenv_values(path) == {"XIAO_HEI_GEMINI_API_KEY": KEY}
+    assert path.stat().st_mode & 0o077 == 0
+
+    monkeypatch.delenv("GOOGLE_API_KEY")
+    assert "Anyone who can pull the image" in cli("kit", kit, "--camera", "real")[1]
+    git(kit, "add", "--all")
+    assert "docker/keys/.gitignore" in git(kit, "ls-files")
+    assert (git(kit, "grep", "--cached", "-l", KEY), holders()) == ("", [path])
+
+    git(kit, "add", "--force", path)
+    assert "git tracks" in cli("kit", kit)[2]
+    git(kit, "rm", "--cached", path)
+    assert "has been removed" in cli("kit", kit, "--no-bake-key")[1]
+    assert holders() == []
 
 
 @pytest.mark.parametrize(
@@ -128,6 +225,9 @@ def test_servers_default_to_the_ports_of_the_gpu_compose_file(cli, kit):
         ("nowhere", [], "is not a folder"),
         ("ai_module", [], "name the kit itself"),
         (".", ["--responder", "gpt"], "RESPONDER"),
+        (".", ["--bake-key"], "uses no key"),
+        (".", ["--responder", "gemini", "--bake-key"], "set XIAO_HEI_GEMINI_API_KEY"),
+        (".", ["--responder", "qwen", "--model", "qwen3.5:9b"], "a name on Hugging Face"),
         (".", ["--detector", "vlm"], "needs a model"),
         (".", ["--responder", "qwen", "--model", "a\nGEMINI_API_KEY=b"], "control character"),
     ],

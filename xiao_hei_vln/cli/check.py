@@ -1,42 +1,33 @@
-"""`xiao-hei check`: are the configured model, detector and ROS set-up working?"""
+"""`xiao-hei check`: are this machine, the model, the detector and ROS ready for a run?"""
 
 import json
 import logging
-import os
-import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import asdict
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 import typer
 
-from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
+from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detector
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.models.client import THINKING_TOKENS, ModelClient
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
 from xiao_hei_vln.models.diagnosis import Finding, diagnose, trial_call
+from xiao_hei_vln.models.ladder import DetectorLadder
 from xiao_hei_vln.models.scrub import Scrubber, one_line
-from xiao_hei_vln.models.vlm_detector import VlmDetector
+from xiao_hei_vln.models.vllm_process import starts_vllm
 from xiao_hei_vln.models.warm_up import WARM_UP_SECONDS
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector
+from xiao_hei_vln.ros.config import RosSettings, load_ros_settings, with_fallback
+from xiao_hei_vln.ros.preflight import check_gpu, check_ros, check_weights
 from xiao_hei_vln.settings import Settings, load_settings
-
-if TYPE_CHECKING:
-    from xiao_hei_vln.models.client import ModelClient
-
-THINKING_TOKENS = 2048
-ROS_SECONDS = 60
-KIT_RMW = "rmw_cyclonedds_cpp"
-# In a process of its own, since a wrong RMW_IMPLEMENTATION makes the import exit.
-_ASK_ROS = (
-    "from xiao_hei_vln.ros import require_ros; require_ros(); "
-    "from rclpy.utilities import get_rmw_implementation_identifier as rmw; print(rmw())"
-)
 
 
 def command(
@@ -46,13 +37,14 @@ def command(
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Make one real tool call, try the detector, and look for ROS."""
-    settings = load_settings(responder=responder)
+    """Look at the GPU and the weights, try the model and the detector, and time the topics."""
+    config = load_ros_settings()
+    settings = with_fallback(load_settings(responder=responder), config)
     if think:
         cap = max(settings.qwen_max_output_tokens, THINKING_TOKENS)
         settings = settings.model_copy(update={"qwen_max_output_tokens": cap})
     scrub, findings = Scrubber(settings.secrets()), []
-    for finding in _findings(settings, think):
+    for finding in _findings(settings, config, think):
         findings.append(Finding(finding.level, finding.part, scrub.text(finding.text)))
         if not as_json:
             print(f"{finding.level:<5}{finding.part:<9}{one_line(findings[-1].text, 8000)}")
@@ -62,26 +54,49 @@ def command(
     raise typer.Exit(int(failed))
 
 
-def _findings(settings: Settings, think: bool) -> Iterator[Finding]:
+def _findings(settings: Settings, config: RosSettings, think: bool) -> Iterator[Finding]:
+    machine = [*check_gpu(settings), *check_weights(settings, config)]
     with ExitStack() as stack:
+        stack.enter_context(_quiet_models())
         client = connect(settings, think=think)
-        if client is None:
-            yield Finding("ok", "model", "None is needed: the built-in rules decide.")
-        else:
+        if client:
             stack.callback(client.close)
-            # The findings say all that the client's warnings would.
-            quiet = logging.getLogger("xiao_hei_vln.models.client")
-            stack.callback(quiet.setLevel, quiet.level)
-            quiet.setLevel(logging.ERROR)
-            yield from _model(settings, client, think)
-        yield _detector(settings, client)
-    yield from _ros()
+        yield from machine
+        model = [Finding("ok", "model", "None is needed: the built-in rules decide.")]
+        if client:
+            model = list(_model(settings, client, think))
+        yield from model
+        sees = all(finding.level != "FAIL" for finding in model)
+        detectors, eyes = _detectors(settings, client, model_sees=sees)
+        yield from detectors
+    yield from check_ros(config)
+    if settings.fallback and settings.responder != "dummy":
+        decides = client and all(f.level != "FAIL" for f in model if f.part == "model")
+        who = f"{client.name} deciding" if client and decides else "the rules deciding"
+        first_choice = sees and detectors[0].level != "FAIL"
+        text = f"The node would run with {who}, and look with {eyes or 'nothing'}."
+        yield Finding("ok" if first_choice else "note", "ladder", text)
 
 
-def _model(settings: Settings, client: "ModelClient", think: bool) -> Iterator[Finding]:
+@contextmanager
+def _quiet_models() -> Iterator[None]:
+    """The findings say all that the models' log would."""
+    logger = logging.getLogger("xiao_hei_vln.models")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def _model(settings: Settings, client: ModelClient, think: bool) -> Iterator[Finding]:
+    started = time.monotonic()
     if not client.wait_ready(3) and client.state() == "warming":
         print(f"Waiting up to {WARM_UP_SECONDS:.0f} s for {client.name} to load.", file=sys.stderr)
         client.wait_ready(WARM_UP_SECONDS)
+    if starts_vllm(settings) and client.state() == "ready":
+        yield Finding("ok", "model", f"vLLM loaded it in {time.monotonic() - started:.0f} s.")
     receipt = trial_call(client)
     needs_vision = settings.show_images is not False or detector_kind(settings) == "vlm"
     yield from diagnose(client, receipt, needs_vision=needs_vision, think=think)
@@ -89,60 +104,60 @@ def _model(settings: Settings, client: "ModelClient", think: bool) -> Iterator[F
         yield Finding("note", "reply", receipt.attempts[-1].raw)
 
 
-def _detector(settings: Settings, client: "ModelClient | None") -> Finding:
+def _detectors(
+    settings: Settings, client: ModelClient | None, *, model_sees: bool
+) -> tuple[list[Finding], str | None]:
+    """The findings on the detector and on its stand-in, and the name of the first that works."""
     chosen = detector_kind(settings) != "local" or any(
         (settings.detector, settings.perception_model, settings.perception_mask_model)
     )
-    if not chosen and find_spec("torch") and find_spec("transformers"):
+    if settings.responder == "dummy":
+        return [Finding("ok", "detector", "The dummy responder needs none.")], None
+    if not (chosen or settings.fallback) and find_spec("torch") and find_spec("transformers"):
         text = "A robot would load the default local detector, whose weights are a download. "
-        return Finding("note", "detector", f"{text}Set XIAO_HEI_DETECTOR=local to try it here.")
+        text += "Set XIAO_HEI_DETECTOR=local to try it here."
+        return [Finding("note", "detector", text)], None
     try:
-        detector = build_detector(settings, client)
-        name = getattr(detector, "name", type(detector).__name__)
-        if isinstance(detector, VlmDetector):
-            return Finding("note", "detector", f"A robot would use {name}, which needs vision.")
-        try:
-            # The simulator's sidecar knows only its own frames, so a sidecar is not sent one.
-            if isinstance(detector, SidecarDetector):
-                if not detector.health().get("model_loaded"):
-                    return Finding("FAIL", "detector", f"{name} has no model loaded; see its log.")
-            else:
-                grey = np.full((PANORAMA_HEIGHT, PANORAMA_WIDTH, 3), 127, np.uint8)
-                detector.detect(ImageFrame.from_rgb(grey), ["chair"])
-        finally:
-            getattr(detector, "close", lambda: None)()
+        built = build_detector(settings, client)
     except XiaoHeiError as error:
         if chosen:
-            return Finding("FAIL", "detector", str(error))
-        return Finding("note", "detector", f"The simulator needs none, but a robot does. {error}")
-    return Finding("ok", "detector", f"It answers: {name}.")
+            return [Finding("FAIL", "detector", str(error))], None
+        text = f"The simulator needs none, but a robot does. {error}"
+        return [Finding("note", "detector", text)], None
+    ladder = built if isinstance(built, DetectorLadder) else None
+    detectors = [rung.detector for rung in ladder.rungs] if ladder else [built]
+
+    findings, working = [], []
+    if detector_kind(settings) == "vlm" and client:
+        name = _name(detectors.pop(0))
+        findings.append(Finding("note", "detector", f"A robot would use {name}, with its vision."))
+        working += [name] * model_sees
+    for detector in detectors:
+        finding = _try(detector)
+        findings.append(replace(finding, part="stand-in") if findings else finding)
+        if finding.level == "ok":
+            working.append(_name(detector))
+            break
+    else:
+        missing = ladder.missing if ladder else []
+        findings += [Finding("FAIL", "stand-in" if findings else "detector", m) for m in missing]
+    return findings, next(iter(working), None)
 
 
-def _ros() -> Iterator[Finding]:
-    wanted = os.environ.get("RMW_IMPLEMENTATION")
-    setting = f"RMW_IMPLEMENTATION is {wanted or 'not set'}"
+def _try(detector: Detector) -> Finding:
     try:
-        probe = subprocess.run(
-            [sys.executable, "-c", _ASK_ROS], capture_output=True, text=True, timeout=ROS_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        yield Finding("FAIL", "ros", f"Importing rclpy took over {ROS_SECONDS} s. {setting}.")
-        return
-    if probe.returncode:
-        reason = "".join(probe.stderr.strip().splitlines()[-1:]).rpartition("InputError: ")[2]
-        if wanted and wanted in probe.stderr:
-            yield Finding("FAIL", "ros", f"{setting}, which does not load. Install it or unset it.")
-        else:
-            needed = "Only `xiao-hei node` and `xiao-hei sim` need ROS."
-            yield Finding("note", "ros", f"{needed} {reason.removesuffix('.')}. {setting}.")
-        return
-    rmw = "".join(probe.stdout.split()[-1:])
-    domain = os.environ.get("ROS_DOMAIN_ID", "0")
-    yield Finding("ok", "ros", f"rclpy imports, with {rmw} on domain {domain}. {setting}.")
-    if rmw != KIT_RMW and os.environ.get("FASTDDS_BUILTIN_TRANSPORTS") != "UDPv4":
-        yield Finding(
-            "note",
-            "ros",
-            f"The challenge kit uses {KIT_RMW}. Between containers, Fast DDS lists topics but "
-            "delivers nothing unless FASTDDS_BUILTIN_TRANSPORTS=UDPv4 is set.",
-        )
+        # The simulator's sidecar knows only its own frames, so a sidecar is not sent one.
+        if not isinstance(detector, SidecarDetector):
+            grey = np.full((PANORAMA_HEIGHT, PANORAMA_WIDTH, 3), 127, np.uint8)
+            detector.detect(ImageFrame.from_rgb(grey), ["chair"])
+        elif not detector.health().get("model_loaded"):
+            return Finding("FAIL", "detector", f"{detector.name} has no model loaded; see its log.")
+        return Finding("ok", "detector", f"It answers: {_name(detector)}.")
+    except XiaoHeiError as error:
+        return Finding("FAIL", "detector", str(error))
+    finally:
+        getattr(detector, "close", lambda: None)()
+
+
+def _name(detector: Detector) -> str:
+    return getattr(detector, "name", type(detector).__name__)

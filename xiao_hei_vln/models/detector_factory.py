@@ -11,7 +11,7 @@ from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.models.ladder import DetectorLadder, Rung
 from xiao_hei_vln.models.vllm_process import starts_vllm
-from xiao_hei_vln.perception.detectors.loading import is_yolo
+from xiao_hei_vln.perception.detectors.loading import CPU_MODEL, GPU_MODEL, is_yolo
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector
 from xiao_hei_vln.settings import Settings
@@ -33,6 +33,18 @@ def detector_kind(settings: Settings) -> str:
     return "vlm" if settings.responder in ("qwen", "gemini") and not named else "local"
 
 
+def detector_may_use_gpu(settings: Settings) -> bool:
+    """A stand-in must not take the memory that vLLM needs in order to start."""
+    return detector_kind(settings) == "local" or not starts_vllm(settings)
+
+
+def local_models(settings: Settings) -> list[str]:
+    """The detectors that may be loaded in process, as the first choice or as a stand-in."""
+    if settings.perception_model:
+        return [settings.perception_model]
+    return [CPU_MODEL, GPU_MODEL] if detector_may_use_gpu(settings) else [CPU_MODEL]
+
+
 def build_detector(settings: Settings, client: ModelClient | None = None) -> Detector:
     """The detector of these settings. It returns at once: a local model loads in the background.
 
@@ -50,8 +62,7 @@ def build_detector(settings: Settings, client: ModelClient | None = None) -> Det
 def _ladder(settings: Settings, client: ModelClient | None) -> DetectorLadder:
     kind = detector_kind(settings)
     has_sidecar = kind == "sidecar" or (kind == "vlm" and settings.perception_base_url)
-    # A stand-in must not take the GPU memory that the first choice needs in order to start.
-    may_use_gpu = kind == "local" or not starts_vllm(settings)
+    may_use_gpu = detector_may_use_gpu(settings)
     builders: list[Callable[[], Rung]] = []
     if kind == "vlm":
         builders.append(lambda: _vlm(settings, client))

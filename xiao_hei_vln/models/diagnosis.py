@@ -13,6 +13,8 @@ from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.request import ModelRequest
 
+Level = Literal["ok", "note", "FAIL"]
+
 _SHOWN = {"left": ("green", (0, 170, 0)), "right": ("red", (220, 0, 0))}
 _THINKS = (
     "It thinks although told not to, which is slow. Choose a model that can stop, such as an "
@@ -24,7 +26,7 @@ _THINKS = (
 class Finding:
     """A "note" is about something optional or doubtful, and does not fail the check."""
 
-    level: Literal["ok", "note", "FAIL"]
+    level: Level
     part: str
     text: str
 
@@ -77,7 +79,7 @@ def diagnose(
 
     if not receipt.attempts[-1].images_sent:
         text = f"{name} has no vision on this server, so the call went without its picture."
-        level: Literal["note", "FAIL"] = "FAIL" if needs_vision else "note"
+        level: Level = "FAIL" if needs_vision else "note"
         findings.append(Finding(level, "vision", f"{text} {client.advice('vision')}"))
     elif all(colour in receipt.call.args[side].lower() for side, (colour, _) in _SHOWN.items()):
         findings.append(Finding("ok", "vision", "It named both colours in the picture."))

@@ -48,16 +48,19 @@ def starts_vllm(settings: Settings) -> bool:
     return settings.provider == "qwen" and not elsewhere
 
 
+def cache_bytes(settings: Settings) -> int:
+    return max(SMALLEST_CACHE_BYTES, CACHE_BYTES_PER_TOKEN * settings.qwen_max_model_len)
+
+
 def serve_flags(settings: Settings) -> list[str]:
     """The options of `vllm serve` that fit a 4B model on a 16 GB GPU, beside other programs."""
-    cache = max(SMALLEST_CACHE_BYTES, CACHE_BYTES_PER_TOKEN * settings.qwen_max_model_len)
     return [
         *("--dtype", settings.qwen_dtype),
         *("--max-model-len", str(settings.qwen_max_model_len)),
         *("--gpu-memory-utilization", str(settings.qwen_gpu_mem_util)),
         *("--max-num-seqs", str(MAX_SEQUENCES)),
         # Skips the profiling, which charges vLLM for whatever other programs allocate meanwhile.
-        *("--kv-cache-memory-bytes", str(cache)),
+        *("--kv-cache-memory-bytes", str(cache_bytes(settings))),
         *("--mm-processor-kwargs", json.dumps({"max_pixels": settings.qwen_image_long_edge**2})),
         *("--limit-mm-per-prompt", json.dumps({"image": MAX_IMAGES, "video": 0})),
         *PARSER_FLAGS,

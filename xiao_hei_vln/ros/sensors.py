@@ -44,7 +44,7 @@ class SensorCache:
     def __init__(self, config: RosSettings) -> None:
         self._config = config
         image = partial(to_image, vertical_fov=config.image_vertical_fov)
-        self._converters = {**_CONVERTERS, "image": image}
+        self._converters: dict[str, Callable[[Any], Any]] = {**_CONVERTERS, "image": image}
         self._lock = threading.Lock()
         self._poses = PoseHistory()
         self._messages: dict[str, Any] = {}

@@ -24,7 +24,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/dummy_vlm"]),
         ("share/dummy_vlm", ["package.xml"]),
-        ("share/dummy_vlm/config", ["config/xiao_hei.env"]),
+        ("share/dummy_vlm/config", ["config/xiao_hei.env", "config/cyclonedds.xml"]),
         ("share/dummy_vlm/launch", ["launch/dummy_vlm.launch"]),
         ("share/dummy_vlm/rviz", ["rviz/xiao_hei.rviz"]),
     ],

@@ -73,16 +73,15 @@ def _detection(found: _Found) -> Detection | None:
     # The original sidecar bounds an object across the seam by both edges of the picture.
     inside = 0 <= x1 < x2 <= PANORAMA_WIDTH
     if inside and x2 - x1 > PANORAMA_WIDTH / 2 and whole.any():
-        first, last = _shortest_span(whole.any(axis=0))
+        first, last = _shortest_span(np.unique(whole.nonzero()[1]))
         item = replace(item, bbox_xyxy=(first, y1, last, y2)) if last > PANORAMA_WIDTH else item
     left, top, right, bottom = item.window
     mask = whole[top:bottom, np.arange(left, right) % PANORAMA_WIDTH]
     return replace(item, mask=mask) if mask.any() else item
 
 
-def _shortest_span(used: np.ndarray) -> tuple[float, float]:
-    """The fewest columns that hold all the used ones. Across the seam, they end past the width."""
-    columns = np.flatnonzero(used)
+def _shortest_span(columns: np.ndarray) -> tuple[float, float]:
+    """The shortest range that holds these columns. Across the seam, it ends past the width."""
     widest = np.diff(columns, prepend=columns[-1] - PANORAMA_WIDTH).argmax()
     first, last = columns[widest], columns[widest - 1] + (PANORAMA_WIDTH if widest else 0)
     return float(first), float(last + 1)

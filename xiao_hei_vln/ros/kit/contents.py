@@ -11,12 +11,13 @@ from pathlib import Path
 
 import xiao_hei_vln
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.ros.kit import keys
 from xiao_hei_vln.ros.kit.bake import Baked
+from xiao_hei_vln.ros.kit.choices import RECORD_FILE, SETTINGS_FILE
 
 # A file's bytes, or the file to copy, by its path under ai_module/.
 Contents = dict[str, bytes | Path]
 
-SETTINGS_FILE = "src/dummy_vlm/config/xiao_hei.env"
 PACKAGE = Path(xiao_hei_vln.__file__).resolve().parent
 # A wheel carries the checkout's ai_module/, pyproject.toml, constraints.txt and LICENSE here.
 _BUNDLED = PACKAGE / "ros" / "kit" / "bundled"
@@ -34,7 +35,7 @@ def contents(baked: Baked) -> Contents:
     root = project_root()
     files: Contents = {}
     for name, path in _files_under(root / "ai_module", keep=(".dockerignore", ".gitignore")):
-        if name.partition("/")[0] not in _COLCON_OUTPUT:
+        if name.partition("/")[0] not in _COLCON_OUTPUT and not name.startswith(keys.FOLDER):
             files[name] = path
     for name, path in _files_under(PACKAGE):
         if _BUNDLED not in path.parents:
@@ -45,10 +46,12 @@ def contents(baked: Baked) -> Contents:
         files.update({f"xiao_hei/{place}/{name}": path for name, path in _files_under(source)})
 
     dockerfile = (root / "ai_module/docker/Dockerfile").read_text(encoding="utf-8")
+    for name, value in baked.build_arguments.items():
+        dockerfile = re.sub(rf"(?m)^ARG {name}=.*$", f"ARG {name}={value}", dockerfile)
     generated = {
-        "docker/Dockerfile": re.sub(
-            r"(?m)^ARG XIAO_HEI_EXTRA=.*$", f"ARG XIAO_HEI_EXTRA={baked.extra}", dockerfile
-        ),
+        "docker/Dockerfile": dockerfile,
+        f"{keys.FOLDER}/.gitignore": keys.IGNORE_ALL,
+        RECORD_FILE: baked.record.model_dump_json(indent=2) + "\n",
         SETTINGS_FILE: _settings_text(baked.variables),
         "xiao_hei/pyproject.toml": _pyproject(root / "pyproject.toml"),
         "xiao_hei/constraints.txt": _constraints(root / "constraints.txt"),
@@ -99,7 +102,7 @@ def _pyproject(path: Path) -> str:
 
 
 def _constraints(path: Path) -> str:
-    """The tested versions. torch is left free, since the one that we test has no GPU support."""
+    """The tested versions. The Dockerfile chooses torch, by the driver that it needs."""
     pins = [line for line in path.read_text(encoding="utf-8").splitlines() if "==" in line]
     pins = [pin for pin in pins if not re.match(r"(#|torch|numpy\b)", pin)]
-    return "\n".join(["numpy==1.26.*  # numpy 2 breaks the base image's OpenCV", *pins]) + "\n"
+    return "\n".join(["numpy==1.26.*  # ROS's messages are compiled against it", *pins]) + "\n"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import replacing, write_atomically
 from xiao_hei_vln.ros.kit.contents import PACKAGE, Contents, project_root
 
 log = logging.getLogger(__name__)
@@ -109,10 +110,10 @@ def _same(path: Path, content: bytes | Path) -> bool:
 
 def _write(path: Path, content: bytes | Path, *, program: bool) -> None:
     if not path.exists():  # what is still there is the same already
-        path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):
-            shutil.copyfile(content, path)
+            with replacing(path) as draft:
+                shutil.copyfile(content, draft)
         else:
-            path.write_bytes(content)
+            write_atomically(path, content)
     if program:
         path.chmod(0o755)
