@@ -188,3 +188,24 @@ def test_a_process_that_dies_costs_only_its_own_episode():
     jobs = [Job(case, ROOM, Settings(), seed=seed) for seed in range(4)]
     lived = {job.seed: row.error == "lived" for job, row in run_locally(die_on_seed_one, jobs, 2)}
     assert lived == {0: True, 1: False, 2: True, 3: True}
+
+
+def test_the_tolerance_moves_the_points_and_the_strict_ones_are_always_given(drive, episodes):
+    lamp = {item.object_id: item.box for item in ROOM.objects}[
+        INSTRUCTION["answer"]["steps"][-1]["stop"][0]
+    ]
+    write_jsonl(
+        Path("cases.jsonl"),
+        [{**INSTRUCTION, "answer": {"steps": INSTRUCTION["answer"]["steps"][-1:]}}],
+    )
+    x, y = lamp.center[0] - lamp.size[0] / 2 - 1.2, lamp.center[1]
+    episodes.changes = lambda *_: {"trajectory": [(0, 0, 0), (9, x, y)]}
+    for options, points in [((), 6), (("--tolerance", 1.1), 0)]:
+        assert drive(*options)[0] == 0
+        assert metrics()["Points per instruction (of 6)"] == points
+        assert metrics()["Points per instruction at 1.0 m (of 6)"] == 0
+        assert metrics()["Stop distance, median"] == 1.2
+        assert 0.6 < metrics()["Stop beyond the least reachable, median"] <= 1.2
+    for bad in ("0", "-1", "nan", "11"):
+        status, _, err = drive("--tolerance", bad)
+        assert (status, "--tolerance" in err) == (2, True)

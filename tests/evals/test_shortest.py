@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from xiao_hei_vln.evals.drive.shortest import shortest_route
+from xiao_hei_vln.evals.drive.shortest import TrueFloor
 from xiao_hei_vln.scenes.load import parse_object_list
 from xiao_hei_vln.scenes.scene import Scene
 
@@ -14,9 +14,13 @@ MARKS = [
 GOAL = {"stop": [0]}
 
 
-def shortest(*steps, avoid=(), walls=()):
+def floor(*steps, avoid=(), walls=()):
     scene = Scene("s", parse_object_list([*MARKS, *walls], "s"))
-    return shortest_route({"steps": list(steps), "avoid": list(avoid)}, scene)
+    return TrueFloor({"steps": list(steps), "avoid": list(avoid)}, scene)
+
+
+def shortest(*steps, **more):
+    return floor(*steps, **more).shortest_route()
 
 
 def about(metres):
@@ -49,3 +53,21 @@ def test_it_stays_out_of_keep_outs():
 def test_there_is_none_out_of_a_closed_room():
     sides = ["2 0 1.2 0.1 4.2", "-2 0 1.2 0.1 4.2", "0 2 1.2 4.2 0.1", "0 -2 1.2 4.2 0.1"]
     assert shortest(GOAL, walls=[f'{9 + i} {s} 2.4 0 "wall"' for i, s in enumerate(sides)]) is None
+
+
+def test_a_route_that_goes_as_near_as_the_track_is_longer():
+    track = [(0, 0), (-3.5, 0), (9.4, 0)]
+    assert floor({"near": [5]}, GOAL).route_as_near(track) == about(3.5 + 12.9)
+    assert floor(GOAL).route_as_near([(0, 0), (1, 0)]) == shortest(GOAL)
+
+
+def test_the_least_stop_is_on_the_object_s_side_of_its_wall():
+    things = [
+        '7 3.6 0 0.4 0.8 6 0.8 0 "box"',
+        '8 3.98 0 1.5 0.04 0.5 0.5 0 "picture"',
+        '9 4.05 0 1.2 0.1 6 2.4 0 "wall"',
+    ]
+    over_a_box = floor({"stop": [8]}, walls=things)
+    assert over_a_box.least_stop() == pytest.approx(0.76 + 0.39, abs=0.02)
+    assert over_a_box.nearest_goal() == pytest.approx(0.76 + 0.75, abs=0.02)
+    assert floor({"near": [8]}, walls=things).least_stop() is None

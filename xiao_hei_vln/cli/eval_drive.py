@@ -44,6 +44,9 @@ def command(
         Names, Option(help=f"none, field or robot. {_MANY}", show_default="field")
     ] = None,
     fault_scale: Annotated[Names, Option(help=_MANY, show_default="1")] = None,
+    tolerance: Annotated[
+        float, Option(help="Metres from an object within which a step is met.")
+    ] = 1.5,
     workers: Annotated[
         int | None, Option(min=1, max=512, help="Processes; 1 is this one.", show_default="cores")
     ] = None,
@@ -64,6 +67,8 @@ def command(
     from xiao_hei_vln.evals.jsonl import Problems, say
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
 
+    if not 0 < tolerance <= 10:
+        raise InputError(f"--tolerance {tolerance:g}: should be above 0 and at most 10 metres")
     agents = [
         load_settings(responder=name, strategy=how)
         for name in _choices("--responder", responder, get_args(ResponderName)) or [None]
@@ -80,7 +85,12 @@ def command(
 
     path = out or agents[0].vlm_log_dir / f"drive-{datetime.now():%Y%m%d-%H%M%S}"
     jobs = [
-        replace(job, draw_map=maps, run_dir=_run_dir(path, job.id) if record else None)
+        replace(
+            job,
+            draw_map=maps,
+            run_dir=_run_dir(path, job.id) if record else None,
+            tolerance=tolerance,
+        )
         for job in jobs
     ]
     folder = sweep.SweepFolder(path)

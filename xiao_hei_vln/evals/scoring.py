@@ -51,14 +51,18 @@ def score_case(
     *,
     track: ArrayLike = (),
     seconds: float = 0.0,
+    tolerance: float = tracks.NEAR,
 ) -> Score:
-    """Score a final answer that came `seconds` after start-up. `track` is what was driven."""
+    """Score a final answer that came `seconds` after start-up.
+
+    `track` is what was driven, and `tolerance` how near it must come to each step's object.
+    """
     if case.type == "numerical":
         score = score_count(case.answer, answer)
     elif case.type == "object_reference":
         score = score_reference(true_boxes(scene)[case.answer["object_id"]], answer)
     else:
-        score = score_instruction(case.answer, scene, track)
+        score = score_instruction(case.answer, scene, track, tolerance)
     if answer is None or seconds > TIME_LIMIT:
         return replace(score, points=0.0, late=True)
     return score
@@ -83,11 +87,13 @@ def score_reference(target: Box, answer: VLMOutput | None) -> Score:
     )
 
 
-def score_instruction(key: Any, scene: Scene, track: ArrayLike) -> Score:
+def score_instruction(
+    key: Any, scene: Scene, track: ArrayLike, tolerance: float = tracks.NEAR
+) -> Score:
     """Score a whole track, as rows of x, y or of t, x, y, against `{"steps", "avoid"}`."""
     steps, avoid = constraints(key)
     boxes, points = true_boxes(scene), tracks.resampled(track)
-    met = tracks.steps_met(steps, boxes, points)
+    met = tracks.steps_met(steps, boxes, points, tolerance)
     broken = tuple(len(tracks.moments(part, boxes, points, tracks.KEEP_OUT)) > 0 for part in avoid)
     most = MAX_POINTS["instruction_following"]
     earned = most * sum(met) / len(met) - KEEP_OUT_PENALTY * sum(broken)

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from xiao_hei_vln.evals.answers import Constraint
 from xiao_hei_vln.geometry import Box
 
-NEAR = 1.5
+NEAR = 1.5  # our guess at the organisers' tolerance
+STRICT = 1.0  # and a stricter one, at which reports also give the points
 KEEP_OUT = 1.0
 _SPACING = 0.02
 _MAX_SAMPLES = 500_000
@@ -42,6 +43,11 @@ def resampled(track: ArrayLike) -> np.ndarray:
 def distance(part: Constraint, boxes: Mapping[int, Box], points: np.ndarray) -> np.ndarray:
     """From each point to the nearest footprint that the constraint names."""
     return np.min([boxes[object_id].distance_xy(points) for object_id in part.object_ids], axis=0)
+
+
+def closest_approach(part: Constraint, boxes: Mapping[int, Box], points: np.ndarray) -> float:
+    """How near a track comes to a step's object. For a stop, only its end counts."""
+    return float(distance(part, boxes, points[-1:] if part.kind == "stop" else points).min())
 
 
 def gates(part: Constraint, boxes: Mapping[int, Box]) -> list[np.ndarray]:
@@ -84,7 +90,10 @@ def moments(
 
 
 def steps_met(
-    steps: Sequence[Constraint], boxes: Mapping[int, Box], points: np.ndarray
+    steps: Sequence[Constraint],
+    boxes: Mapping[int, Box],
+    points: np.ndarray,
+    tolerance: float = NEAR,
 ) -> tuple[bool, ...]:
     """Which steps belong to the longest run of them that the track meets in the right order.
 
@@ -94,7 +103,7 @@ def steps_met(
     # For each number of steps met: the earliest point at which that is so, and by which steps.
     best: list[tuple[int, tuple[int, ...]]] = [(0, ())]
     for index, step in enumerate(steps):
-        met_at = moments(step, boxes, points, NEAR)
+        met_at = moments(step, boxes, points, tolerance)
         for count, (since, taken) in reversed(list(enumerate(best))):
             # One crossing cannot serve two steps through the same passage.
             repeated = step.kind == "between" and bool(taken) and steps[taken[-1]] == step

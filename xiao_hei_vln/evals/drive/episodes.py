@@ -17,9 +17,10 @@ from pydantic import BaseModel, Field
 
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.evals import tracks
+from xiao_hei_vln.evals.answers import constraints
 from xiao_hei_vln.evals.drive.blame import Evidence, blame
-from xiao_hei_vln.evals.drive.shortest import shortest_route
-from xiao_hei_vln.evals.scoring import MAX_POINTS, score_case
+from xiao_hei_vln.evals.drive.shortest import TrueFloor
+from xiao_hei_vln.evals.scoring import MAX_POINTS, score_case, true_boxes
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.messages import QuestionType, VLMOutput
 from xiao_hei_vln.models.scrub import Scrubber
@@ -56,6 +57,7 @@ class Job:
     rooms: int | None = None
     draw_map: bool = False
     run_dir: Path | None = None
+    tolerance: float = tracks.NEAR
 
     @property
     def id(self) -> str:
@@ -68,13 +70,14 @@ class Job:
         texts = [f.read_bytes() for f in sorted(prompts.glob("*.md"))] if prompts else []
         objects = [(o.object_id, o.label, o.box, o.color_name) for o in self.scene.objects]
         given = self.case, objects, settings, texts, self.faults, self.fault_scale, self.seed
-        return hashlib.sha256(repr(given).encode()).hexdigest()[:16]
+        scored = "" if self.tolerance == tracks.NEAR else f" within {self.tolerance}"
+        return hashlib.sha256((repr(given) + scored).encode()).hexdigest()[:16]
 
 
 class EpisodeRow(BaseModel):
     """A line of episodes.jsonl. docs/evals.md describes the fields."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     id: str
     key: str = ""
     code: str = ""
@@ -88,8 +91,10 @@ class EpisodeRow(BaseModel):
     fault_scale: float
     seed: int
     rooms: int | None = None
+    tolerance: float = tracks.NEAR
 
     points: float = 0.0
+    points_at_1m: float | None = None
     max_points: int
     lost: dict[str, float] = Field(default_factory=dict)
     reasons: list[str] = Field(default_factory=list)
@@ -105,6 +110,10 @@ class EpisodeRow(BaseModel):
     seconds: float | None = None
     metres: float | None = None
     shortest: float | None = None
+    shortest_as_near: float | None = None
+    stop_distance: float | None = None
+    least_stop: float | None = None
+    nearest_goal: float | None = None
     collisions: int = 0
     model_calls: int = 0
     fallbacks: int = 0
@@ -123,9 +132,15 @@ class EpisodeRow(BaseModel):
 
     @property
     def track_ratio(self) -> float | None:
-        if self.metres is None or self.shortest is None:
+        return self.ratio_to(self.shortest)
+
+    def ratio_to(self, route: float | None) -> float | None:
+        if self.metres is None or route is None:
             return None
-        return self.metres / max(MIN_ROUTE, self.shortest)
+        return self.metres / max(MIN_ROUTE, route)
+
+    def stop_beyond(self, least: float | None) -> float | None:
+        return None if self.stop_distance is None or least is None else self.stop_distance - least
 
 
 def play(job: Job) -> EpisodeRow:
@@ -157,12 +172,15 @@ def play(job: Job) -> EpisodeRow:
 def crashed(job: Job, error: str) -> EpisodeRow:
     row = _blank(job)
     row.error, row.lost = error, {"crash": float(row.max_points)}
+    row.points_at_1m = 0.0 if row.type == "instruction_following" else None
     return row
 
 
 def judge(job: Job, result: EpisodeResult) -> EpisodeRow:
     case, scene, track = job.case, job.scene, result.trajectory
-    score = score_case(case, scene, result.answer, track=track, seconds=result.sim_seconds)
+    score = score_case(
+        case, scene, result.answer, track=track, seconds=result.sim_seconds, tolerance=job.tolerance
+    )
     evidence = Evidence(
         result.answer, result.task, result.solution, result.objects, result.reported_ids
     )
@@ -182,7 +200,7 @@ def judge(job: Job, result: EpisodeResult) -> EpisodeRow:
             "confidence": float(math.prod(part.confidence for part in parts)) if parts else None,
             "seconds": float(result.sim_seconds),
             "metres": round(tracks.length(track), 3),
-            "shortest": shortest_route(case.answer, scene) if is_route else None,
+            **(_route_measures(job, result) if is_route else {}),
             "collisions": int(result.collisions),
             "model_calls": result.model_calls,
             "fallbacks": result.fallbacks,
@@ -194,6 +212,23 @@ def judge(job: Job, result: EpisodeResult) -> EpisodeRow:
             "map_png": _drawn(result) if job.draw_map else None,
         }
     )
+
+
+def _route_measures(job: Job, result: EpisodeResult) -> dict[str, float | None]:
+    case, scene, track = job.case, job.scene, result.trajectory
+    strict = score_case(
+        case, scene, result.answer, track=track, seconds=result.sim_seconds, tolerance=tracks.STRICT
+    )
+    floor, last = TrueFloor(case.answer, scene), constraints(case.answer)[0][-1]
+    stop = tracks.closest_approach(last, true_boxes(scene), tracks.positions(track))
+    return {
+        "points_at_1m": strict.points,
+        "shortest": floor.shortest_route(job.tolerance),
+        "shortest_as_near": floor.route_as_near(track, max(job.tolerance, tracks.NEAR)),
+        "stop_distance": round(stop, 2) if last.kind == "stop" else None,
+        "least_stop": floor.least_stop(),
+        "nearest_goal": floor.nearest_goal(),
+    }
 
 
 def _blank(job: Job) -> EpisodeRow:
@@ -209,6 +244,7 @@ def _blank(job: Job) -> EpisodeRow:
         fault_scale=job.fault_scale,
         seed=job.seed,
         rooms=job.rooms,
+        tolerance=job.tolerance,
         max_points=MAX_POINTS[job.case.type],
     )
 

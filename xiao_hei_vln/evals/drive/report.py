@@ -64,6 +64,7 @@ def _about(episodes: Mapping[Job, EpisodeRow]) -> dict[str, str]:
         "detector": listed(job.settings.detector or "simulated" for job in episodes),
         "strategy": listed(row.strategy for row in rows),
         "faults": listed(f"{row.faults} x{row.fault_scale:g}" for row in rows),
+        "tolerance": listed(f"{row.tolerance:g} m" for row in rows),
         "seeds": listed(row.seed for row in rows),
         "cases": str(len({row.case for row in rows})),
         "scenes": str(len({row.scene for row in rows})),
@@ -94,12 +95,28 @@ def _metrics(group: str, rows: Rows) -> list[Metric]:
     references, routes = of_kind["object_reference"], of_kind["instruction_following"]
     rate("Mean IoU", references, lambda row: row.iou or 0.0, 1)
     rate("Right object chosen", references, lambda row: row.chose_right)
+    strict = [row for row in routes if row.points_at_1m is not None]
+    most = MAX_POINTS["instruction_following"]
+    rate(
+        f"Points per instruction at 1.0 m (of {most})", strict, lambda r: r.points_at_1m or 0, most
+    )
     rate("Instructions fully met", routes, lambda row: row.full)
     if keep_outs := [broken for row in routes for broken in row.broken]:
         cost("Keep-outs broken", sum(keep_outs), len(keep_outs))
     ratios = [row.track_ratio for row in routes if row.track_ratio is not None]
     cost("Track ratio, mean", mean(ratios), len(ratios))
     typical("Track ratio, median", ratios)
+    typical(
+        "Track ratio to a route as near, median", (r.ratio_to(r.shortest_as_near) for r in routes)
+    )
+    typical("Stop distance, median", (row.stop_distance for row in routes))
+    typical(
+        "Stop beyond the least reachable, median", (r.stop_beyond(r.least_stop) for r in routes)
+    )
+    typical(
+        "Stop beyond the nearest legal goal, median",
+        (r.stop_beyond(r.nearest_goal) for r in routes),
+    )
     typical("Seconds to answer, median", (row.seconds for row in rows))
     typical("Seconds, single-room scenes", (row.seconds for row in rows if row.rooms == 1))
     typical("Seconds, multi-room scenes", (row.seconds for row in rows if (row.rooms or 0) > 1))
@@ -177,6 +194,11 @@ def _case(job: Job, row: EpisodeRow, plans: sketch.Plans, map_png: bytes | None)
             "seconds": row.seconds,
             "metres": row.metres,
             "shortest route": row.shortest,
+            "shortest route as near": row.shortest_as_near,
+            "points at 1.0 m": row.points_at_1m,
+            "stop distance": row.stop_distance,
+            "least reachable": row.least_stop,
+            "nearest legal goal": row.nearest_goal,
             "collisions": row.collisions or None,
             "model calls": row.model_calls or None,
             "tokens": row.tokens or None,
