@@ -4,6 +4,9 @@ import json
 
 from langgraph.checkpoint.memory import InMemorySaver
 
+from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.scenes.catalog import open_scene
+from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.studio.graph import build_episode_graph
 from xiao_hei_vln.studio.registry import Registry
 
@@ -47,3 +50,9 @@ def asked(cli, question, *flags):
 def use_model(monkeypatch, server):
     for name, value in server.environment().items():
         monkeypatch.setenv(name, value)
+
+
+def record(folder):
+    """A count in the flat, recorded by the rules."""
+    run_episode(open_scene(None), COUNT, Settings(_env_file=None), run_dir=folder)
+    return folder

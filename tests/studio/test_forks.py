@@ -4,6 +4,7 @@ import copy
 import itertools
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -205,3 +206,11 @@ def test_a_fork_may_hand_over_to_a_model_which_is_shown_the_last_look(paused, mo
     assert end["answer"]["value"] == 2 and len(server.seen[0].images) == 1
     shown = next(m for m in end["messages"] if m.text == server.seen[0].user)
     assert shown.content[1]["image_url"]["url"].startswith("data:image/jpeg")
+
+
+def test_a_checkpoint_of_the_first_release_can_be_forked(tmp_path):
+    saves = shutil.copytree(Path(__file__).parent / "fixtures/moment-version-1", tmp_path / "saves")
+    studio, values = Studio(saves), json.loads((saves / "values.json").read_text())
+    end = studio.run(studio.graph.update_state(thread("a"), values, as_node="explore")).values
+    assert end["answer"]["value"] == 2
+    assert end["rationales"][:2] == values["rationales"] and len(end["tried"]) >= 2

@@ -14,7 +14,7 @@ import pytest
 
 from tests.models.servers import KEY, ModelServer, closed_url
 from tests.prompts.reader import read
-from tests.studio.harness import COUNT, asked
+from tests.studio.harness import COUNT, asked, record
 from xiao_hei_vln.studio.registry import SAVES
 
 GRAPH = "xiao_hei"
@@ -70,13 +70,56 @@ def run(client, thread, given=None, start=None, pause=True):
     return client.threads.get_state(thread)
 
 
-@pytest.mark.slow
-def test_stepping_and_forking_on_the_dev_server(root, cli, tmp_path, tmp_path_factory):
+@pytest.fixture
+def log(root, tmp_path, tmp_path_factory):
+    """The server's log. The test's folder is made ready for it."""
     config = json.loads((root / "langgraph.json").read_text())
     config["graphs"] = {name: str(root / path) for name, path in config["graphs"].items()}
     (tmp_path / "langgraph.json").write_text(json.dumps(config))
-    log = tmp_path_factory.mktemp("log") / "server.log"
+    return tmp_path_factory.mktemp("log") / "server.log"
 
+
+@pytest.mark.slow
+def test_a_recorded_run_is_asked_again_and_edits_take_effect(log, tmp_path, tmp_path_factory):
+    """STUDIO_RUN names another run to step through, such as one that the ROS node recorded."""
+    outside = tmp_path_factory.mktemp("outside")
+    folder = os.environ.get("STUDIO_RUN") or str(record(outside / "run"))
+    (outside / "prompts").mkdir()
+    (outside / "prompts" / "count.md").write_text("Count with care.")
+
+    with ModelServer("vllm", read) as model:
+        settings = {k: v for k, v in model.environment().items() if k != "XIAO_HEI_RESPONDER"}
+        (tmp_path / ".env").write_text("\n".join(f"{k}={v}" for k, v in settings.items()))
+        with dev_server(log) as client:
+            thread, other = (client.threads.create()["thread_id"] for _ in range(2))
+            stops = [run(client, thread, {"run": folder})]
+            while stops[-1]["next"]:
+                stops.append(run(client, thread))
+            recorded = json.loads((Path(folder) / "answer.json").read_text())["answer"]
+            assert stops[-1]["values"]["answer"] == recorded and len(stops) > 3
+            assert not model.seen
+
+            edit = {"responder": "qwen", "prompt_dir": str(outside / "prompts")}
+            fork = client.threads.update_state(thread, edit, checkpoint=stops[1]["checkpoint"])
+            again = run(client, thread, start=fork)["values"]
+            asked = [seen for seen in model.seen if "Count with care." in seen.system]
+            assert len(asked) == 2 and asked[0].images  # this decision and the next
+            assert again["second_call"]["by"] == "model" and again["call"]["by"] == "rules"
+
+            assert "'secne' is not" in run(client, other, {"secne": "flat"})["values"]["error"]
+            run(client, other, {"question": COUNT})
+            client.threads.update_state(other, {"task": {"kind": "numerical"}})
+            refused = run(client, other)
+            assert "has a target" in refused["interrupts"][0]["value"]["refused"]
+            edit = {"task": "Count the white pillows on the sofa.", "rationale": "Those."}
+            client.threads.update_state(other, edit)
+            end = run(client, other, pause=False)["values"]
+            assert (end["answer"]["value"], end["rationales"][1]["by"]) == (1, "user")
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.mark.slow
+def test_stepping_and_forking_on_the_dev_server(log, cli, tmp_path):
     with ModelServer("vllm", read) as model:
         settings = [f"{name}={value}" for name, value in model.environment().items()]
         (tmp_path / ".env").write_text("\n".join(settings))
@@ -85,8 +128,8 @@ def test_stepping_and_forking_on_the_dev_server(root, cli, tmp_path, tmp_path_fa
         with dev_server(log) as client:
             assistant = client.assistants.search(graph_id=GRAPH)[0]["assistant_id"]
             form = client.assistants.get_schemas(assistant)["input_schema"]
-            assert list(form["properties"]) == ["question", "scene", "responder", "faults", "seed"]
-            assert form["required"] == ["question"]
+            assert {"question", "scene", "faults", "run", "prompt_dir"} <= set(form["properties"])
+            assert "unknown_fields" not in form["properties"]
             drawn = {node["id"] for node in client.assistants.get_graph(assistant)["nodes"]}
             assert drawn >= {"simulate", "classify", "perceive", "explore", "tools", "commit"}
 
@@ -107,7 +150,7 @@ def test_stepping_and_forking_on_the_dev_server(root, cli, tmp_path, tmp_path_fa
             assert (end["answer"], end["rationales"]) == (expected["answer"], expected["decisions"])
             assert {note["by"] for note in end["rationales"]} == {"model"}
             kinds = [message["type"] for message in end["messages"]]
-            assert kinds[4:-1] == ["system", "human", "ai", "tool", "human"] * len(paused)
+            assert kinds[4:-1] == ["human", "system", "human", "ai", "tool"] * len(paused)
 
             assert any((tmp_path / SAVES).iterdir()) and "Reloading" not in log.read_text()
             (tmp_path / "edited.py").touch()

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from xiao_hei_vln.messages import OdomPose, WaypointPathResponse
+from xiao_hei_vln.graph.context import Context, Tick
+from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput, WaypointPathResponse
+from xiao_hei_vln.mission.legs import leg_as_json, leg_from_json
+from xiao_hei_vln.mission.observations import Look, Observations
 from xiao_hei_vln.navigation.follower import Progress, Status
-from xiao_hei_vln.runtime.pilot import Motion
+from xiao_hei_vln.runtime.pilot import Motion, Pilot
 
 
 class PausedTick(BaseModel):
@@ -37,3 +41,41 @@ class PausedTick(BaseModel):
 
     def to_array(self) -> np.ndarray:
         return np.frombuffer(self.model_dump_json().encode(), np.uint8)
+
+
+def save_tick(
+    context: Context, pilot: Pilot, clock_start: float, waypoint: WaypointPathResponse | None
+) -> dict[str, np.ndarray]:
+    tick, look, follower = context.tick, context.observations.latest_look, pilot.follower
+    paused = PausedTick(
+        clock_start=clock_start,
+        seconds=tick.seconds,
+        spent=context.clock.spent,
+        serial=tick.leg,
+        status=tick.status,
+        ended=tick.ended,
+        look=(look.seconds, look.frame.header.seconds, look.pose) if look else None,
+        leg=leg_as_json(follower.leg) if follower.leg else None,
+        progress=follower.progress,
+        motion=pilot.motion,
+        waypoint=waypoint,
+    )
+    pixels = {"panorama": look.frame.rgb()} if look else {}
+    return {**context.observations.to_arrays(), **pixels, "tick": paused.to_array()}
+
+
+def restore_tick(
+    context: Context, pilot: Pilot, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]
+) -> PausedTick:
+    paused = PausedTick.model_validate_json(arrays["tick"].tobytes())
+    context.observations = Observations.from_arrays(arrays, context.settings.camera_offset)
+    if paused.look:
+        seconds, stamp, pose = paused.look
+        frame = ImageFrame.from_rgb(arrays["panorama"], stamp)
+        context.observations.latest_look = Look(seconds, frame, pose, ())
+    context.begin(Tick([snapshot], paused.seconds, paused.serial, paused.status, paused.ended))
+    context.clock.begin_tick(paused.seconds, paused.spent)
+    pilot.steer(snapshot)  # with no leg yet, this only takes in pose and terrain
+    pilot.follower.follow(leg_from_json(paused.leg) if paused.leg else None)
+    pilot.follower.progress, pilot.motion = paused.progress, paused.motion
+    return paused

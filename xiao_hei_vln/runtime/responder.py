@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -21,23 +19,22 @@ from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import (
     ChallengeQuestion,
-    ImageFrame,
     VLMInput,
     VLMOutput,
     Waypoint,
     WaypointPathResponse,
 )
-from xiao_hei_vln.mission.clock import CallCosts, Clock
-from xiao_hei_vln.mission.legs import leg_as_json, leg_from_json
-from xiao_hei_vln.mission.observations import Look, Maps, Observations
-from xiao_hei_vln.mission.replay import Replay
+from xiao_hei_vln.mission.clock import Clock
+from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
-from xiao_hei_vln.runtime.paused_tick import PausedTick
+from xiao_hei_vln.runtime.jobs import start_job
+from xiao_hei_vln.runtime.offline import Offline
+from xiao_hei_vln.runtime.paused_tick import restore_tick, save_tick
 from xiao_hei_vln.runtime.pilot import Pilot
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
 from xiao_hei_vln.runtime.recorder import Recorder
@@ -49,7 +46,6 @@ from xiao_hei_vln.tools.registry import LOOKING
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-log = logging.getLogger(__name__)
 
 _WARM_UP_SECONDS = 300.0
 _STOPPING_SECONDS = 2.0
@@ -62,21 +58,6 @@ class AgentView:
     objects: Sequence[SceneObject] = ()
     plan: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     frontiers: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
-
-
-@dataclass(frozen=True)
-class Offline:
-    """For a world that is not a robot, and so waits for the agent.
-
-    Attributes:
-        costs: What a call takes of that world's time.
-        realistic: Whether its pictures mean anything to a model. Flat boxes would mislead one.
-        replay: Set if it is a recording.
-    """
-
-    costs: CallCosts = field(default_factory=lambda: CallCosts(detector=0.0, model=0.0))
-    realistic: bool = True
-    replay: Replay | None = None
 
 
 class Responder:
@@ -235,41 +216,14 @@ class Responder:
 
     def save_tick(self) -> dict[str, np.ndarray]:
         """All that the open tick needs besides its state and its snapshot."""
-        context, follower = self.context, self._pilot.follower
-        tick, look = context.tick, context.observations.latest_look
-        paused = PausedTick(
-            clock_start=self._clock_start,
-            seconds=tick.seconds,
-            spent=context.clock.spent,
-            serial=tick.leg,
-            status=tick.status,
-            ended=tick.ended,
-            look=(look.seconds, look.frame.header.seconds, look.pose) if look else None,
-            leg=leg_as_json(follower.leg) if follower.leg else None,
-            progress=follower.progress,
-            motion=self._pilot.motion,
-            waypoint=self._waypoint,
-        )
-        pixels = {"panorama": look.frame.rgb()} if look else {}
-        return {**context.observations.to_arrays(), **pixels, "tick": paused.to_array()}
+        return save_tick(self.context, self._pilot, self._clock_start, self._waypoint)
 
     def restore_tick(self, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]) -> None:
         """Stand where `save_tick` stood. Raises ValueError or LookupError if that is damaged."""
-        paused = PausedTick.model_validate_json(arrays["tick"].tobytes())
         self._snapshot = snapshot = without_lost_poses(snapshot)
         self._job_for = self._thread_for(snapshot)
-        context, pilot = self.context, self._pilot
-        context.observations = Observations.from_arrays(arrays, self.settings.camera_offset)
-        if paused.look:
-            seconds, stamp, pose = paused.look
-            frame = ImageFrame.from_rgb(arrays["panorama"], stamp)
-            context.observations.latest_look = Look(seconds, frame, pose, ())
-        context.begin(Tick([snapshot], paused.seconds, paused.serial, paused.status, paused.ended))
-        context.clock.begin_tick(paused.seconds, paused.spent)
-        pilot.steer(snapshot)  # with no leg yet, this only takes in pose and terrain
-        pilot.follower.follow(leg_from_json(paused.leg) if paused.leg else None)
-        pilot.follower.progress, pilot.motion = paused.progress, paused.motion
-        self._maps, self._waypoint = context.observations.maps, paused.waypoint
+        paused = restore_tick(self.context, self._pilot, snapshot, arrays)
+        self._maps, self._waypoint = self.context.observations.maps, paused.waypoint
         self._clock_start, self._ended = paused.clock_start, paused.ended
 
     @property
@@ -370,22 +324,8 @@ class Responder:
         return self._waypoint
 
     def _start(self, work: Callable[[], Outcome | None], thread: QuestionThread | None) -> None:
-        job: Future[Outcome | None] = Future()
         self._job_for = thread
-
-        def run() -> None:
-            try:
-                job.set_result(work())
-            except Exception:
-                log.exception("A tick failed, and is skipped")
-                job.set_result(None)
-
-        if self._live:
-            # A daemon, so that a detector which never returns cannot hold up the exit.
-            threading.Thread(target=run, name="xiao-hei-graph", daemon=True).start()
-        else:
-            job.set_result(work())
-        self._job = job
+        self._job = start_job(work, in_background=self._live)
 
     def _collect(self, seconds: float | None) -> bool:
         """Take the invoke's result if it is ready, and drop it if its question is over."""
