@@ -131,6 +131,17 @@ def test_a_question_that_names_no_object_still_gets_an_answer_that_says_so():
     assert "names no object" in answer.rationale
 
 
+@pytest.mark.parametrize(
+    ("question", "cause"),
+    [("hello there", "object"), ("How many cups? " * 500, "characters")],
+    ids=len,
+)
+def test_a_question_that_cannot_be_read_gets_a_warning_beside_its_guess(question, cause, caplog):
+    assert finals(loop(*robot(), question))
+    (warning,) = (message for message in caplog.messages if "the answer is a guess" in message)
+    assert cause in warning
+
+
 def test_the_dummy_gives_its_fixed_outputs_and_says_so():
     dummy = build_responder(settings(responder="dummy"))
     count, box, route = (

@@ -5,9 +5,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from tests.graph.harness import loop
 from tests.models.boxes import as_call
 from tests.models.servers import ModelServer
 from tests.models.wires import error
+from tests.ros.stand_in import QUESTION, RIGHT_COUNT, ROOM, see_red
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
@@ -18,7 +20,10 @@ from xiao_hei_vln.models.detector_factory import build_detector
 from xiao_hei_vln.models.ladder import DetectorLadder, Rung
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
 from xiao_hei_vln.ros.config import resolve, with_fallback
+from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.sim.world import World
 
 FRAME = ImageFrame.from_rgb(np.zeros((64, 192, 3), np.uint8))
 LOCAL_SCORE = 0.123
@@ -79,8 +84,13 @@ def test_a_loading_model_holds_up_no_look(local):
         server.loading = True
         settings = server.settings(fallback=True, qwen_timeout=3600)
         with closing(connect(settings)) as client:
-            assert looks_locally(build_detector(settings, client))
-            assert client.state() == "warming"
+            detector = build_detector(settings, client)
+            assert looks_locally(detector)
+            assert (client.state(), detector.is_about_to_improve()) == ("warming", False)
+            server.loading, server.answer = False, lambda seen: as_call(seen, [])
+            assert client.wait_ready(30) and detector.is_about_to_improve()
+            assert detector.detect(FRAME, ["sofa"]) == []
+            assert not detector.is_about_to_improve()
 
 
 @pytest.mark.parametrize(("responder", "named"), [("gemini", "API_KEY"), ("qwen", "a server")])
@@ -146,3 +156,20 @@ def test_the_real_small_detector_stands_in_for_a_model_with_no_key(data):
         detector = build_detector(settings, client)
         assert "sofa" in {found.label for found in detector.detect(frame, ["sofa", "chair"])}
     assert detector.level == 1
+
+
+@pytest.mark.slow
+def test_a_room_that_a_blind_stand_in_has_searched_is_searched_again_by_the_model(
+    local, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(Local, "detect", lambda *_: [])
+    (tmp_path / "object_list.txt").write_text(ROOM)
+    world = World(open_scene(tmp_path))
+    with ModelServer("vllm", see_red) as server:
+        server.loading = True
+        with closing(Responder(server.settings(fallback=True), record=False)) as responder:
+            loop(world, responder, QUESTION, seconds=90)
+            assert responder.workspace().looks and not responder.is_done()
+            server.loading = False
+            assert responder._model.wait_ready(60)
+            assert loop(world, responder, QUESTION)[-1].value == RIGHT_COUNT

@@ -132,7 +132,7 @@ class ScriptedAgent:
 class Rig:
     """A NodeLoop on a clock of its own, fed by a robot that stands at `pose`."""
 
-    def __init__(self, folder, *, start=0.0, saved=None, time_limit=600.0, **config):
+    def __init__(self, folder, *, start=0.0, wall_step=0.0, saved=None, time_limit=600.0, **config):
         self.time, self.pose, self.stamp_offset = start, (0.0, 0.0, 0.0), EPOCH
         self.sensors = {"odometry", "terrain", "registered_scan", "image"}
         self.topics, self.agent = Topics(), ScriptedAgent()
@@ -143,7 +143,7 @@ class Rig:
             launched=5000 + start,
             latest_save=lambda: saved,
             monotonic=lambda: 5000 + self.time,
-            wall=lambda: EPOCH + self.time,
+            wall=lambda: EPOCH + self.time + wall_step,
         )
 
     def run(self, seconds, question=None):

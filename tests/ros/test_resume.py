@@ -63,6 +63,14 @@ def test_it_starts_afresh_when_the_run_is_not_the_same(killed, tmp_path, change,
     assert seconds_used(rig) == pytest.approx(20 + 1)
 
 
+@pytest.mark.parametrize("wall_step", [-3600, 3600])
+def test_a_wall_clock_that_was_set_meanwhile_changes_nothing(killed, tmp_path, wall_step):
+    rig = Rig(tmp_path, start=55.0, wall_step=wall_step, saved=SAVED, competition=True)
+    rig.pose = THERE
+    rig.run(1, COUNT)
+    assert (rig.agent.resumed, seconds_used(rig)) == ([SAVED], pytest.approx(20 + 56))
+
+
 def test_with_no_saved_maps_the_deadline_still_holds(killed, tmp_path):
     rig = restarted(tmp_path, saved=None)
     rig.run(1, COUNT)

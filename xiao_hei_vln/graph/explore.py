@@ -71,7 +71,8 @@ def _decide(state: State, context: Context) -> State:
     if by_rules and by_rules.name == "follow_route" and state["trigger"] == Trigger.STEP_MET:
         # The route was decided on already, and nothing speaks against its next step.
         return merged(update, _drive_on(space), save_point(context.tick.seconds))
-    if policy.is_warming and not space.state["exhausted"]:
+    # A model that became ready during this tick has yet to read the question, and to look.
+    if (policy.is_warming or state["provisional"]) and not space.state["exhausted"]:
         if by_rules is None or by_rules.name != "go_to_viewpoint":
             return merged(update, {"goal": None})  # never answer for a model that is on its way
         by_rules.args["rationale"] += " The model is warming up."

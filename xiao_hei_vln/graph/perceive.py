@@ -13,8 +13,9 @@ from xiao_hei_vln.messages import ImageFrame, OdomPose
 from xiao_hei_vln.mission.looks import LOOKS, wants_look
 from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.state import Update, merged
-from xiao_hei_vln.mission.task import assess
+from xiao_hei_vln.mission.task import assess, search_again
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.models.ladder import DetectorLadder
 from xiao_hei_vln.models.scrub import Scrubber
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,8 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
     )
     if latest.pose:
         update["pose"] = [round(value, 3) for value in (*latest.pose.xy, latest.pose.yaw)]
+    if isinstance(context.detector, DetectorLadder) and context.detector.is_about_to_improve():
+        update = merged(update, search_again(context.workspace(state), context.clock.now()))
     space = context.workspace(state).after(update)
 
     # Images arrive late, and a turning robot is 17 degrees on by then.

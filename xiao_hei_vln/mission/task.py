@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from xiao_hei_vln.language.lookalikes import detector_labels
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.mission.route import new_route, refresh
-from xiao_hei_vln.mission.state import Trigger, Update, triggered
+from xiao_hei_vln.mission.state import Trigger, Update, merged, triggered
 from xiao_hei_vln.mission.workspace import Workspace
 
 _MOST_CANDIDATES = 20
@@ -34,8 +34,21 @@ def start_task(
     }
     if not set(labels) <= set(space.state.get("labels", ())):
         # Earlier looks were not asked for these nouns, so they vouch for nothing.
-        update |= {"first_look": len(space.observations.looks), "searched": 0, "tried": []}
+        update |= _forget_looks(space)
     return update
+
+
+def search_again(space: Workspace, now: float) -> Update:
+    """A better detector has taken over. The objects stay, but no place counts as looked at."""
+    goal = space.state["goal"]
+    if not space.looks or space.state["exhausted"] or (goal and goal["kind"] == "step"):
+        return {}
+    restart: Update = {"goal": None, "tallies": [], **triggered(Trigger.NEW_EVIDENCE, now)}
+    return merged(_forget_looks(space), restart)
+
+
+def _forget_looks(space: Workspace) -> Update:
+    return {"first_look": len(space.observations.looks), "searched": 0, "tried": []}
 
 
 def assess(space: Workspace) -> Update:

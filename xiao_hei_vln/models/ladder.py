@@ -26,6 +26,7 @@ class Rung:
 
     detector: Detector
     obstacle: Callable[[], str | None] = lambda: None
+    tried: bool = False
     failure: str = ""
     failures: int = 0
     paused_until: float = -math.inf
@@ -56,6 +57,11 @@ class DetectorLadder:
     def name(self) -> str:
         return self.rungs[self.level or 0].name if self.rungs else "no detector"
 
+    def is_about_to_improve(self) -> bool:
+        """Whether stand-ins have made every look so far, and the first choice can now be tried."""
+        first = self.rungs[0] if self.level else None
+        return first is not None and not first.tried and not first.obstacle()
+
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
         reasons: list[str] = []
         paused = [self._clock() < rung.paused_until for rung in self.rungs]
@@ -64,6 +70,7 @@ class DetectorLadder:
             # A pause saves time only while another detector can do the work.
             reason = rung.obstacle() or (rung.failure if paused[level] and any(free) else None)
             if reason is None:
+                rung.tried = True
                 try:
                     found = rung.detector.detect(image, labels)
                 except DetectorError as error:

@@ -31,6 +31,8 @@ def read_question(policy: Policy, space: Workspace) -> tuple[Task | None, str, C
     if choice.call["by"] == "model":
         result, update = run_tool(set_task, ToolContext(space), choice.call["args"])
         return Task.model_validate(update["task"]), result, choice
+    if draft is None and not policy.is_warming:
+        log.warning("The question cannot be read, so the answer is a guess. %s", problem)
     if draft and draft.unparsed:
         log.warning("Not understood, so left out: %s", "; ".join(draft.unparsed))
     choice = replace(choice, call={**choice.call, "args": task_arguments(draft)})

@@ -6,6 +6,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from xiao_hei_vln.errors import XiaoHeiError
@@ -22,9 +24,10 @@ from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.logs import Pace, Throttle
 from xiao_hei_vln.ros.outputs import Outputs, Publishers
 from xiao_hei_vln.ros.questions import Question, QuestionStream
-from xiao_hei_vln.ros.resume import Heartbeat
+from xiao_hei_vln.ros.resume import Heartbeat, boot_id
 from xiao_hei_vln.ros.sensors import SensorCache
 from xiao_hei_vln.ros.workers import repeat
+from xiao_hei_vln.runtime.loop import step
 from xiao_hei_vln.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -44,6 +47,24 @@ class Agent(Protocol):
     def start_clock(self, seconds: float) -> None: ...
     def view(self) -> Any: ...
     def resume(self, saved: Any) -> None: ...
+
+
+@dataclass(frozen=True)
+class _Robot:
+    """One tick of ROS, as a world of the control loop."""
+
+    snapshot: VLMInput
+    outputs: Outputs
+    finish: Callable[[VLMOutput | None], None]
+
+    def sense(self) -> VLMInput:
+        return self.snapshot
+
+    def act(self, output: VLMOutput | None, *, final: bool) -> None:
+        if final:
+            self.finish(output)
+        elif output is not None:
+            self.outputs.send(output)
 
 
 class NodeLoop:
@@ -123,8 +144,8 @@ class NodeLoop:
         self.tick_id += 1
         now = self.now()
         self._failures = 0 if self._attempt(self._think, agent, now) else self._failures + 1
-        for step in (self._steer, self._keep_notes):
-            self._attempt(step, agent, now)
+        for work in (self._steer, self._keep_notes):
+            self._attempt(work, agent, now)
 
     def shut_down(self, agent: Agent) -> None:
         try:
@@ -139,11 +160,11 @@ class NodeLoop:
         finally:
             agent.close()
 
-    def _attempt(self, step: Callable[[Agent, float], None], agent: Agent, now: float) -> bool:
+    def _attempt(self, work: Callable[[Agent, float], None], agent: Agent, now: float) -> bool:
         try:
-            step(agent, now)
+            work(agent, now)
         except Exception as error:
-            if self._reminders.due((step.__name__, type(error).__name__), now):
+            if self._reminders.due((work.__name__, type(error).__name__), now):
                 expected = isinstance(error, XiaoHeiError | OSError)
                 log.error("Tick %d failed: %s", self.tick_id, error, exc_info=not expected)
             return False
@@ -162,11 +183,9 @@ class NodeLoop:
 
         arrived = Stamp.from_seconds(question.arrived)
         snapshot.question = ChallengeQuestion(text=question.text, received_at=arrived)
-        output = agent.respond(snapshot)
-        if agent.is_done():
-            self._finish(agent, question, output)
-        elif output is not None:
-            self._outputs.send(output)
+        step(
+            _Robot(snapshot, self._outputs, partial(self._finish, agent, question)), agent, snapshot
+        )
 
     def _begin(self, agent: Agent, question: Question, clock_start: float) -> None:
         if self._outputs.driving:
@@ -246,6 +265,8 @@ class NodeLoop:
                 clock_start=self._clock_start,
                 pose=pose,
                 answer=self._answer,
+                boot_id=boot_id(),
+                monotonic=self._monotonic(),
             ).write(self._settings.vlm_log_dir)
         if not self._done:  # after the answer, RViz keeps the last picture
             self._show(agent)
@@ -267,7 +288,7 @@ class NodeLoop:
             log.info("Every topic is arriving")
 
     def _age(self, earlier: Heartbeat) -> float:
-        return self._wall() - earlier.saved_at
+        return earlier.age(self._wall(), self._monotonic())
 
     def _is_recent(self, earlier: Heartbeat) -> bool:
         return 0 <= self._age(earlier) < self._config.resume_seconds

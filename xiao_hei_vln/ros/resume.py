@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import logging
 import math
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from xiao_hei_vln.files import write_atomically
+from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import read_text, write_atomically
 from xiao_hei_vln.messages import OdomPose, VLMOutput
 from xiao_hei_vln.ros.sensors import TOP_SPEED
 
@@ -27,7 +29,10 @@ STAMP_SLACK_SECONDS = 60.0
 
 
 class Heartbeat(BaseModel):
-    """`saved_at` is wall time; `tick_seconds` and `clock_start` are on the tick clock."""
+    """`saved_at` is wall time; `tick_seconds` and `clock_start` are on the tick clock.
+
+    `monotonic` is the machine's own clock, which nobody sets, and holds during the boot `boot_id`.
+    """
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -39,6 +44,14 @@ class Heartbeat(BaseModel):
     clock_start: float
     pose: OdomPose
     answer: VLMOutput | None = None
+    boot_id: str = ""
+    monotonic: float = 0.0
+
+    def age(self, wall: float, monotonic: float) -> float:
+        """A robot's wall clock steps when it first reaches a time server, so it comes second."""
+        if self.boot_id and self.boot_id == boot_id():
+            return monotonic - self.monotonic
+        return wall - self.saved_at
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / FILE_NAME, self.model_dump_json())
@@ -71,6 +84,14 @@ class Heartbeat(BaseModel):
         if _at_origin(pose, 0.05) and not _at_origin(self.pose, 0.1):
             return "the odometry is back at its origin"
         return None
+
+
+@cache
+def boot_id() -> str:
+    try:
+        return read_text("/proc/sys/kernel/random/boot_id", 100).strip()
+    except InputError:
+        return ""
 
 
 def _at_origin(pose: OdomPose, tolerance: float) -> bool:
