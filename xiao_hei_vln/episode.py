@@ -17,7 +17,7 @@ from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput, WaypointPathResponse
 from xiao_hei_vln.mission.clock import CallCosts
 from xiao_hei_vln.mission.map_picture import answer_png
-from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.observations import Look, Maps, Observations
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.runtime import loop
@@ -46,6 +46,7 @@ class EpisodeResult:
     """`trajectory` is rows of t, x, y until the robot is at rest.
 
     It, the answer's box and `objects` are in the scene's frame, whatever the odometry's drift.
+    `stand_ins` are the true ids for which the furnished world had no believable mesh.
     """
 
     question: str
@@ -58,6 +59,7 @@ class EpisodeResult:
     state: State = field(repr=False)
     space: Workspace = field(repr=False)
     drift: Drift = field(default_factory=Drift, repr=False)
+    stand_ins: frozenset[int] = frozenset()
 
     @property
     def type(self) -> QuestionType | None:
@@ -114,7 +116,7 @@ class SimulatedWorld:
         """A call costs a fixed simulated time and no more, so a seed repeats exactly."""
         faults = self.simulator.faults
         costs = CallCosts(detector=faults.detection_seconds, model=faults.model_seconds)
-        return Offline(costs, realistic=False)
+        return Offline(costs, realistic=self.simulator.furnished)
 
     def sense(self) -> VLMInput | None:
         world, settings = self.simulator, self._settings
@@ -148,8 +150,8 @@ class SimulatedWorld:
 class _Bookkeeper(Listener):
     """Saves the world whenever the agent saves its maps, and collects the receipts."""
 
-    def __init__(self, world: World) -> None:
-        self.world = world
+    def __init__(self, world: World, *, real_eyes: bool) -> None:
+        self.world, self.real_eyes = world, real_eyes
         self.folder: RunFolder | None = None
         self.receipts: list[Receipt] = []
 
@@ -158,6 +160,10 @@ class _Bookkeeper(Listener):
 
     def called_model(self, receipt: Receipt) -> None:
         self.receipts.append(receipt)
+
+    def looked(self, look: Look, space: Workspace) -> None:
+        if self.real_eyes:
+            self.world.detector.witness(look.frame, look.detections)
 
     def saving(self, name: str) -> None:
         if self.folder:
@@ -173,6 +179,7 @@ def run_episode(
     faults: str = "none",
     fault_scale: float = 1.0,
     seed: int = 0,
+    world: str = "boxes",
     run_dir: Path | Callable[[], Path] | None = None,
     chat_model: BaseChatModel | None = None,
     resume: SavedRun | None = None,
@@ -187,15 +194,25 @@ def run_episode(
         InputError: if the question is empty, too long, or names no object.
     """
     question = check_question(question)
-    if settings.provider == "rules" and chat_model is None:
+    by_rules = settings.provider == "rules" and chat_model is None
+    if by_rules:
         parse_question(question)  # a model may understand what the grammar cannot
-    world = World(scene, faults=faults, fault_scale=fault_scale, seed=seed)
-    simulated, books = SimulatedWorld(world, question, settings, on_tick), _Bookkeeper(world)
+    simulator = World(
+        scene,
+        faults=faults,
+        fault_scale=fault_scale,
+        seed=seed,
+        world=world,
+        furniture=settings.furniture_dir,
+        draft=by_rules and not settings.detector,
+    )
+    simulated = SimulatedWorld(simulator, question, settings, on_tick)
+    books = _Bookkeeper(simulator, real_eyes=bool(settings.detector))
     responder: Responder | DummyResponder = DummyResponder()
     if settings.responder != "dummy":
         responder = Responder(
             settings,
-            detector=None if settings.detector else world.detector,
+            detector=None if settings.detector else simulator.detector,
             chat_model=chat_model,
             record=bool(run_dir or resume),
             listeners=[books, *listeners],
@@ -205,7 +222,7 @@ def run_episode(
     try:
         responder.record_in(run_dir() if callable(run_dir) else run_dir)
         if resume:
-            world.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
+            simulator.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
             responder.resume(resume)
         responder.start_clock(0.0)
         answer = loop.run(simulated, responder)
@@ -213,20 +230,21 @@ def run_episode(
     finally:
         responder.close()
 
-    seconds, drift, state = world.time, world.drift, cast(State, space.state)
+    seconds, drift, state = simulator.time, simulator.drift, cast(State, space.state)
     check_understood(state)
     simulated.come_to_rest(answer)
     return EpisodeResult(
         question=question,
         answer=drift.true_answer(answer),
-        trajectory=world.trajectory,
+        trajectory=simulator.trajectory,
         sim_seconds=seconds,
-        collisions=world.collisions,
-        reported_ids=world.reported_ids,
+        collisions=simulator.collisions,
+        reported_ids=simulator.reported_ids,
         receipts=books.receipts,
         state=state,
         space=space,
         drift=drift,
+        stand_ins=simulator.stand_ins,
     )
 
 

@@ -58,6 +58,7 @@ def perfect_result(case, question=None, objects=ROOM.objects, **changes):
         "task": task,
         "solution": solve(task, mapped.objects),
         "objects": mapped.objects,
+        "stand_ins": frozenset(),
         "reported_ids": {item.object_id for item in ROOM.objects},
         "trajectory": [(0, 0, 0), (9, 6, 1.6)],
         "sim_seconds": 30.0,

@@ -79,3 +79,8 @@ def test_driving():
 def test_each_step_has_its_own_cause():
     changes = {"objects": without(6), "reported_ids": {4, 5}, "trajectory": [(0, 0, 0)]}
     assert lost(ROUTE, **changes) == {"never seen": 3, "driving": 3}
+
+
+def test_only_the_stand_ins_that_the_answer_rests_on_are_named():
+    result = perfect_result(CUP, stand_ins={5, 6})  # The lamp and the stool.
+    assert judge(Job(CUP, ROOM, Settings()), result).stand_ins == ["lamp 5"]

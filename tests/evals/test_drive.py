@@ -209,3 +209,15 @@ def test_the_tolerance_moves_the_points_and_the_strict_ones_are_always_given(dri
     for bad in ("0", "-1", "nan", "11"):
         status, _, err = drive("--tolerance", bad)
         assert (status, "--tolerance" in err) == (2, True)
+
+
+def test_the_furnished_world_has_episodes_of_its_own(drive, episodes, monkeypatch, tmp_path):
+    monkeypatch.setenv("XIAO_HEI_FURNITURE_DIR", str(tmp_path / "meshes"))
+    status, _, err = drive("--world", "furnished")
+    assert status == 2 and "sweethome3d-furniture" in err and not episodes.ran
+    (tmp_path / "meshes").mkdir()
+    (tmp_path / "meshes" / "chair.obj").touch()
+    episodes.changes = lambda *_: {"stand_ins": {item.object_id for item in ROOM.objects}}
+    drive()
+    assert "tagged stand-in: 3" in " ".join(drive("--world", "Furnished")[1].split())
+    assert [options["world"] for *_, options in episodes.ran] == ["boxes"] * 3 + ["furnished"] * 3

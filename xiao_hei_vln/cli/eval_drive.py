@@ -47,6 +47,7 @@ def command(
     tolerance: Annotated[
         float, Option(help="Metres from an object within which a step is met.")
     ] = 1.5,
+    world: Annotated[str, Option(help="boxes or furnished.")] = "boxes",
     workers: Annotated[
         int | None, Option(min=1, max=512, help="Processes; 1 is this one.", show_default="cores")
     ] = None,
@@ -66,6 +67,8 @@ def command(
     from xiao_hei_vln.evals.drive.report import drive_report
     from xiao_hei_vln.evals.jsonl import Problems, say
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
+    from xiao_hei_vln.sim.furnished.library import open_library
+    from xiao_hei_vln.sim.stage import WORLDS
 
     if not 0 < tolerance <= 10:
         raise InputError(f"--tolerance {tolerance:g}: should be above 0 and at most 10 metres")
@@ -76,6 +79,10 @@ def command(
     ]
     fault_sets = _choices("--faults", faults, PROFILES) or ["field"]
     scales = [_scale(text) for text in _split(fault_scale)] or [1.0]
+    if (world := world.strip().lower()) not in WORLDS:
+        raise InputError(f"--world {world}: should be boxes or furnished")
+    if world == "furnished" and not cluster:
+        open_library(agents[0].furniture_dir)  # Or every episode would fail for want of it.
     before = load_report(baseline, "drive") if baseline else None
     problems = Problems()
     scenes = range(first_scene, first_scene + generated)
@@ -90,6 +97,7 @@ def command(
             draw_map=maps,
             run_dir=_run_dir(path, job.id) if record else None,
             tolerance=tolerance,
+            world=world,
         )
         for job in jobs
     ]
@@ -146,6 +154,7 @@ def _progress(row: EpisodeRow) -> str:
     seconds = "" if row.seconds is None else f"{row.seconds:.0f} s"
     remarks = [f"crash: {row.error}"] if row.error else list(row.reasons)
     remarks += ["fell back to the rules"] * bool(row.fallbacks)
+    remarks += [f"no believable mesh: {name}" for name in row.stand_ins]
     remarks += [f"collisions: {row.collisions}"] * bool(row.collisions)
     return f"{row.id:<28} {points:>5} {seconds:>6}  {'; '.join(remarks)}".rstrip()
 

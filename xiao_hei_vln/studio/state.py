@@ -34,9 +34,10 @@ class EpisodeInput(TypedDict, total=False):
     scene: Annotated[str, Field(description="flat, generated:SEED, or a path.")]
     responder: Annotated[ResponderName, Field(description="Who decides.")]
     faults: Annotated[str, Field(description="none, field or robot.")]
-    seed: Annotated[int, Field(description="Seeds the faults.")]
+    seed: Annotated[int, Field(description="Seeds the faults and the furniture.")]
     run: Annotated[str, Field(description="A recorded run's folder or a bag, in place of a scene.")]
     prompt_dir: Annotated[str, Field(description="A folder of prompts that replace ours.")]
+    world: Annotated[str, Field(description="boxes or furnished.")]
     unknown_fields: SkipJsonSchema[list[str]]
 
 
@@ -81,6 +82,7 @@ class EpisodeState(AgentState, total=False):
     seed: int
     run: str
     prompt_dir: str
+    world: str
     unknown_fields: list[str]
     messages: Annotated[list[AnyMessage], add_recent]
     rationale: str | None
@@ -105,8 +107,9 @@ class Setup(BaseModel):
     seed: int = 0
     run: str | None = None
     prompt_dir: str | None = None
+    world: str = "boxes"
 
-    @field_validator("responder", "faults", mode="before")
+    @field_validator("responder", "faults", "world", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
         return value.strip().lower() if isinstance(value, str) else value

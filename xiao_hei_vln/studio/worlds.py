@@ -41,7 +41,13 @@ def open_world(
     """`stack` is given all that has to be closed."""
     settings = setup.settings()
     if setup.run is None:
-        simulator = World(open_scene(setup.scene), faults=setup.faults, seed=setup.seed)
+        simulator = World(
+            open_scene(setup.scene),
+            faults=setup.faults,
+            seed=setup.seed,
+            world=setup.world,
+            furniture=settings.furniture_dir,
+        )
         simulated = SimulatedWorld(simulator, setup.question, settings)
         responder = Responder(
             settings,

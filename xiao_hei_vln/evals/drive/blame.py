@@ -75,6 +75,19 @@ def blame(case: Case, scene: Scene, score: Score, evidence: Evidence) -> Blame:
     return Blame(dict(lost), list(reasons), right)
 
 
+def needed_stand_ins(
+    case: Case, scene: Scene, task: Task | None, stand_ins: Collection[int]
+) -> list[str]:
+    """The objects that the answer rests on and that do not look like their label."""
+    if not stand_ins:
+        return []
+    parts = solve(task, scene.objects).parts if task else ()
+    needed = {i for part in parts for c in part.chosen for i in (*c.object_ids, *c.anchor_ids)}
+    if case.type == "object_reference":
+        needed.add(case.answer["object_id"])
+    return [_name(item) for item in scene.objects if item.object_id in needed & set(stand_ins)]
+
+
 class _Inquest:
     def __init__(self, case: Case, scene: Scene, evidence: Evidence) -> None:
         self.case, self.scene, self.evidence = case, scene, evidence

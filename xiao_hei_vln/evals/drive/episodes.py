@@ -18,7 +18,8 @@ from pydantic import BaseModel, Field
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.evals import tracks
 from xiao_hei_vln.evals.answers import constraints
-from xiao_hei_vln.evals.drive.blame import Evidence, blame
+from xiao_hei_vln.evals.drive.blame import Evidence, blame, needed_stand_ins
+from xiao_hei_vln.evals.drive.keys import keyed_settings
 from xiao_hei_vln.evals.drive.shortest import TrueFloor
 from xiao_hei_vln.evals.scoring import MAX_POINTS, score_case, true_boxes
 from xiao_hei_vln.geometry import Vec2
@@ -58,6 +59,7 @@ class Job:
     draw_map: bool = False
     run_dir: Path | None = None
     tolerance: float = tracks.NEAR
+    world: str = "boxes"
 
     @property
     def id(self) -> str:
@@ -65,13 +67,14 @@ class Job:
 
     def key(self) -> str:
         """Equal for jobs that run the same episode, so that a sweep can be resumed."""
-        settings = {**self.settings.public(), "vlm_log_dir": None}
+        settings = keyed_settings(self.settings)
         prompts = self.settings.prompt_dir
         texts = [f.read_bytes() for f in sorted(prompts.glob("*.md"))] if prompts else []
         objects = [(o.object_id, o.label, o.box, o.color_name) for o in self.scene.objects]
         given = self.case, objects, settings, texts, self.faults, self.fault_scale, self.seed
         scored = "" if self.tolerance == tracks.NEAR else f" within {self.tolerance}"
-        return hashlib.sha256((repr(given) + scored).encode()).hexdigest()[:16]
+        world = "" if self.world == "boxes" else f" {self.world}"
+        return hashlib.sha256((repr(given) + scored + world).encode()).hexdigest()[:16]
 
 
 class EpisodeRow(BaseModel):
@@ -92,6 +95,8 @@ class EpisodeRow(BaseModel):
     seed: int
     rooms: int | None = None
     tolerance: float = tracks.NEAR
+    world: str = "boxes"
+    stand_ins: list[str] = Field(default_factory=list)
 
     points: float = 0.0
     points_at_1m: float | None = None
@@ -158,6 +163,7 @@ def play(job: Job) -> EpisodeRow:
             fault_scale=job.fault_scale,
             seed=job.seed,
             run_dir=job.run_dir,
+            world=job.world,
         )
         row = judge(job, result)
     except Exception as error:
@@ -192,6 +198,7 @@ def judge(job: Job, result: EpisodeResult) -> EpisodeRow:
             "points": score.points,
             "lost": verdict.lost,
             "reasons": verdict.reasons,
+            "stand_ins": needed_stand_ins(case, scene, result.task, result.stand_ins),
             "late": score.late,
             "iou": score.iou,
             "steps_met": score.steps_met,
@@ -245,6 +252,7 @@ def _blank(job: Job) -> EpisodeRow:
         seed=job.seed,
         rooms=job.rooms,
         tolerance=job.tolerance,
+        world=job.world,
         max_points=MAX_POINTS[job.case.type],
     )
 

@@ -38,6 +38,12 @@ def drive_report(
     report.plans = plans
     if crashes := sum(row.error is not None for row in episodes.values()):
         report.notes.append(f"Episodes that crashed, and so score 0: {crashes}.")
+    if lacking := [row for row in episodes.values() if row.stand_ins]:
+        points, most = sum(r.points for r in lacking), sum(r.max_points for r in lacking)
+        report.notes.append(
+            f"Episodes that need an object with no believable mesh, tagged stand-in: "
+            f"{len(lacking)}, with {points:.3g} of {most} points."
+        )
     if len({row.code for row in episodes.values()}) > 1:
         report.notes.append("These episodes were run by different versions of the code.")
     return report
@@ -62,6 +68,7 @@ def _about(episodes: Mapping[Job, EpisodeRow]) -> dict[str, str]:
         "responder": listed(row.responder for row in rows),
         "decided by": listed(map(policy, episodes)),
         "detector": listed(job.settings.detector or "simulated" for job in episodes),
+        "world": listed(row.world for row in rows),
         "strategy": listed(row.strategy for row in rows),
         "faults": listed(f"{row.faults} x{row.fault_scale:g}" for row in rows),
         "tolerance": listed(f"{row.tolerance:g} m" for row in rows),
@@ -170,7 +177,12 @@ def _calibration(groups: Mapping[str, Rows]) -> Table:
 
 def _case(job: Job, row: EpisodeRow, plans: sketch.Plans, map_png: bytes | None) -> CaseResult:
     marks = sketch.right_objects(job.case, job.scene) + sketch.answered_box(row.answer)
-    flags = {"late": row.late, "fell back": row.fallbacks, "collision": row.collisions}
+    flags = {
+        "late": row.late,
+        "fell back": row.fallbacks,
+        "collision": row.collisions,
+        "stand-in": row.stand_ins,
+    }
     return CaseResult(
         id=job.id,
         title=row.question,
@@ -183,6 +195,7 @@ def _case(job: Job, row: EpisodeRow, plans: sketch.Plans, map_png: bytes | None)
         tags=[KIND_NAMES[row.type], *row.lost, *(name for name, on in flags.items() if on)],
         facts={
             "scene": row.scene,
+            "no believable mesh": ", ".join(row.stand_ins) or None,
             "read as": row.task,
             "right answer": sketch.describe_key(job.case),
             "answer": sketch.describe_answer(row.answer),
