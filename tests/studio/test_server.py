@@ -15,6 +15,7 @@ import pytest
 from tests.models.servers import KEY, ModelServer, closed_url
 from tests.prompts.reader import read
 from tests.studio.harness import COUNT, asked, record
+from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.studio.registry import SAVES
 
 GRAPH = "xiao_hei"
@@ -87,7 +88,11 @@ def test_a_recorded_run_is_asked_again_and_edits_take_effect(log, tmp_path, tmp_
     (outside / "prompts").mkdir()
     (outside / "prompts" / "count.md").write_text("Count with care.")
 
-    with ModelServer("vllm", read) as model:
+    def careful(seen):
+        mine = ToolCall("go_to_viewpoint", {"viewpoint_id": 1, "rationale": "With care."})
+        return mine if "Count with care." in seen.system else read(seen)
+
+    with ModelServer("vllm", careful) as model:
         settings = {k: v for k, v in model.environment().items() if k != "XIAO_HEI_RESPONDER"}
         (tmp_path / ".env").write_text("\n".join(f"{k}={v}" for k, v in settings.items()))
         with dev_server(log) as client:
@@ -103,8 +108,10 @@ def test_a_recorded_run_is_asked_again_and_edits_take_effect(log, tmp_path, tmp_
             fork = client.threads.update_state(thread, edit, checkpoint=stops[1]["checkpoint"])
             again = run(client, thread, start=fork)["values"]
             asked = [seen for seen in model.seen if "Count with care." in seen.system]
-            assert len(asked) == 2 and asked[0].images  # this decision and the next
-            assert again["second_call"]["by"] == "model" and again["call"]["by"] == "rules"
+            assert asked[0].images
+            calls = [m for m in again["messages"] if m.get("tool_calls")][1:3]
+            assert [message["name"] for message in calls] == ["rules", "model"]
+            assert calls[1]["tool_calls"][0]["args"]["rationale"] == "With care."
 
             assert "'secne' is not" in run(client, other, {"secne": "flat"})["values"]["error"]
             run(client, other, {"question": COUNT})
