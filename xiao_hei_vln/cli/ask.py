@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +26,7 @@ from xiao_hei_vln.runtime.runs import (
     dated_folder,
     read_json,
 )
-from xiao_hei_vln.scenes.catalog import open_scene
+from xiao_hei_vln.scenes.catalog import open_scene, without_hazards
 from xiao_hei_vln.settings import Settings, load_settings
 
 _AS_BEFORE = (
@@ -75,6 +75,8 @@ def command(
         if question and check_question(question) != saved.question:
             raise InputError(f"{resume} holds another question: {saved.question[:80]!r}")
         question, setup = saved.question, _stored_setup(saved.path)
+        if read_json(saved.maps.with_suffix(".world.json")).get("world", {}).get("version") == 1:
+            setup = replace(setup, scene=without_hazards(setup.scene))
         before = read_json(saved.path / SESSION).get("settings", {})
         overrides = {name: overrides.get(name) or before.get(name) for name in _AS_BEFORE}
     else:

@@ -11,6 +11,7 @@ from xiao_hei_vln.messages import (
     Waypoint,
     WaypointPathResponse,
 )
+from xiao_hei_vln.mission.route import shortcomings, skipped_steps
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
 
@@ -25,8 +26,9 @@ def best_answer(space: Workspace, reason: str, kind_hint: QuestionType | None = 
     guess, informed = f"{reason}, so this is a guess.", f"{reason}, so the rules answered."
     if kind == "instruction_following":
         route = state.get("route")
-        met = f" Steps met: {route['done']} of {len(route['picks'])}." if route else ""
-        return stop_answer(space, f"{reason}, so the robot stops here.{met}")
+        met = route["done"] - len(skipped_steps(route)) if route else 0
+        steps = f" Steps met: {met} of {len(route['picks'])}." if route else ""
+        return stop_answer(space, f"{reason}, so the robot stops here.{steps}")
     if kind == "numerical":
         if blind or target is None:
             # Not 0, which would pass for having looked and found none.
@@ -57,4 +59,5 @@ def object_answer(item: SceneObject, rationale: str) -> ObjectReferenceResponse:
 
 def stop_answer(space: Workspace, rationale: str) -> WaypointPathResponse:
     x, y = space.xy
+    rationale = " ".join([rationale, *shortcomings(space)])
     return WaypointPathResponse(waypoints=[Waypoint(x=x, y=y)], rationale=rationale)

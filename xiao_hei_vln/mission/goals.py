@@ -9,14 +9,16 @@ import numpy as np
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.mission.legs import leg_as_json
 from xiao_hei_vln.mission.observations import places
-from xiao_hei_vln.mission.route import path_to_next_step, settle_for_here
+from xiao_hei_vln.mission.route import nearest_visit, path_to_next_step, settle
 from xiao_hei_vln.mission.state import Goal, Route, Update
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.navigation.approach import is_worth_driving
 from xiao_hei_vln.navigation.caution import first_pause
 from xiao_hei_vln.navigation.follower import Leg
-from xiao_hei_vln.navigation.planner import FORBIDDEN
+from xiao_hei_vln.navigation.planner import FORBIDDEN, PLANNING
 from xiao_hei_vln.scene_graph import SceneObject
 
+_LOOKING_SLACK = 0.6  # metres from a viewpoint at which the view is as good
 _LIDAR_TOP = math.radians(17)  # straight ahead; the scanner is tilted, and sees higher behind
 
 
@@ -25,25 +27,33 @@ def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) 
     path = planner.path_to(xy)
     if path is None or planner.cost[planner.grid.index(xy)] >= FORBIDDEN:
         return None
+    # Furniture may have come to light round the place. Then the look is taken from before it.
+    roomy = np.flatnonzero(planner.room_at(path) >= PLANNING.clearance)
+    path = path[: max(roomy, default=0) + 1]
     heading = _heading_for(subject, xy, space.floor_z) if subject else None
-    goal = _set_out(space, path, heading, 0.6)
+    goal = _set_out(space, path, heading, _LOOKING_SLACK)
     return {**goal, "object_ids": [subject.object_id] if subject else []}
 
 
-def head_for_next_step(space: Workspace, route: Route, *, insist: bool = False) -> Update:
-    """The goal and the route. A step that cannot be driven is passed over, to save the rest."""
+def head_for_next_step(space: Workspace, route: Route) -> Update:
+    """The goal and the route. A step that cannot be driven is skipped, to save the rest."""
     for _ in route["picks"]:
         step = route["done"]
         if step == len(route["picks"]):
             break
-        path = path_to_next_step(route, space, insist)
-        if path is not None:
-            goal, ids = _set_out(space, path), route["picks"][step]
-            return {
-                "goal": {**goal, "kind": "step", "object_ids": ids, "step": step},
-                "route": route,
-            }
-        route = settle_for_here(route, space)
+        path, ids = path_to_next_step(route, space), route["picks"][step]
+        if path is None:
+            route = settle(route, space, space.xy, skipped=True)
+            continue
+        item = space.known[ids[0]] if len(ids) == 1 else None
+        visit = nearest_visit(route, space, item) if item else None
+        if item and visit is not None and not is_worth_driving(path, item, visit):
+            route = settle(route, space, visit.tolist())
+            continue
+        goal: Goal = {**_set_out(space, path), "kind": "step", "object_ids": ids, "step": step}
+        if item:
+            goal["reach"] = round(float(item.box.distance_xy(path[-1])), 2)
+        return {"goal": goal, "route": route}
     return {"goal": None, "route": route}
 
 
@@ -57,10 +67,11 @@ def _set_out(
     pause = first_pause(path, floor, looks, space.keep_outs(), unsure)
     # The follower sees only the last leg of a tick, so the tick's time tells legs apart.
     serial = round(space.state["seconds"] * 100)
+    hazards = space.planner().hazards_along(path)
     if pause is None:
-        leg = Leg(serial, path, heading, space.keep_outs(), slack)
+        leg = Leg(serial, path, heading, space.keep_outs(), slack, hazards)
     else:
-        leg = Leg(serial, path[: pause + 1], keep_outs=space.keep_outs())
+        leg = Leg(serial, path[: pause + 1], None, space.keep_outs(), _LOOKING_SLACK, hazards)
     x, y = (round(value, 2) for value in path[-1].tolist())
     return Goal(
         kind="viewpoint",
@@ -68,7 +79,6 @@ def _set_out(
         object_ids=[],
         step=0,
         setbacks=0,
-        insisted=False,
         pausing=pause is not None,
         leg=leg_as_json(leg),
     )

@@ -13,6 +13,7 @@ from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.scene_graph import SceneObject
 
 _MOST_HIDDEN = 0.6  # metres
+_OFF_A_PLACE = 0.2  # A room or a spot is floor, and only driving on to it breaks it.
 
 
 def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> Iterator[KeepOut]:
@@ -25,7 +26,8 @@ def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> I
     for candidate in likely:
         best = candidate in part.chosen
         certain = best and candidate.score > 0.3
-        yield KeepOut(place(candidate), certain, 3.0 if best and not certain else 1.0)
+        berth = _OFF_A_PLACE if known[candidate.object_ids[0]].is_place else None
+        yield KeepOut(place(candidate), certain, 3.0 if best and not certain else 1.0, berth)
     weights = {object_id: min(2 * chance, 1.0) for object_id, chance in part.lookalikes}
     if step.kind == "between":
         for candidate in [each for each in part.candidates[:6] if each not in likely]:

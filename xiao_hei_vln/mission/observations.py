@@ -32,16 +32,16 @@ class Maps:
     def empty(cls, camera_offset: Vec3) -> Maps:
         return cls(FloorMap(), ObjectMap(camera_offset))
 
-    def add(self, snapshot: VLMInput) -> None:
-        """Fold in a snapshot's range data."""
-        if snapshot.pose is None:
-            return
+    def add(self, snapshot: VLMInput) -> bool:
+        """Fold in a snapshot's range data. False if it has no pose, or a wild one."""
         terrain, scan = snapshot.terrain_local or snapshot.terrain_ext, snapshot.registered_scan
-        self.floor.update(snapshot.pose, scan, terrain)
+        if snapshot.pose is None or not self.floor.update(snapshot.pose, scan, terrain):
+            return False
         if self.floor.floor_z is not None:
             self.objects.floor_z = self.floor.floor_z
         if scan is not None:
             self.objects.add_scan(scan, snapshot.pose)
+        return True
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Observations:
             if snapshot.pose is None:
                 continue
             if snapshot is snapshots[-1] or _has_moved(mapped, snapshot.pose):
-                self.maps.add(snapshot)
+                if not self.maps.add(snapshot):
+                    continue
                 mapped, scan = snapshot.pose, snapshot.registered_scan
                 self.has_scan |= scan is not None and len(scan.points) > 0
             self.move_to(snapshot.pose)

@@ -2,21 +2,40 @@
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
 from xiao_hei_vln.mission.looks import LOOKS, has_looked_here
-from xiao_hei_vln.mission.route import NEAR_ENOUGH, settle_for_here
+from xiao_hei_vln.mission.route import settle
 from xiao_hei_vln.mission.state import Goal, Trigger, Update, merged, triggered
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.navigation.follower import Status
-from xiao_hei_vln.navigation.planner import is_blocked
+from xiao_hei_vln.navigation.follower import FOLLOWING, Status
+from xiao_hei_vln.navigation.planner import is_blocked, path_length
 
-# A stall counts 4 and a fresh obstacle 1. At this many, a goal is given up.
-_GIVE_UP = {"viewpoint": 8, "step": 24}
-_WORTH_ANOTHER_TRY = 1.35
+
+@dataclass(frozen=True)
+class ReplanConfig:
+    """A setback is a fresh obstacle on the path, and a `stall` counts as several.
+
+    Attributes:
+        viewpoint_setbacks, step_setbacks: At this many, the goal is given up.
+        fine_setbacks: From this many on, only an obstacle is a reason to plan again.
+        retries: How often a step is tried again from another side, if the robot came short.
+        in_sight: Metres before the end of a long path at which its approach is planned afresh,
+            since the floor round the object has been seen by then.
+    """
+
+    stall: int = 4
+    viewpoint_setbacks: int = 8
+    step_setbacks: int = 28
+    fine_setbacks: int = 8
+    retries: int = 2
+    in_sight: float = 3.5
+
+
+REPLANNING = ReplanConfig()
 
 
 def check_progress(space: Workspace, status: Status, *, has_image: bool, now: float) -> Update:
@@ -44,17 +63,17 @@ def check_progress(space: Workspace, status: Status, *, has_image: bool, now: fl
     ahead = _path_ahead(space)
     stall: Update = {}
     if status == "stalled":
-        stall["stall_points"] = [ahead[min(3, len(ahead) - 1)].tolist()]
+        stall["stall_points"] = [_stall_point(ahead)]
     elif paused:
         if has_image and _awaits_look(space, now):
             return {}
     elif status == "driving" and not _is_outdated(goal, space, ahead):
         return {}
-    setbacks = goal["setbacks"] + (0 if paused else 1 if status == "driving" else 4)
+    setbacks = goal["setbacks"] + (0 if paused else 1 if status == "driving" else REPLANNING.stall)
     space, goal = space.after(stall), {**goal, "setbacks": setbacks}
     if goal["kind"] == "viewpoint":
         return merged(stall, _replan_viewpoint(space, goal, now))
-    return merged(stall, _replan_step(space, goal, status, now))
+    return merged(stall, _replan_step(space, goal, status, path_length(ahead), now))
 
 
 def _stop(trigger: Trigger, now: float) -> Update:
@@ -64,23 +83,28 @@ def _stop(trigger: Trigger, now: float) -> Update:
 def _replan_viewpoint(space: Workspace, goal: Goal, now: float) -> Update:
     subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
     fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject)
-    if fresh is None or goal["setbacks"] >= _GIVE_UP["viewpoint"]:
+    if fresh is None or goal["setbacks"] >= REPLANNING.viewpoint_setbacks:
         return _stop(Trigger.UNREACHABLE, now)
     return {"goal": {**fresh, "setbacks": goal["setbacks"]}}
 
 
-def _replan_step(space: Workspace, goal: Goal, status: Status, now: float) -> Update:
-    # The robot is at the end of its path and not near enough. One try at a nook may get it there.
-    short = status == "arrived" and _metres_to_step(goal, space) > _WORTH_ANOTHER_TRY
-    insist = status == "driving" if goal["insisted"] else short
-    update = head_for_next_step(space, space.state["route"], insist=insist)
-    if (fresh := update["goal"]) is None:
-        return merged(update, _stop(Trigger.STEP_MET, now))
-    no_nearer = status == "arrived" and (not short or math.dist(fresh["xy"], space.xy) < 0.5)
-    if (no_nearer and not insist) or goal["setbacks"] >= _GIVE_UP["step"]:
-        return {"route": settle_for_here(update["route"], space), **_stop(Trigger.STEP_MET, now)}
-    insisted = insist or goal["insisted"]
-    return {**update, "goal": {**fresh, "setbacks": goal["setbacks"], "insisted": insisted}}
+def _replan_step(space: Workspace, goal: Goal, status: Status, left: float, now: float) -> Update:
+    """`left` is how much of the leg was not driven."""
+    came_short = status != "driving" and not goal["pausing"] and left < FOLLOWING.astray
+    retries = goal.get("retries", 0) + came_short
+    update = head_for_next_step(space, space.state["route"])
+    route, fresh = update["route"], update["goal"]
+    if fresh is None or route["done"] > goal["step"]:
+        return {"route": route, **_stop(Trigger.STEP_MET, now)}
+    if retries > REPLANNING.retries or goal["setbacks"] >= REPLANNING.step_setbacks:
+        as_near_as_can_be = came_short and len(goal["object_ids"]) == 1
+        route = settle(route, space, space.xy, skipped=not as_near_as_can_be)
+        return {"route": route, **_stop(Trigger.STEP_MET, now)}
+    return {**update, "goal": {**fresh, "setbacks": goal["setbacks"], "retries": retries}}
+
+
+def _stall_point(ahead: np.ndarray) -> list[float]:
+    return ahead[min(3, len(ahead) - 1)].round(2).tolist()
 
 
 def _awaits_look(space: Workspace, now: float) -> bool:
@@ -89,12 +113,6 @@ def _awaits_look(space: Workspace, now: float) -> bool:
     if failed_at and failed_at > now - 5:
         return False
     return space.state["ticks_to_settle"] == LOOKS.ticks_to_settle or not has_looked_here(space)
-
-
-def _metres_to_step(goal: Goal, space: Workspace) -> float:
-    """A passage that has not been crossed is never near enough."""
-    item = space.item(goal["object_ids"][0]) if len(goal["object_ids"]) == 1 else None
-    return float(item.box.distance_xy(space.xy)) if item else math.inf
 
 
 def evidence(space: Workspace) -> list[str]:
@@ -116,7 +134,7 @@ def _path_ahead(space: Workspace) -> np.ndarray:
 
 def _is_outdated(goal: Goal, space: Workspace, ahead: np.ndarray) -> bool:
     """Whether the maps have changed against the path since it was planned."""
-    if len(ahead) > 3 and is_blocked(space.maps.floor, ahead[3:]):
+    if len(ahead) > 3 and is_blocked(space.maps.floor, ahead[3:], space.furniture()):
         return True
     assert space.leg is not None
     for zone in space.keep_outs():
@@ -124,9 +142,10 @@ def _is_outdated(goal: Goal, space: Workspace, ahead: np.ndarray) -> bool:
         # A doubtful one may be crossed, but only by a plan that has weighed it.
         binding = zone.certain or not any(map(zone.is_like, space.leg.keep_outs))
         if binding and distance.min() < min(zone.radius, distance[0] - 0.2):
-            return goal["setbacks"] < 6  # beyond that, there is no other way
-    if goal["kind"] == "step" and len(goal["object_ids"]) == 1:
-        item = space.item(goal["object_ids"][0])
-        drifted = item is not None and item.box.distance_xy(goal["xy"]) > NEAR_ENOUGH
-        return bool(drifted) and goal["setbacks"] == 0 and len(ahead) < 12
-    return False
+            return goal["setbacks"] < REPLANNING.fine_setbacks  # beyond that, there is no other way
+    item = space.item(goal["object_ids"][0]) if "reach" in goal else None
+    if item is None or goal["pausing"] or goal["setbacks"] >= REPLANNING.fine_setbacks:
+        return False
+    left, whole = path_length(ahead), path_length(space.leg.path)
+    moved = abs(item.box.distance_xy(goal["xy"]) - goal["reach"]) > FOLLOWING.least_step
+    return left < REPLANNING.in_sight and (bool(moved) or whole > 1.5 * REPLANNING.in_sight)

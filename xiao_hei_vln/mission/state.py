@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from enum import StrEnum
-from typing import Annotated, Any, Literal, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired, TypeVar, cast, get_type_hints
 
 from typing_extensions import TypedDict
 
@@ -47,6 +47,8 @@ class Goal(TypedDict):
 
     Attributes:
         object_ids: What it will look at, or the step's objects.
+        retries: How often the robot has set out again for a step that it had come short of.
+        reach: How far from the step's object the path was to end.
         pausing: The leg ends early, for a look. The robot then goes on with no new decision.
         leg: What the follower drives, as `mission.legs` writes it.
     """
@@ -56,25 +58,30 @@ class Goal(TypedDict):
     object_ids: list[int]
     step: int
     setbacks: int
-    insisted: bool
+    retries: NotRequired[int]
+    reach: NotRequired[float]
     pausing: bool
     leg: dict[str, Any]
 
 
 class Route(TypedDict):
-    """Each list has one entry for each step.
+    """The first three lists have one entry for each step.
 
     Attributes:
         picks: The object that the step means, two for a passage, or none yet.
         pinned: The policy's own choice, which outranks the solver's.
         closest: x, y and the ids picked, where the robot came as near as the floor let it.
-        done: How many steps the track has met, in order.
+        done: How many steps lie behind the robot, met in order or `skipped`.
+        skipped: The indices of the steps that were passed over.
+        stand_ins: The indices of those whose pick is the furniture by an object not yet seen.
     """
 
     picks: list[list[int]]
     pinned: list[list[int]]
     closest: list[list[float]]
     done: int
+    skipped: NotRequired[list[int]]
+    stand_ins: NotRequired[list[int]]
 
 
 class Correction(TypedDict):

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.furniture import standing
 from xiao_hei_vln.mission.keep_outs import zones_of
 from xiao_hei_vln.mission.legs import leg_of
 from xiao_hei_vln.mission.observations import Maps, Observations
@@ -125,12 +126,20 @@ class Workspace:
         parts = zip(self.task.avoid if self.task else (), self.solution.avoid, strict=False)
         return [zone for step, part in parts for zone in zones_of(step, part, self.known)]
 
+    def furniture(self) -> list[Box]:
+        """The boxes that block the way, whether or not the lidar shows them."""
+        return self.memo.get(
+            "furniture",
+            lambda: standing(self.known.values(), self.floor_z, self.track),
+            same=(self.known,),
+        )
+
     def planner(self) -> Planner:
         """Costs from where the robot stands, shared by all that asks within one tick."""
         stalls = [(x, y) for x, y in self.state.get("stall_points", ())]
         return self.memo.get(
             "planner",
-            lambda: Planner(self.maps.floor, self.xy, self.keep_outs(), stalls),
+            lambda: Planner(self.maps.floor, self.xy, self.keep_outs(), stalls, self.furniture()),
             same=(self.pose, self.solution),
             equal=(stalls, self.state.get("seconds")),
         )

@@ -22,6 +22,8 @@ class MapConfig:
     Attributes:
         obstacle_height: Above the estimated ground. The base stack's own 5 cm is crossed by noise
             at the edge of a thick rug, which it forgets and a map would not.
+        raised: Whatever lies this far above the floor is no floor, even if it passes for ground.
+        low: The base stack loses sight of obstacles that are lower than this.
         overhead: The robot passes under anything higher.
         headroom: Door lintels and ceilings, which are higher, hide nothing from the camera.
         wall_height: Anything taller parts one room from the next.
@@ -33,6 +35,8 @@ class MapConfig:
     """
 
     obstacle_height: float = 0.075
+    raised: float = 0.2
+    low: float = 0.55
     overhead: float = 1.15
     headroom: float = 1.9
     wall_height: float = 1.25
@@ -120,10 +124,11 @@ class FloorMap:
             level = float(np.quantile(ground[:: len(ground) // 400 + 1, 2], 0.25))
             self.floor_z = level if self.floor_z is None else 0.9 * self.floor_z + 0.1 * level
         raised = ground[:, 2] - (self.floor_z if self.floor_z is not None else ground[:, 2])
-        self.open[self.grid.index(ground.compress(raised < 0.2, 0))] = True
+        self.open[self.grid.index(ground.compress(raised < MAPPING.raised, 0))] = True
         # The top of a low obstacle passes for ground too, and must not wear the obstacle away.
         clear = self.grid.index(ground.compress(raised < MAPPING.obstacle_height, 0))
-        blocked = self.grid.index(points.compress(solid, 0))
+        tops = ground.compress((raised > MAPPING.raised) & (raised < MAPPING.overhead), 0)
+        blocked = self.grid.index(np.concatenate([points.compress(solid, 0), tops]))
         hit = self.evidence[blocked].clip(0) + MAPPING.hit
         self.evidence[clear] = np.maximum(self.evidence[clear] - 1, -1)
         self.evidence[blocked] = np.minimum(hit, MAPPING.most_evidence)
@@ -134,7 +139,7 @@ class FloorMap:
         distance, bearing = np.sqrt(dx * dx + dy * dy), _bearing_bin(dx, dy)
         # Drivers fill missing returns with zeros, in the sensor's frame or the map's.
         real = (distance > 0.3) & ((points[:, 0] != 0) | (points[:, 1] != 0) | (points[:, 2] != 0))
-        standing = real & (above > 0.2) & (above < MAPPING.headroom)
+        standing = real & (above > MAPPING.raised) & (above < MAPPING.headroom)
         np.maximum.at(self.height, self.grid.index(points.compress(standing, 0)), above[standing])
         # Close by, only the terrain map says what blocks the way: the robot brushes past leaves.
         blocking = standing & (above < MAPPING.overhead - 0.1) & (distance > MAPPING.terrain_range)
@@ -144,7 +149,7 @@ class FloorMap:
         # Each bearing is open up to its first obstacle, or as far as its floor was seen.
         first, last = np.full(_BEARINGS, np.inf, dx.dtype), np.zeros(_BEARINGS, dx.dtype)
         np.minimum.at(first, bearing[standing], distance[standing])
-        on_floor = real & (above <= 0.2)
+        on_floor = real & (above <= MAPPING.raised)
         np.maximum.at(last, bearing[on_floor], distance[on_floor])
         reach = np.where(np.isfinite(first), first, last).astype(np.float32)
         x, y = self.grid.cells(xy)

@@ -6,6 +6,7 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from xiao_hei_vln.geometry import Vec2, wrap_angle
 from xiao_hei_vln.messages import OdomPose, TerrainMap
 from xiao_hei_vln.navigation.local_planner import CRUISE_SPEED, TURN_RATE, Motion
-from xiao_hei_vln.navigation.steering import Steering
+from xiao_hei_vln.navigation.steering import Steering, low_obstacles
 from xiao_hei_vln.navigation.zones import KeepOut
 
 Status = Literal["idle", "driving", "arrived", "stalled"]
@@ -25,6 +26,7 @@ class FollowerConfig:
 
     Attributes:
         look_ahead: The robot should face the point of the path that lies this far on.
+        short_look_ahead: Once it has been `stuck` that long, it first gets back on to the path.
         off_path_cost: How many metres along the path one metre off it is worth.
         astray: This far off its path, the robot has gone another way.
         finishing: Within this of the end, near goals are tried before far ones.
@@ -33,10 +35,12 @@ class FollowerConfig:
         patience: How long it may go without progress, and `final_patience` when finishing.
     """
 
-    look_ahead: float = 0.7
-    off_path_cost: float = 1.6
+    look_ahead: float = 0.65
+    short_look_ahead: float = 0.25
+    stuck: float = 1.5
+    off_path_cost: float = 2.5
     astray: float = 0.8
-    finishing: float = 1.5
+    finishing: float = 2.2
     least_step: float = 0.15
     facing: float = 0.7
     patience: float = 5.0
@@ -73,6 +77,7 @@ class Progress:
     Attributes:
         index: How far along the path the robot is, in steps of 4 cm.
         best: The least that has remained so far, and `best_at` when that was.
+        passed: The low obstacles around the robot.
     """
 
     status: Status = "idle"
@@ -82,6 +87,7 @@ class Progress:
     at_end: bool = False
     last_xy: Vec2 | None = None
     last_at: float = 0.0
+    passed: list[list[float]] = field(default_factory=list)
 
 
 class Follower:
@@ -124,7 +130,11 @@ class Follower:
             for zone in leg.keep_outs
             if zone.certain and zone.place.distance_xy(ahead).min() >= zone.radius
         ]
-        steering = Steering(terrain, motion, leg.hazards @ (1, 1j), binding)
+        low = low_obstacles(
+            terrain, motion.position, np.reshape(progress.passed, (-1, 2)) @ (1, 1j)
+        )
+        progress.passed = np.column_stack([low.real, low.imag]).tolist()
+        steering = Steering(terrain, motion, np.append(low, leg.hazards @ (1, 1j)), binding)
         goal = None if progress.at_end else self._drive(steering, motion, now)
         if progress.at_end:
             goal = self._turn(steering, motion, leg.heading, now)
@@ -132,26 +142,30 @@ class Follower:
 
     def _drive(self, steering: Steering, motion: Motion, now: float) -> complex | None:
         assert self.leg is not None
-        progress, coasting = self.progress, motion.after_delay()
+        progress, coasting, slack = self.progress, motion.after_delay(), self.leg.slack
         left, short = self._left(progress.index), abs(self._line[self._end] - coasting.rest)
-        finishing, staying = left < FOLLOWING.finishing, self._cost(coasting)
-        at_end = finishing and short < max(FOLLOWING.least_step, self.leg.slack / 2)
-        choice = None
+        finishing = left < FOLLOWING.finishing
+        waited = self._waited(self._cost(FOLLOWING.look_ahead, coasting), now)
+        stuck = waited > FOLLOWING.stuck
+        look_ahead = FOLLOWING.short_look_ahead if stuck else FOLLOWING.look_ahead
+        cost = partial(self._cost, look_ahead)
+        staying, choice = cost(coasting), None
+        at_end = finishing and short < max(FOLLOWING.least_step, slack / 2)
         if not at_end:
-            # Half a second is worth 0.39 m at best, and the last metre is worth a full search.
-            good_enough = staying - (0.3 if left > 1 else math.inf)
-            bearing = cmath.phase(self._carrot(progress.index) - motion.position)
-            choice = steering.best(bearing, self._cost, good_enough, near=finishing)
-        stuck = choice is None or choice.cost > staying - 0.02
-        if at_end or (finishing and stuck and short < self.leg.slack + FOLLOWING.least_step):
+            # Half a second gains 0.39 m at best. The approach to a step is worth a full search.
+            exacting = finishing and slack <= FOLLOWING.least_step
+            good_enough = staying - (math.inf if exacting else 0.3)
+            bearing = cmath.phase(self._carrot(progress.index, look_ahead) - motion.position)
+            choice = steering.best(bearing, cost, good_enough, near=finishing)
+        no_gain = choice is None or choice.cost > staying - 0.02
+        if at_end or (finishing and no_gain and short < slack + FOLLOWING.least_step):
             progress.at_end, progress.best = True, math.inf
             return None
-        patience = FOLLOWING.final_patience if left < 1 else FOLLOWING.patience
-        if self._waited(staying, now) > patience:
+        if waited > (FOLLOWING.final_patience if left < 1 else FOLLOWING.patience):
             progress.status = "stalled"
             return None
-        # A small step back often frees it, since the local planner's vote changes as it turns.
-        return choice.goal if choice and choice.cost < staying + 0.15 else None
+        # A step back often frees it, since the local planner's vote changes as it turns.
+        return choice.goal if choice and (stuck or choice.cost < staying + 0.15) else None
 
     def _turn(
         self, steering: Steering, motion: Motion, heading: float | None, now: float
@@ -170,12 +184,12 @@ class Follower:
         choice = steering.best(aside, cost, abs(error) - 0.5, near=False)
         return choice.goal if choice and choice.cost < abs(error) else None
 
-    def _cost(self, motion: Motion) -> float:
+    def _cost(self, look_ahead: float, motion: Motion) -> float:
         """What remains to be driven from where a motion comes to rest, with turning counted in."""
         rest = motion.rest
         index, off_path = self._project(rest)
         left = self._left(index)
-        turn = abs(wrap_angle(cmath.phase(self._carrot(index) - rest) - motion.yaw))
+        turn = abs(wrap_angle(cmath.phase(self._carrot(index, look_ahead) - rest) - motion.yaw))
         turn *= min(max(left, 0) / (2 * FOLLOWING.least_step), 1)
         return abs(left) + FOLLOWING.off_path_cost * off_path + _METRES_A_RADIAN * turn
 
@@ -188,8 +202,8 @@ class Follower:
     def _left(self, index: int) -> float:
         return (self._end - index) * _SPACING
 
-    def _carrot(self, index: int) -> complex:
-        return self._line[min(index + round(FOLLOWING.look_ahead / _SPACING), len(self._line) - 1)]
+    def _carrot(self, index: int, look_ahead: float) -> complex:
+        return self._line[min(index + round(look_ahead / _SPACING), len(self._line) - 1)]
 
     def _motion(self, pose: OdomPose, now: float) -> Motion:
         """From the odometry's twist. Some SLAM leaves that empty, and then the last pose serves."""

@@ -13,7 +13,7 @@ from skimage.graph import MCP_Geometric
 
 from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
-from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.navigation.floor_map import MAPPING, FloorMap
 from xiao_hei_vln.navigation.grid import pool
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 
@@ -24,21 +24,21 @@ class PlannerConfig:
 
     Attributes:
         clearance: What the local planner wants on each side, and `squeeze` the least it takes.
+        blind_squeeze_price: For a squeeze past low things, which the lidar loses as it passes.
         roomy: From here on the converter leaves goals alone, and driving is at its surest.
         keep_out_margin: The price of a keep-out falls to nothing this far outside it.
-        low: The base stack loses sight of obstacles that are lower than this.
     """
 
     clearance: float = 0.38
     squeeze: float = 0.29
     roomy: float = 0.8
     tight_price: float = 3.0
-    squeeze_price: float = 25.0
+    squeeze_price: float = 20.0
+    blind_squeeze_price: float = 150.0
     unseen_price: float = 1.5
     stall_price: float = 40.0
     keep_out_price: float = 25.0
     keep_out_margin: float = 1.2
-    low: float = 0.55
 
 
 PLANNING = PlannerConfig()
@@ -64,7 +64,7 @@ class Planner:
         self.grid = self._fine.halved()
         self.floor, self.start, self.stall_points = floor, start, stall_points
         occupied = floor.blocked(furniture)[window]
-        self._low = occupied & (floor.height[window] < PLANNING.low)
+        self._low = occupied & (ndimage.maximum_filter(floor.height[window], 3) < MAPPING.low)
         self.occupied = pool(occupied)
         self.open = pool(floor.open[window]) & ~self.occupied
         self.height = pool(floor.height[window]) * self.occupied
@@ -80,7 +80,9 @@ class Planner:
         tightness = (PLANNING.roomy - self.clearance) / (PLANNING.roomy - PLANNING.clearance)
         prices = 1 + PLANNING.tight_price * tightness.clip(0, 1) ** 2
         prices += PLANNING.unseen_price * ~self.open
-        prices += PLANNING.squeeze_price * (self.clearance < PLANNING.clearance)
+        blind = ndimage.maximum_filter(pool(self._low), 5)
+        squeezing = np.where(blind, PLANNING.blind_squeeze_price, PLANNING.squeeze_price)
+        prices += squeezing * (self.clearance < PLANNING.clearance)
         prices[self.clearance < PLANNING.squeeze] = np.inf
         # The robot may stand nearer to things than it would plan to, and must be able to leave.
         here = self.grid.window(np.subtract(self.start, 0.4), np.add(self.start, 0.4))
@@ -106,10 +108,10 @@ class Planner:
         return np.where(barred & zone.certain, FORBIDDEN / self.grid.resolution, prices)
 
     @cached_property
-    def _search(self) -> tuple[MCP_Geometric, np.ndarray]:
+    def _search(self) -> tuple[MCP_Geometric, np.ndarray, np.ndarray]:
         search = MCP_Geometric(self._prices)
-        costs, _ = search.find_costs([tuple(int(i) for i in self.grid.index(self.start))])
-        return search, costs * self.grid.resolution
+        costs, came_by = search.find_costs([tuple(int(i) for i in self.grid.index(self.start))])
+        return search, costs * self.grid.resolution, came_by
 
     @property
     def cost(self) -> np.ndarray:
@@ -134,6 +136,15 @@ class Planner:
         cells = points / self._fine.resolution - self._fine.corner - 0.5
         where = np.moveaxis(cells, -1, 0)
         return ndimage.map_coordinates(self._fine_clearance, where, order=1, mode="nearest")
+
+    def arrival_at(self, points: np.ndarray) -> np.ndarray:
+        """The unit direction in which the cheapest path comes to each point, or 0 if none does."""
+        steps = np.append(np.asarray(self._search[0].offsets), [[0, 0]], axis=0)
+        cell, came = np.stack(self.grid.index(points), axis=-1), np.zeros(points.shape)
+        for _ in range(3):
+            step = steps[self._search[2][cell[..., 0], cell[..., 1]].clip(-1)]
+            cell, came = cell - step, came + step
+        return came / np.maximum(np.linalg.norm(came, axis=-1, keepdims=True), 1)
 
     def hazards_along(self, path: np.ndarray) -> np.ndarray:
         """N x 2: the cells nearest to a path of those obstacles that the base stack may miss."""

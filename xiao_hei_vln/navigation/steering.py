@@ -25,16 +25,19 @@ class SteeringConfig:
         least_clearance: No waypoint is sent that would bring the robot nearer than this to
             anything. It is the robot's half-width, and room for error in the forecast.
         comfortable_clearance: Each metre nearer than this costs `tightness_cost`.
-        offsets: Degrees from the wanted bearing at which goals are tried, in this order.
+        offsets: Degrees from the wanted bearing at which goals are tried, to either side. It
+            takes a goal square behind a wall to make the robot edge towards that wall.
         near_ranges: Metres at which goals on legal ground are tried.
+        reach: Obstacles farther off cannot be touched within a tick.
         far_range: Beyond the converter's reach, a goal gives a pure direction.
     """
 
     least_clearance: float = 0.3
-    comfortable_clearance: float = 0.38
-    tightness_cost: float = 1.5
-    offsets: tuple[int, ...] = (0, -12, 12, -25, 25, -40, 40, -60, 60, -85, 85)
+    comfortable_clearance: float = 0.41
+    tightness_cost: float = 2.5
+    offsets: tuple[int, ...] = (12, 25, 45, 65, 78, 88, 98, 110)
     near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
+    reach: float = 1.4
     far_range: float = ADJUST_RANGE + 1.5
 
 
@@ -60,7 +63,7 @@ class Steering:
         self._planner = LocalPlanner(terrain.points)
         points = terrain.points.compress(terrain.points[:, 3] >= MAPPING.obstacle_height, 0)
         solid = np.append(points[:, 0] + 1j * points[:, 1], hazards).astype(np.complex64)
-        self._solid = solid[np.abs(solid - now.position) < 1.3]
+        self._solid = solid[np.abs(solid - now.position) < STEERING.reach]
         # A robot that is already too near to something may still draw away.
         stopped = np.array([now.after_delay().rest])
         self._least = min(STEERING.least_clearance, self._clearance(stopped) - 0.01)
@@ -95,17 +98,18 @@ class Steering:
 
     def _goals(self, bearing: float, near_first: bool) -> Iterator[complex]:
         here = self._now.position
-        ways = [cmath.rect(1, bearing + math.radians(offset)) for offset in STEERING.offsets]
+        offsets = [0, *(sign * offset for offset in STEERING.offsets for sign in (-1, 1))]
+        ways = [cmath.rect(1, bearing + math.radians(offset)) for offset in offsets]
         far = [here + STEERING.far_range * way for way in ways]
         if not near_first:
             yield far.pop(0)  # which often does, and spares the converter's model
         legal = Converter(self._terrain, (here.real, here.imag)).legal @ (1, 1j) - here
         legal = legal[np.abs(legal) > 0.45]
         ranges, tried = np.abs(legal), set()
-        for way in ways:
+        for offset, way in zip(offsets, ways, strict=True):
             aside = np.abs(np.angle(legal / way))
             within = np.flatnonzero(aside < 0.15)
-            for wanted in STEERING.near_ranges if len(within) else ():
+            for wanted in STEERING.near_ranges if len(within) and abs(offset) < 70 else ():
                 index = within[(np.abs(ranges[within] - wanted) + 3 * aside[within]).argmin()]
                 if (
                     cell := round(legal[index].real * 5) + 1j * round(legal[index].imag * 5)
@@ -115,6 +119,18 @@ class Steering:
                 yield here + complex(legal[index])
             if far:
                 yield far.pop(0)
+
+
+def low_obstacles(terrain: TerrainMap, position: complex, before: np.ndarray) -> np.ndarray:
+    """Those nearby, of this frame and `before`. The terrain map drops them as the robot passes."""
+    points = terrain.points.compress(terrain.points[:, 3] >= MAPPING.obstacle_height, 0)
+    flat = points[:, 0] + 1j * points[:, 1]
+    near = np.abs(flat - position) < STEERING.reach
+    flat, tall = flat[near], points[near, 3] > MAPPING.low
+    low = np.append(flat[~np.isin(flat.round(1), flat[tall].round(1))], before)
+    low = low[np.abs(low - position) < STEERING.reach]
+    low = low[np.abs(low - position).argsort(kind="stable")]
+    return low[np.unique(low.round(1), return_index=True)[1]].round(3)
 
 
 def _distance(zone: KeepOut, track: np.ndarray) -> float:

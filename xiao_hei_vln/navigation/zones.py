@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.geometry import Box, Vec2
+from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE, REACHED_RADIUS
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,27 @@ class Gap:
 
 @dataclass(frozen=True)
 class KeepOut:
-    """Ground to stay off. One that is not `certain` is avoided as far as its `weight` warrants."""
+    """Ground to stay off. One that is not `certain` is avoided as far as its `weight` warrants.
+
+    Attributes:
+        berth: Metres to keep from it, if not the usual.
+    """
 
     place: Box | Gap
     certain: bool = True
     weight: float = 1.0
+    berth: float | None = None
 
     @property
     def radius(self) -> float:
-        """Nearer than this breaks it. A gap is broken only by crossing, so its band is thin."""
-        return 0.3 if isinstance(self.place, Gap) else 1.1
+        """The planner never goes nearer than this, and keeps farther off where that is cheap.
+
+        Near an object is where the base stack stops when it is sent there. A gap is broken only
+        by crossing, so its band is thin.
+        """
+        if self.berth is not None:
+            return self.berth
+        return REACHED_RADIUS + (0 if isinstance(self.place, Gap) else GOAL_CLEARANCE)
 
     def is_like(self, other: KeepOut) -> bool:
         """Whether both are the same place, give or take the drift of the boxes."""

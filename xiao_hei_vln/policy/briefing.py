@@ -8,6 +8,7 @@ from typing import Literal
 
 from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.mission.route import skipped_steps
 from xiao_hei_vln.mission.state import MissionState, Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.planner import path_length
@@ -135,8 +136,15 @@ def _parts(space: Workspace) -> list[Part]:
     if task.target and solution.target:
         return [_part("target", task.target.describe(), solution.target, space, listed=8)]
     steps = [
-        _part("step", step.describe(), part, space, picked=ids).model_copy(
-            update={"done": index < route["done"]}
+        _part(
+            "step",
+            step.describe(),
+            part,
+            space,
+            picked=ids,
+            stands_in=index in route.get("stand_ins", ()),
+        ).model_copy(
+            update={"done": index < route["done"], "skipped": index in skipped_steps(route)}
         )
         for index, (step, part, ids) in enumerate(
             zip(task.steps, solution.steps, route["picks"], strict=True)
@@ -154,12 +162,14 @@ def _part(
     *,
     listed: int = 3,
     picked: list[int] | None = None,
+    stands_in: bool = False,
 ) -> Part:
     candidates, chosen = list(part.candidates), [c.object_ids for c in part.chosen]
     if picked:
         chosen = [tuple(picked)]
         if all(c.object_ids != chosen[0] for c in candidates):
-            candidates.append(Candidate(chosen[0], 0.0, why="your own choice"))
+            why = "in place of what has not been seen" if stands_in else "your own choice"
+            candidates.append(Candidate(chosen[0], 0.0, why=why))
     candidates.sort(key=lambda candidate: candidate.object_ids not in chosen)
     return Part(
         role=role,

@@ -55,7 +55,9 @@ def decide(situation: Situation) -> ToolCall | None:
         for part in steps
     ]
     if "finish_route" in situation.tools:
-        return call("finish_route", f"Drove the route. {'; '.join(named)}.")
+        met = [text for text, part in zip(named, steps, strict=True) if not part.skipped]
+        reason = "Drove the route." if len(met) == len(steps) else "Drove what could be driven."
+        return call("finish_route", f"{reason} {'; '.join(met) or 'No step was met'}.")
     ahead = next(text for text, part in zip(named, steps, strict=True) if not part.done)
     return call("follow_route", f"Next, {ahead}.", object_ids=[])
 

@@ -69,9 +69,10 @@ def evidence(situation: Situation, detail: Detail) -> str:
             lines += _part(heading.format(index + 1), part, detail)
         if len(parts) > detail.parts:
             lines.append(f"({len(parts) - detail.parts} more of these are not shown)")
-    steps = [part.done for part in situation.parts if part.role == "step"]
-    if steps:
-        lines.append(f"Steps done: {sum(steps)} of {len(steps)}.")
+    if steps := [part for part in situation.parts if part.role == "step"]:
+        skipped = sum(part.skipped for part in steps)
+        done = f"Steps done: {sum(part.done for part in steps) - skipped} of {len(steps)}"
+        lines.append(f"{done}, and {skipped} skipped." if skipped else f"{done}.")
     if situation.unparsed and detail.extras:
         lines.append(f"Not understood, so left out: {plain('; '.join(situation.unparsed), 200)}")
     if "add_labels" in situation.tools and detail.extras:
@@ -83,6 +84,7 @@ def evidence(situation: Situation, detail: Detail) -> str:
 
 def _part(heading: str, part: Part, detail: Detail) -> list[str]:
     status = "done" if part.done else f"confidence {part.confidence:.2f}"
+    status = "skipped" if part.skipped else status
     lines = [f"{heading}: {plain(part.clause, detail.clause)} ({status})"]
     shown = part.options[: detail.options if part.role == "target" else (detail.options + 1) // 2]
     lines += [_option(option, detail) for option in shown]

@@ -37,7 +37,10 @@ class Suspect(BaseModel):
 
 
 class Part(BaseModel):
-    """The target, a step or a keep-out. `more` counts the options that are not listed."""
+    """The target, a step or a keep-out. `more` counts the options that are not listed.
+
+    A step that is `done` needs no more driving: it was met, or else it was `skipped`.
+    """
 
     role: Literal["target", "step", "avoid"]
     clause: str
@@ -47,6 +50,7 @@ class Part(BaseModel):
     missing: list[str] = Field(default_factory=list)
     suspects: list[Suspect] = Field(default_factory=list)
     done: bool = False
+    skipped: bool = False
 
 
 class Viewpoint(BaseModel):

@@ -36,6 +36,11 @@ def open_scene(name_or_path: str | Path | None = None) -> Scene:
     return load_scene(name_or_path)
 
 
+def without_hazards(name: str | None) -> str | None:
+    """The name, today, of the scene that a saved world of version 1 stands in."""
+    return name and re.sub(r"(?i)^\s*generated:", "generated-plain:", name)
+
+
 def bundled_cases() -> list[Case]:
     """Questions about the flat. The first three are one of each kind."""
     lines = (_FLAT / "cases.jsonl").read_text(encoding="utf-8").splitlines()
