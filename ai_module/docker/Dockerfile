@@ -70,7 +70,7 @@ RUN source /opt/ros/jazzy/setup.bash \
 
 # Fetches the detector's weights. A missing library fails here.
 COPY docker/prepare.py /opt/xiao-hei/prepare.py
-RUN source install/setup.bash \
+RUN source /opt/ros/jazzy/setup.bash \
     && HF_HOME=/opt/xiao-hei/models /opt/xiao-hei/venv/bin/python /opt/xiao-hei/prepare.py \
         src/dummy_vlm/config/xiao_hei.env
 

@@ -40,19 +40,23 @@ def see_red(seen):
     return as_call(seen, boxes)
 
 
-def install_vllm(program, *, loading_seconds=0, dies_after_looks=None):
+def vllm_program(*, loading_seconds=0, dies_after_looks=None):
     """Beside it, requests.txt lists the tools of each request. One that has died stays dead."""
-    program.parent.mkdir(parents=True, exist_ok=True)
-    program.write_text(
+    return (
         f"#!{sys.executable}\nimport sys\nsys.path.insert(0, {str(Path(__file__).parents[2])!r})\n"
         f"from tests.ros.stand_in import serve\nserve({loading_seconds}, {dies_after_looks})\n"
     )
+
+
+def install_vllm(program, **behaviour):
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(vllm_program(**behaviour))
     program.chmod(0o755)
 
 
 def serve(loading_seconds, dies_after_looks):
     folder, looks = Path(sys.argv[0]).parent, []
-    print("Environment:", dict(os.environ), flush=True)  # a key that reached it would be in its log
+    print("Environment:", dict(os.environ), "\nStarted.", flush=True)  # so a key would be seen
     if (folder / "died").exists():
         sys.exit("RuntimeError: No CUDA GPUs are available")
 

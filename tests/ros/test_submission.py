@@ -53,7 +53,7 @@ class Submission:
         run = self.stage.folder / "xiao_hei_runs/latest"
         assert (run / "map.png").read_bytes().startswith(b"\x89PNG")
         decisions = map(json.loads, (run / "decisions.jsonl").read_text().splitlines())
-        return self.stage.counts[0].data, [decision["by"] for decision in decisions]
+        return self.stage.counts[0].data, [decision["note"]["by"] for decision in decisions]
 
     def files_with_the_key(self):
         files = (path for path in self.stage.folder.rglob("*") if path.is_file())
