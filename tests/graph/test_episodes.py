@@ -51,7 +51,7 @@ def test_a_step_that_cannot_be_found_does_not_cost_the_others():
     flat = open_scene(None)
     result = run_episode(flat, "Go to the piano, then stop at the bed.", settings())
     assert flat.objects[65].box.distance_xy(result.trajectory[-1][1:]) < 1.5
-    assert "piano: not found" in result.answer.rationale
+    assert "Skipped step 1 (near the piano)" in result.answer.rationale
 
 
 @pytest.mark.slow

@@ -177,3 +177,18 @@ def test_an_unpainted_frame_copies_and_serialises_like_any_other(duplicate):
     assert (twin.encoding, twin.step, len(twin.data)) == ("bgr8", 5760, 3_686_400)
     assert twin == world.snapshot(0).image
     assert world.snapshot(0).image == twin
+
+
+def test_a_saved_world_of_version_1_drives_on():
+    world, again = (World(scene_of(*room())) for _ in range(2))
+    world.command(3, 1)
+    world.step(2)
+    state = world.state()
+    stack = state.pop("stack")
+    state |= {"version": 1, "points": stack["points"], "yaw": stack["yaw"], "course": [0.3, 2.0]}
+    state["flags"] = [*stack["flags"][:2], state.pop("touching")]
+    again.restore(state)
+    assert again.pose == world.pose
+    for each in (world, again):
+        each.step(8)
+    assert again.pose == pytest.approx(world.pose, abs=0.15)
