@@ -153,6 +153,7 @@ def _as_json(result: EpisodeResult, folder: Path) -> dict[str, Any]:
         "fallbacks": result.fallbacks,
         "confidence": result.state.get("confidence"),
         "unparsed": result.task.unparsed if result.task else [],
+        "unused": result.space.solution.unused,
         "decisions": result.decisions,
         "run_dir": str(folder),
     }

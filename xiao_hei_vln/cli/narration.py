@@ -11,6 +11,8 @@ from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.policy.decisions import Decision
 
+LOW_CONFIDENCE = 0.65
+
 
 def plain(text: str, style: str = "") -> Text:
     """Questions and rationales are shown as text, never as markup or terminal codes."""
@@ -45,6 +47,12 @@ def print_result(console: Console, result: EpisodeResult) -> None:
     console.print(plain(f"Why: {result.answer.rationale}"), soft_wrap=True)
     if result.task and result.task.unparsed:
         console.print(plain(f"Not understood: {'; '.join(result.task.unparsed)}", "yellow"))
+    if unused := result.space.solution.unused:
+        console.print(
+            plain(f"Not found or not measurable, so not used: {'; '.join(unused)}", "yellow")
+        )
+    if (confidence := result.state.get("confidence", 1.0)) < LOW_CONFIDENCE:
+        console.print(plain(f"Low confidence: {confidence:.2f}", "yellow"))
     figures = f"{result.sim_seconds:.1f} simulated seconds, {result.collisions} collisions"
     if result.model_calls or result.fallbacks:
         figures += (

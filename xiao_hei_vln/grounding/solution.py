@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shapely import Polygon
+
+from xiao_hei_vln.scene_graph import SceneObject
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,16 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Area:
-    """A circle. If it is round an object, what is sought is likely on that side of the walls."""
+    """A circle. If it is round an object, what is sought is likely on that side of the walls.
+
+    With an `outline`, which is a room's, only the part of the circle inside that counts.
+    """
 
     x: float
     y: float
     radius: float
     object_id: int | None = None
+    outline: Polygon | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,8 @@ class Grounding:
             doubtful ones that would fit, and furniture that should hold something not yet seen.
         lookalikes: Objects named only from afar, whose size would do for a missing noun, each
             with the chance that its label is wrong.
+        unused: Words that were understood but narrowed nothing: an anchor that was not found, or a
+            colour or shape that could not be judged.
     """
 
     candidates: tuple[Candidate, ...] = ()
@@ -59,15 +70,25 @@ class Grounding:
     open_ended: bool = False
     suspects: tuple[tuple[int, float], ...] = ()
     lookalikes: tuple[tuple[int, float], ...] = ()
+    unused: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Solution:
-    """`target` for a count or a reference; else one entry for each step and keep-out, in order."""
+    """`target` for a count or a reference; else one entry for each step and keep-out, in order.
+
+    Attributes:
+        places: The rooms and spots among the candidates, by their negative ids.
+    """
 
     target: Grounding | None = None
     steps: tuple[Grounding, ...] = ()
     avoid: tuple[Grounding, ...] = ()
+    places: Mapping[int, SceneObject] = field(default_factory=dict)
+
+    @property
+    def unused(self) -> list[str]:
+        return list(dict.fromkeys(word for part in self.parts for word in part.unused))
 
     @property
     def parts(self) -> tuple[Grounding, ...]:

@@ -125,6 +125,7 @@ def _interest(
                 area.radius,
                 patience * _FOCUS * (1 if part.missing else weight),
                 None if area.object_id is None else space.known[area.object_id],
+                area.outline,
             )
             for part, weight in parts
             for area in part.focus

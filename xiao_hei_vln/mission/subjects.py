@@ -35,7 +35,8 @@ def worth_a_look(
         first = [space.known[each.object_ids[0]] for each in parts[0][0].chosen[:1]]
         subjects += [Subject(item, 0.5, 8, "a second count", 0.3) for item in first]
         subjects += _company(parts[0][0], space)
-    return sorted(dict.fromkeys(subjects), key=lambda subject: -subject.worth)[:_MOST]
+    things = [subject for subject in subjects if not subject.item.is_place]
+    return sorted(dict.fromkeys(things), key=lambda subject: -subject.worth)[:_MOST]
 
 
 def _grounds(part: Grounding, space: Workspace) -> Iterator[Subject]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
@@ -44,12 +45,16 @@ class Subject:
 
 @dataclass(frozen=True)
 class Focus:
-    """A circle of more interest. Round an `anchor`, that holds less beyond the anchor's walls."""
+    """A circle of more interest. Round an `anchor`, that holds less beyond the anchor's walls.
+
+    With an `outline`, which is a room's, only the part of the circle inside that counts.
+    """
 
     xy: Vec2
     radius: float
     weight: float
     anchor: SceneObject | None = None
+    outline: shapely.Polygon | None = None
 
 
 @dataclass(frozen=True)
@@ -163,6 +168,8 @@ def _weights(planner: Planner, interest: Interest) -> np.ndarray:
         window = planner.grid.window(*(area.xy + reach))
         points = planner.grid.points(window)
         weight = area.weight * (np.linalg.norm(points - area.xy, axis=-1) <= area.radius)
+        if area.outline is not None:
+            weight = weight * shapely.contains_xy(area.outline, points[..., 0], points[..., 1])
         if area.anchor and weight.size and area.radius < _ROOM_SIZE:
             weight = weight * np.where(_same_room(area.anchor, points, planner), 1, _NEXT_DOOR)
         weights[window] = np.maximum(weights[window], weight)

@@ -61,7 +61,9 @@ class World:
         self.furnished = world == "furnished"
         self.scene, self.faults = scene, Faults(faults, fault_scale, seed)
         self.collisions = 0
-        self.stage = furnished_stage(scene, seed, furniture) if self.furnished else stage_of(scene)
+        level = scene.levelled  # What the sensors report is raised to the scene's floor again.
+        self.stage = furnished_stage(level, seed, furniture) if self.furnished else stage_of(level)
+        self._height = SENSOR_HEIGHT + scene.floor_z
         self._sensors = RangeSensors(self.stage, self.faults)
         self._camera = Camera(self.stage, self.faults)
         self.detector = SimDetector(self.stage, self._camera, self.faults, self._pose_at)
@@ -143,9 +145,11 @@ class World:
         with self._lock:
             now = Stamp.from_seconds(self.time)
             fields = self._sensors.messages()
-            if fields and self.drift != Drift():
+            if fields and (self.drift != Drift() or self.scene.floor_z):
                 for name in ("registered_scan", "terrain_local", "terrain_ext"):
-                    fields[name].points = self.drift.believed_points(fields[name].points)
+                    points = self.drift.believed_points(fields[name].points).copy()
+                    points[:, 2] += self.scene.floor_z
+                    fields[name].points = points
             if fields:
                 fields |= {"pose": self._odometry(), **self._latest_image()}
             if question is not None:
@@ -181,7 +185,7 @@ class World:
     def _odometry(self) -> OdomPose:
         vehicle = self._stack.vehicle
         believed = self.drift.believed_pose(self.pose)
-        odometry = OdomPose.planar(*believed, z=SENSOR_HEIGHT, seconds=self._beats * BEAT)
+        odometry = OdomPose.planar(*believed, z=self._height, seconds=self._beats * BEAT)
         body = vehicle.velocity * cmath.rect(1, -vehicle.yaw)
         odometry.linear_velocity = Vector3(x=body.real, y=body.imag)
         odometry.angular_velocity = Vector3(z=vehicle.yaw_rate)
@@ -191,7 +195,7 @@ class World:
         """Its twist is the mean between the neighbouring sweeps, as far as they have come."""
         pose, drift = self._poses[sweep], self._odometer.drifts[sweep]
         seconds = sweep * SWEEP_SECONDS
-        odometry = OdomPose.planar(*drift.believed_pose(pose), z=SENSOR_HEIGHT, seconds=seconds)
+        odometry = OdomPose.planar(*drift.believed_pose(pose), z=self._height, seconds=seconds)
         around = self._poses[max(sweep - 1, 0) : sweep + 2]
         (x0, y0, yaw0), (x1, y1, yaw1) = around[0], around[-1]
         span = max(len(around) - 1, 1) * SWEEP_SECONDS

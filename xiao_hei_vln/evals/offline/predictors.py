@@ -41,17 +41,23 @@ class Rules:
 
     def _answer(self, case: Case, scene: Scene) -> VLMOutput:
         task = parse_question(case.question)
-        found = solve(task, scene.objects).target
+        solution = solve(task, scene.objects)
+        found = solution.target
         if found is None or task.target is None:
             raise InputError("the question was read as an instruction")
         reading = task.target.describe()
+        if unused := [*task.unparsed, *solution.unused]:
+            reading += f" (not used: {'; '.join(unused)})"
         if task.kind == "numerical":
             ids = [object_id for candidate in found.chosen for object_id in candidate.object_ids]
             return NumericalResponse(value=len(found.chosen), rationale=f"{reading}: {ids}")
         if not found.candidates:
             raise InputError(f"no object fits {reading}")
         best = (found.chosen or found.candidates)[0]
-        return _box_of(scene, best.object_ids[0], f"{reading}: {best.why}".removesuffix(": "))
+        rationale = f"{reading}: {best.why}".removesuffix(": ")
+        if place := solution.places.get(best.object_ids[0]):
+            return _reference(place, rationale)
+        return _box_of(scene, best.object_ids[0], rationale)
 
 
 class Dummy(Rules):
