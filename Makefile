@@ -2,11 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := $(BIN)/pytest -q
+FURNITURE := $(firstword $(XIAO_HEI_FURNITURE_DIR) $(wildcard /usr/share/sweethome3d/furniture) .venv/furniture)
 
-.PHONY: demo test test-slow test-ros test-models test-perception studio lint
+.PHONY: demo demo-furnished test test-slow test-ros test-models test-perception studio lint
 
 demo: .venv/.base
 	$(BIN)/xiao-hei demo
+
+# The same three questions in a furnished flat, through OWL-ViT. SHORT=1 checks one count alone.
+demo-furnished: export XIAO_HEI_DETECTOR = local
+demo-furnished: export XIAO_HEI_FURNITURE_DIR = $(FURNITURE)
+demo-furnished: .venv/.perception | $(FURNITURE)
+ifdef SHORT
+	$(BIN)/xiao-hei ask --world furnished --json "How many pictures are above the sofa?" | grep -o '"value": 2,'
+else
+	$(BIN)/xiao-hei demo --world furnished
+endif
+
+.venv/furniture:
+	bash scripts/furniture.sh $@
 
 test: .venv/.dev
 	$(PYTEST) -n 2
@@ -24,7 +38,7 @@ test-models: .venv/.dev
 	$(PYTEST) -m models
 
 # SHORT=1 leaves out the benchmark over all the real panoramas.
-test-perception: .venv/.perception
+test-perception: .venv/.dev .venv/.perception
 	$(PYTEST) -m 'perception$(if $(SHORT), and not slow)'
 
 studio: .venv/.dev
@@ -49,6 +63,6 @@ $(BIN)/pip:
 	$(PIP) -e '.[dev]'
 	touch $@
 
-.venv/.perception: .venv/.dev
+.venv/.perception: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) -e '.[perception]'
 	touch $@

@@ -28,6 +28,7 @@ from xiao_hei_vln.runtime.runs import (
 )
 from xiao_hei_vln.scenes.catalog import open_scene, without_hazards
 from xiao_hei_vln.settings import Settings, load_settings
+from xiao_hei_vln.sim.furnished.library import CREDIT, CREDITS_FILE
 
 _AS_BEFORE = (
     "responder",
@@ -36,6 +37,8 @@ _AS_BEFORE = (
     "time_limit",
     "exploration_max_seconds",
     "vlm_tick_hz",
+    "detector",
+    "furniture_dir",
 )
 
 
@@ -47,6 +50,7 @@ class Setup:
     faults: str = "none"
     fault_scale: float = 1.0
     seed: int = 0
+    world: str = "boxes"
 
 
 def command(
@@ -63,7 +67,8 @@ def command(
         float, typer.Option(help="Multiplies the detector's fault rates.")
     ] = 1.0,
     strategy: Annotated[str | None, typer.Option(help="directed or sweep.")] = None,
-    seed: Annotated[int, typer.Option(help="Seeds the faults.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seeds the faults and the furniture.")] = 0,
+    world: Annotated[str, typer.Option(help="boxes or furnished.")] = "boxes",
     out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
     resume: Annotated[Path | None, typer.Option(help="The folder of a run to take up.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -82,7 +87,7 @@ def command(
     else:
         if scene and Path(scene).exists():
             scene = str(Path(scene).resolve())
-        setup = Setup(scene, faults.strip().lower(), fault_scale, seed)
+        setup = Setup(scene, faults.strip().lower(), fault_scale, seed, world.strip().lower())
     console = Console(stderr=as_json)
     result, folder = ask(question or "", setup, load_settings(**overrides), out, console, saved)
     if as_json:
@@ -118,6 +123,7 @@ def ask(
             faults=setup.faults,
             fault_scale=setup.fault_scale,
             seed=setup.seed,
+            world=setup.world,
             run_dir=folder,
             resume=saved,
             listeners=[Narrator(console), KeepsSetup()],
@@ -128,6 +134,12 @@ def ask(
     if result.task and not result.space.looks:
         raise XiaoHeiError(result.answer.rationale)
     print_result(console, result)
+    if names := sorted(
+        {item.label for item in scene.objects if item.object_id in result.stand_ins}
+    ):
+        console.print(plain(f"No believable mesh for: {', '.join(names)}", "dim"), soft_wrap=True)
+    if setup.world == "furnished":
+        RunFolder(folder(), quiet=True).write(CREDITS_FILE, f"{CREDIT}\n".encode())
     if (folder() / MAP).is_file():
         console.print(plain(f"Map: {folder() / MAP}", "dim"), soft_wrap=True)
     return result, folder()

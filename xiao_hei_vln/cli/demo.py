@@ -20,12 +20,14 @@ def command(
         str | None, typer.Option(help="perception, qwen, gemini, scene_gemini or dummy.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the three runs.")] = None,
+    world: Annotated[str, typer.Option(help="boxes or furnished.")] = "boxes",
 ) -> None:
     """Watch the robot count, find an object and drive a route. It needs no robot, GPU or key."""
     settings, console, flat = load_settings(responder=responder), Console(), open_scene(None)
+    setup = Setup(world=world.strip().lower())
     for case in bundled_cases()[:3]:
         console.print(plain(f"Question: {case.question}", "bold"), soft_wrap=True)
-        result, _ = ask(case.question, Setup(), settings, out and out / case.type, console)
+        result, _ = ask(case.question, setup, settings, out and out / case.type, console)
         score = score_case(
             case, flat, result.answer, track=result.trajectory, seconds=result.sim_seconds
         )

@@ -22,7 +22,7 @@ from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.scenes.scene import Case, Scene
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.frames import Camera
-from xiao_hei_vln.sim.furnished.library import CREDIT
+from xiao_hei_vln.sim.furnished.library import CREDIT, CREDITS_FILE
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage, furnished_stage
 from xiao_hei_vln.sim.lidar import Lidar
 from xiao_hei_vln.sim.shapes import STRUCTURE
@@ -33,7 +33,6 @@ FEWEST_VIEWS, MOST_VIEWS = 6, 40
 _CELL = 0.15
 _PASSING_ROOM, _STANDING_ROOM = 0.3, 0.5
 _REACH = 30.0  # Metres from the start, in x and in y.
-_CREDITS = "CREDITS.txt"
 
 
 def make_views(
@@ -50,11 +49,11 @@ def make_views(
     Given `views` keep their poses and their lists of visible objects, so that the two sets of
     pictures can be compared. Otherwise views are spread over the floor that the robot can reach.
     """
-    if folder.exists() and not (folder / _CREDITS).is_file() and any(folder.iterdir()):
+    if folder.exists() and not (folder / CREDITS_FILE).is_file() and any(folder.iterdir()):
         raise InputError(f"{folder}: holds other files; name a new folder for the views")
     stage = furnished_stage(scene, seed, furniture)
     camera, lidar = Camera(stage, Faults()), Lidar(stage, Faults("field", seed=seed))
-    write_atomically(folder / _CREDITS, f"{CREDIT}\n")
+    write_atomically(folder / CREDITS_FILE, f"{CREDIT}\n")
     (folder / "views").mkdir(exist_ok=True)
     things = [
         index

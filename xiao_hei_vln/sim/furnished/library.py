@@ -29,6 +29,7 @@ CREDIT = (
     "Furniture: Sweet Home 3D libraries by Scopia, Kator Legaz, Reallusion and Blend Swap "
     "contributors (CC BY 3.0 and CC0)"
 )
+CREDITS_FILE = "CREDITS.txt"
 MAX_MODEL_BYTES = 64 * 2**20
 MAX_TRIANGLES, SMALL_TRIANGLES = 8000, 2000
 _TEXTURE_SIDE = 128
