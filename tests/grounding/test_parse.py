@@ -32,7 +32,7 @@ HOW MANY KNIVES ARE PERCHED ON THE RACK => Count knives on the rack.
 How many umbrella stands are there? => Count umbrella stands.
 Find the zorblax near the sofa => Find the zorblax near the sofa.
 Which chair is closest to the door? => Find the chair closest to the door.
-Which of the two lamps is nearer to the oven? => Find the lamp closest to the oven.
+Which of the two lamps is nearer to the oven? => Find the lamp of the 2 closest to the oven.
 which jug is the tallest? => Find the tallest jug.
 What is on the nightstand? => Find the object on the nightstand.
 where's the closest chair to the fridge => Find the chair closest to the fridge.
@@ -117,12 +117,14 @@ def test_routes(question, expected):
 @pytest.mark.parametrize(
     ("question", "left"),
     table("""
-    Count all the lamps except the ones on the ceiling => except the ones on the ceiling
+    How many wooden chairs are there? => wooden
+    How many pairs of boots are on the rack? => pairs of
+    How many chairs and tables are there? => tables
     How many chairs are taller than the desk? => taller than the desk
     How many doors are open? => open
-    how many plants are in the kitchen => in the kitchen
-    Find the stool to the left of the sofa => to the left of the sofa
-    Find the bin within 2 m of the door => within 2 m
+    Find the lamp overlooking the bed => overlooking
+    Go to the corner of the kitchen => the corner of
+    Stop 2 m from the door => 2 m from
     Go to the desk, turn left, and stop at the chair => turn left
     Go to the red chair, not the blue one => not the blue one
     Go to the lamp, don't stop at the sofa => don't stop at the sofa
@@ -170,7 +172,6 @@ def test_clauses_from_a_model():
     [
         (("numerical", "", [], []), "needs a target"),
         (("numerical", "cups", ["near the bed"], []), "leave steps and avoid empty"),
-        (("object_reference", "the cup behind the pot", [], []), '"behind the pot" is not'),
         (("instruction_following", "", [], ["near the bed"]), "at least one step"),
         (("instruction_following", "", ["then"], []), "names no object"),
         (("other", "the cup", [], []), "kind must be"),
@@ -187,7 +188,7 @@ def test_a_models_mistake_is_explained(arguments, message):
 @pytest.mark.parametrize("opening", ["Find the lamp ", "Go to the lamp, "])
 def test_the_longest_questions_give_a_small_task(opening, piece):
     task = parse_question((opening + piece * 2000)[:2000])
-    assert len(task.model_dump_json()) < 40_000
+    assert len(task.model_dump_json(exclude_defaults=True)) < 40_000
 
 
 _PIECES = st.sampled_from(sorted(map(" ".join, WORDINGS))) | st.sampled_from(

@@ -10,7 +10,8 @@ from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.priors import could_be, odd_for_label
 from xiao_hei_vln.grounding.solution import Area
-from xiao_hei_vln.language.task import ORDINALS, SURROUNDINGS
+from xiao_hei_vln.language.lexicon import room_evidence, room_kind
+from xiao_hei_vln.language.task import ORDINALS, SIDES, START, SURROUNDINGS
 
 MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
@@ -20,6 +21,7 @@ _NAMED_FROM_NEAR = 0.08  # the doubt that is left in a label
 _HOLDING = ("on", "in", "with")
 # How far beyond its anchor's footprint an object in each relation can be.
 _REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6, "between": 3}
+_REACH |= dict.fromkeys(SIDES, 2.2) | dict.fromkeys(("middle", "end", "corner"), 0.8)
 
 
 def explain(scene: Layout, fit: Fit, place: int) -> tuple[list[int], list[str]]:
@@ -60,12 +62,11 @@ def _clause_note(scene: Layout, link: Link, place: int, row: int, partners: list
         return f"{link.distance[place]:.1f} m from {names or 'the robot'}{verdict}"
     if not partners:
         return clause.describe() if holds else f"fails: {clause.describe()}"
-    if clause.relation == "near":
+    if clause.relation == "near" and not scene.is_place[partners[0]]:
         gap = float(scene.gap(np.array(row), np.array(partners[0])))
         return f"{'near' if holds else 'not near'} {names}, gap {gap:.1f} m"
-    if clause.inverse:
-        return f"{names} is {'' if holds else 'not '}{clause.relation} it"
-    return f"{'' if holds else 'not '}{clause.relation} {names}"
+    words = ("" if holds != clause.negated else "not ") + clause.words
+    return f"{names} is {words} it" if clause.inverse else f"{words} {names}"
 
 
 def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], bool]:
@@ -92,17 +93,56 @@ def where_to_look(scene: Layout, fit: Fit, *, every: bool) -> tuple[list[Area], 
         bounded |= bool(places) and not (every and _is_backwards(link))
     # An anchor that has not been seen stands by one of the objects that carry the noun.
     for link in fit.links:
-        reach = _REACH.get(link.clause.relation)
-        if reach and (_is_wanting(fit, link) or (every and _is_backwards(link))):
+        reach = _reach(link)
+        if (
+            reach
+            and not any(room_kind(a.phrase.noun) for a in link.anchors)
+            and (_is_wanting(fit, link) or (every and _is_backwards(link)))
+        ):
             rows = fit.rows[np.argsort(-fit.value, kind="stable")]
             areas += around(scene, rows, max(reach, 0.6))
     # A second look would confirm or dismiss these.
     doubtful = ~scene.confirmed[fit.rows] & (fit.meets >= 0.15) & (fit.named >= 0.08)
     areas += around(scene, fit.rows[doubtful], 0.3)
+    areas += (
+        around(scene, fit.rows[scene.is_place[fit.rows] & (fit.value >= HOLDS)], 0) if every else []
+    )
+    if _has_position(fit):
+        # "The left one" has a neighbour, which may be farther left.
+        areas += around(scene, fit.contenders()[:4], 2.0)
     ranked = fit.phrase.size is not None or any(link.distance is not None for link in fit.links)
+    ranked |= _has_position(fit) or bool(fit.phrase.among)
     unbounded = not bounded and (every or ranked or fit.best < HOLDS)
     unbounded |= fit.stood_in or (not every and len(fit.rows) > 0 and fit.best < HOLDS)
+    unbounded |= bool(fit.phrase.view and fit.missing)
     return list(dict.fromkeys(areas))[:MAX_AREAS], unbounded or anchors_open
+
+
+def _has_position(fit: Fit) -> bool:
+    return any(link.clause.is_position and link.key for link in fit.links)
+
+
+def _reach(link: Link) -> float | None:
+    """None if the clause has no anchor, or allows any distance from it."""
+    if link.clause.distance is not None:
+        return 1.3 * link.clause.distance + 0.3
+    return _REACH.get(link.clause.relation) if link.anchors else None
+
+
+def _doubtful_landmarks(scene: Layout, fit: Fit) -> dict[int, float]:
+    """A room's name is no surer than the furniture that gives it."""
+    if not room_kind(fit.phrase.noun):
+        return {}
+    meant = [scene.rooms[row].object_ids for row in fit.rows if row in scene.rooms]
+    found = {}
+    for row in np.flatnonzero((scene.belief < 0.9) & (scene.trust > 0.1) & ~scene.is_place):
+        item = scene.objects[row]
+        kind, _, is_landmark = room_evidence(item.label) or ("", 0, False)
+        if is_landmark and (
+            kind == room_kind(fit.phrase.noun) or any(item.object_id in m for m in meant)
+        ):
+            found[item.object_id] = 0.4 if scene.confirmed[row] or not meant else 0.15
+    return found
 
 
 def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
@@ -110,12 +150,12 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
     found: dict[int, float] = {}
     for anchor in (anchor for link in fit.links for anchor in link.anchors):
         found |= suspects(scene, anchor, every=every and not anchor.phrase.definite)
-    found |= _hiding_places(scene, fit)
+    found |= _hiding_places(scene, fit) | _doubtful_landmarks(scene, fit)
     if not len(fit.rows):
         return found
     leader = int(fit.value.argmax())
     found |= _lonely_anchors(scene, fit, leader)
-    ranked = fit.phrase.size_rank or any(link.distance is not None for link in fit.links)
+    ranked = fit.phrase.size_rank or any(link.key for link in fit.links)
     if every or ranked:
         fitting = fit.meets >= _WOULD_WIN * min(1.0, 2 * fit.meets[leader])
     else:
@@ -147,7 +187,7 @@ def lookalikes(
 
     That is likelier if it stands where the words put the missing thing, or few others would do.
     """
-    if not missing:
+    if not (missing := [noun for noun in missing if not room_kind(noun) and noun != START]):
         return ()
     fits = np.max([could_be(scene, noun) * ~scene.is_any(noun) for noun in missing], axis=0) > 0.7
     unsure = np.minimum([1 - item.label_confidence for item in scene.objects], 0.3)
@@ -193,7 +233,7 @@ def _hiding_places(scene: Layout, fit: Fit) -> dict[int, float]:
             continue
         base = fit if _is_backwards(link) else link.anchors[0]
         sure = (base.named if base is fit else base.value) >= HOLDS
-        if len(rows := base.rows[sure]) <= 3:
+        if len(rows := base.rows[sure & ~scene.is_place[base.rows]]) <= 3:
             found |= {scene.objects[row].object_id: 0.8 / len(rows) for row in rows}
     return found
 
@@ -209,7 +249,7 @@ def _is_backwards(link: Link) -> bool:
 
 def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:
     relation = link.clause.relation
-    if relation == "farthest":
+    if relation == "farthest" or scene.is_place[fit.rows].any():
         return []
     likely = [_likely(anchor) for anchor in link.anchors]
     if relation == "closest":
@@ -217,8 +257,10 @@ def _areas_of(scene: Layout, fit: Fit, link: Link, every: bool) -> list[Area]:
             return around(scene, likely[0], 2.0)
         radius = float(link.distance[fit.value.argmax()])
         return [_circle(scene, row, radius) for row in likely[0][:MAX_AREAS]]
+    if likely[0][0] in scene.rooms:
+        return around(scene, likely[0], 0)
     if relation != "between":
-        return around(scene, likely[0], _REACH[relation])
+        return around(scene, likely[0], _reach(link) or 5.0)
     pairs = [(one, other) for one in likely[0][:4] for other in likely[-1][:4] if one != other]
     spans = {span(scene, one, other) for one, other in pairs}
     return sorted(spans, key=lambda area: (area.radius, area.x, area.y))[: 4 if every else 2]
@@ -242,4 +284,8 @@ def around(scene: Layout, rows: np.ndarray, margin: float) -> list[Area]:
 
 def _circle(scene: Layout, row: int, radius: float) -> Area:
     item = scene.objects[row]
-    return Area(*item.box.xy, radius, item.object_id)
+    if row in scene.rooms:
+        outline = scene.rooms[row].outline
+        farthest = np.linalg.norm(np.array(outline.exterior.coords) - item.box.xy, axis=1).max()
+        return Area(*item.box.xy, float(farthest), outline=outline)
+    return Area(*item.box.xy, radius, None if item.is_place else item.object_id)

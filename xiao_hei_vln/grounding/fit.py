@@ -19,6 +19,7 @@ class Link:
         anchors: The fit of each anchor phrase. Empty where geometry alone judged the clause.
         partners: For each anchor phrase, the object that serves each row best, or -1.
         distance: For "closest" and "farthest", what the rows were ranked by.
+        key: For any ranking, what is lowest for the winner, with how far off it may be.
     """
 
     clause: Clause
@@ -26,6 +27,7 @@ class Link:
     anchors: list[Fit] = field(default_factory=list)
     partners: list[np.ndarray] = field(default_factory=list)
     distance: np.ndarray | None = None
+    key: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Fit:
         support: How surely the anchors are right, and the winner of any ranking.
         idle: Rankings that had only one object to rank, which suggests a wrong attachment.
         stood_in: No object carries the noun, so those with a near name stand in.
+        unused: Words that could not be judged, such as a colour in a scene that has none.
     """
 
     phrase: Phrase
@@ -49,6 +52,7 @@ class Fit:
     idle: int = 0
     stood_in: bool = False
     missing: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
     links: list[Link] = field(default_factory=list)
 
     @property
@@ -58,6 +62,11 @@ class Fit:
     @property
     def best(self) -> float:
         return float(self.value.max(initial=0.0))
+
+    def contenders(self) -> np.ndarray:
+        """The rows that fit about as well as the best, which is first."""
+        order = np.argsort(-self.value, kind="stable")
+        return self.rows[order[self.value[order] >= 0.55 * self.best]]
 
     def accepted(self) -> np.ndarray:
         """Which rows a count includes."""

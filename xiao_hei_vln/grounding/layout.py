@@ -6,23 +6,43 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import shapely
 from scipy.spatial import cKDTree
+from shapely import Polygon
 
+from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
+from xiao_hei_vln.grounding.walls import plan_from_boxes
+from xiao_hei_vln.language.lexicon import KIND_OF, noun_match, room_kind
 from xiao_hei_vln.language.things import TRAITS, Trait
-from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scene_graph import Region, Room, SceneObject
 
 CONFIRMED = 0.5
 Rows = np.ndarray
 
 
 class Layout:
-    """Each box is turned so that its first axis is its longer one. Heights are above the floor."""
+    """Each box is turned so that its first axis is its longer one. Heights are above the floor.
 
-    def __init__(self, objects: Sequence[SceneObject], floor_z: float, robot_xy: Vec2) -> None:
+    Attributes:
+        robot_xy: Where "the nearest" is measured from. On a route it moves on with each step.
+        rooms: The rooms among the rows, which are there only if the task names one.
+    """
+
+    def __init__(
+        self,
+        objects: Sequence[SceneObject],
+        floor_z: float,
+        robot_xy: Vec2,
+        robot_yaw: float = 0.0,
+        plan: FloorPlan | None = None,
+    ) -> None:
         self.objects = objects
-        self.robot_xy = robot_xy
+        self.floor_z = floor_z
+        self.start_xy = self.robot_xy = robot_xy
+        self.robot_yaw = robot_yaw
+        self.rooms: dict[int, Room] = {}
+        self._plan = plan
         table = np.array(
             [
                 (*o.box.center, *o.box.size, o.box.heading, o.confidence, o.box_quality)
@@ -31,6 +51,7 @@ class Layout:
             dtype=float,
         ).reshape(-1, 9)
         self.x, self.y, self.z = table[:, 0], table[:, 1], table[:, 2] - floor_z
+        self.xy = table[:, :2]
         self.half_long = table[:, 3:5].max(axis=1) / 2
         self.half_short = table[:, 3:5].min(axis=1) / 2
         self.height = table[:, 5]
@@ -49,13 +70,17 @@ class Layout:
         self.unnamed = np.array(
             [max(1 - o.label_confidence - sum(o.other_labels.values()), 0.0) for o in objects]
         )
+        self.belief = table[:, 7] * [item.label_confidence for item in objects]
+        self.is_given = (self.belief == 1) & (self.doubt == 0)  # by a scene file, and not perceived
+        self.is_place = np.array([item.is_place for item in objects], dtype=bool)
         self.rows_by_label: dict[str, list[int]] = {}
-        for row, item in enumerate(objects):
-            self.rows_by_label.setdefault(item.label, []).append(row)
+        for row in np.flatnonzero(~self.is_place).tolist():
+            self.rows_by_label.setdefault(objects[row].label, []).append(row)
         self._masks: dict[tuple[str, ...], np.ndarray] = {}
 
     def name(self, row: int) -> str:
-        return f"{self.objects[row].label} {self.objects[row].object_id}"
+        item = self.objects[row]
+        return f"the {item.label}" if item.is_place else f"{item.label} {item.object_id}"
 
     def is_any(self, *nouns: str) -> np.ndarray:
         """Which objects are labelled as one of the nouns, or a kind of it."""
@@ -72,6 +97,120 @@ class Layout:
     def walls(self) -> Rows:
         """Thin walls only: a thick box may be an alcove, or all the walls of a house."""
         return np.flatnonzero(self.is_any("wall") & (self.half_short < 0.21) & (self.height > 1.8))
+
+    @cached_property
+    def is_structure(self) -> np.ndarray:
+        return self.is_any("wall", "floor", "ceiling", "unknown") | self.is_place
+
+    @cached_property
+    def is_flat(self) -> np.ndarray:
+        """Upright and thin, as what hangs on a wall is."""
+        return (self.half_short < np.minimum(0.13, self.half_long / 2)) & (self.height > 0.1)
+
+    @cached_property
+    def plan(self) -> FloorPlan | None:
+        """The floor map's, or else one from the walls among the boxes."""
+        return self._plan or plan_from_boxes(self)
+
+    def hung_towards(self, row: int) -> np.ndarray:
+        """The direction in which a flat thing stands off its wall, or zeros if nothing tells."""
+        normal = np.array([-self.sin[row], self.cos[row]])
+        if seen_from := self.objects[row].seen_from:
+            return normal * np.sign((np.array(seen_from) - self.xy[row]) @ normal).mean()
+        along, across = self.offset(self.walls, self.x[row], self.y[row])
+        behind = (np.abs(along) < self.half_long[self.walls]) & (np.abs(across) < 0.35)
+        behind &= np.abs(across) > 0.03
+        if not behind.any():
+            return np.zeros(2)
+        nearest = int(np.where(behind, np.abs(across), np.inf).argmin())
+        wall = self.walls[nearest]
+        return np.array([-self.sin[wall], self.cos[wall]]) * np.sign(across[nearest])
+
+    @cached_property
+    def feet(self) -> np.ndarray:
+        """A point of each object's own room. A picture's centre is as good as in its wall."""
+        feet = self.xy.copy()
+        for row in np.flatnonzero(self.is_flat & ~self.is_structure):
+            feet[row] += 0.3 * self.hung_towards(row)
+        return feet
+
+    @cached_property
+    def _regions(self) -> dict[int, Region]:
+        """By the number of the space. A file with one region says nothing about its rooms."""
+        regions = {-1 - o.region.region_id: o.region for o in self.objects if o.region}
+        return (
+            regions
+            if len(regions) > 1
+            or any(room_kind(r.label) not in (None, "room") for r in regions.values())
+            else {}
+        )
+
+    @cached_property
+    def space(self) -> np.ndarray:
+        """The number of each object's walled space, or 0. Those of a scene file are negative."""
+        if not self._regions:
+            return self.plan.space_at(self.feet) if self.plan else np.ones(len(self.objects), int)
+        boxes = [region.box for region in self._regions.values()]
+        z = self.z + self.floor_z
+        apart = [
+            box.distance_xy(self.feet)
+            + 0.1 * np.maximum(np.abs(z - box.center[2]) - box.size[2] / 2, 0)
+            for box in boxes
+        ]
+        nearest = np.where(
+            np.min(apart, axis=0) < 0.3, np.array(list(self._regions))[np.argmin(apart, axis=0)], 0
+        )
+        given = [-1 - item.region.region_id if item.region else 0 for item in self.objects]
+        return np.where(given, given, nearest)
+
+    @cached_property
+    def space_outlines(self) -> dict[int, tuple[Polygon, str]]:
+        """Each space's outline, and the name that a scene file gives it."""
+        if self._regions:
+            return {space: (r.box.footprint, r.label) for space, r in self._regions.items()}
+        if self.plan:
+            return {space: (outline, "") for space, outline in self.plan.outlines.items()}
+        things = shapely.MultiPoint(self.xy[~self.is_place])
+        return {1: (things.convex_hull.buffer(1.0, quad_segs=1), "")} if self.rows_by_label else {}
+
+    @staticmethod
+    def holds(outline: Polygon, xy: np.ndarray) -> bool:
+        return bool(shapely.contains_xy(outline, *xy))
+
+    def room_axis(self, row: int) -> np.ndarray:
+        """The direction of a wall of the object's room."""
+        if (space := int(self.space[row])) not in self.space_outlines:
+            return np.array([self.cos[row], self.sin[row]])
+        corners = np.array(shapely.oriented_envelope(self.space_outlines[space][0]).exterior.coords)
+        return (corners[1] - corners[0]) / np.linalg.norm(corners[1] - corners[0])
+
+    def parted(self, first: Rows, second: Rows) -> np.ndarray:
+        """Whether the two are in different rooms, with a wall on the line between them."""
+        first, second = np.broadcast_arrays(first, second)
+        if self.plan is None or not first.size:
+            return np.zeros(first.shape, dtype=bool)
+        walled = self.plan.crosses_wall(self.feet[first], self.feet[second])
+        if not walled.any():
+            return walled
+        # A door or a wall belongs to the rooms on both its sides.
+        housed = (
+            (self.space != 0) & ~self.is_structure & ~self.is_any("door", "door frame", "window")
+        )
+        return walled & housed[first] & housed[second] & (self.space[first] != self.space[second])
+
+    def sides(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """A box's four outward directions, an end first, and the distance to each face."""
+        along, across = [self.cos[row], self.sin[row]], [-self.sin[row], self.cos[row]]
+        half = np.array([self.half_long[row], self.half_short[row]] * 2)
+        return np.vstack([along, across, np.negative(along), np.negative(across)]), half
+
+    def nearest_point(self, row: int, xy: np.ndarray) -> np.ndarray:
+        """On the footprint's edge, or its centre for a point inside it."""
+        sides, half = self.sides(row)
+        local = sides[:2] @ (xy - self.xy[row])
+        if (np.abs(local) <= half[:2]).all():
+            return self.xy[row]
+        return self.xy[row] + local.clip(-half[:2], half[:2]) @ sides[:2]
 
     def offset(self, frame: Rows, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points as seen along and across the boxes in `frame`."""

@@ -2,267 +2,275 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from xiao_hei_vln.grounding import relations
+from xiao_hei_vln.grounding import positions, relations
 from xiao_hei_vln.grounding.attributes import color_fit
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
-from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
-from xiao_hei_vln.grounding.measures import size_fit, size_measure
-from xiao_hei_vln.grounding.priors import (
-    could_be,
-    misread,
-    odd_for_label,
-    possible_shape,
-    typical_size,
-)
-from xiao_hei_vln.grounding.ranking import rank_scores
+from xiao_hei_vln.grounding.fronts import Fronts
+from xiao_hei_vln.grounding.layout import Layout, Rows
+from xiao_hei_vln.grounding.links import NO_ANCHOR, Linker
+from xiao_hei_vln.grounding.measures import quality_fit, size_fit, size_measure
+from xiao_hei_vln.grounding.naming import Namer
+from xiao_hei_vln.grounding.ranking import combined_key, rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
-from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match, size_of
-from xiao_hei_vln.language.task import SURROUNDINGS, Clause, Phrase
+from xiao_hei_vln.grounding.viewer import Viewer, assumed_viewer, meant, robot_viewer, stated_viewer
+from xiao_hei_vln.language.lexicon import room_kind
+from xiao_hei_vln.language.task import SIDES, SURROUNDINGS, Clause, Phrase, View
+from xiao_hei_vln.language.vocabulary import QUALITIES
 
-NO_ANCHOR = 0.15
-_RELATIONS = {
-    "on": relations.on,
-    "in": relations.inside,
-    "above": relations.above,
-    "below": relations.below,
-    "near": relations.near,
-    "with": relations.having,
-}
+_UNJUDGED = 0.7  # what a word that cannot be judged leaves of the confidence
+_NEXT_DOOR = 4.0  # metres that a wall adds between a view and what is meant in it
+_RANKED = (*EXTREMES, *SIDES, "middle", "end")
 
 
 class Matcher:
-    """Holds what the readings of one task share. `nouns` are all that the task names."""
+    """Holds what the readings of one task share. `nouns` are all that the task names.
+
+    Attributes:
+        view: Where the listener is told to stand, for the phrase in hand and all its anchors.
+        mentioned: Nouns that the task has only in its unread words.
+    """
 
     def __init__(self, scene: Layout, nouns: Iterable[str], *, counting: bool = False) -> None:
         self.scene = scene
-        self._nouns = set(nouns)
+        self.fronts = Fronts(scene)
+        self.view: View | None = None
+        self.mentioned: Sequence[str] = ()
         self._counting = counting
-        self._named: dict[str, tuple[Rows, np.ndarray, float]] = {}
+        self._namer = Namer(scene, nouns)
+        self._linker = Linker(scene, self.fronts, counting=counting)
         self._fits: dict[str, Fit] = {}
-        self._odd = odd_for_label(scene)
-        self._with_rivals = [row for row, item in enumerate(scene.objects) if item.other_labels]
 
-    def fit(self, phrase: Phrase) -> Fit:
-        key = f"{phrase.describe()} {self.scene.robot_xy}"
+    def fit(self, phrase: Phrase, *, target: bool = False) -> Fit:
+        """`target`: it is the one object that the question asks for."""
+        view = self.view.describe() if self.view else ""
+        key = f"{phrase.describe()} {self.scene.robot_xy} {view} {target}"
         if key not in self._fits:
-            self._fits[key] = self._match(phrase)
+            self._fits[key] = self._match(phrase, target)
         return self._fits[key]
 
-    def _match(self, phrase: Phrase) -> Fit:
-        if phrase.noun not in self._named:
-            self._named[phrase.noun] = self._name(phrase.noun)
-        rows, named, support = self._named[phrase.noun]
+    def _match(self, phrase: Phrase, target: bool) -> Fit:
+        shape, _, rest = phrase.noun.partition(" ")
+        noun, shapes = (rest, [shape]) if rest and shape in QUALITIES else (phrase.noun, [])
+        rows, named, support, unused = self._namer.name(noun)
         fit = Fit(phrase, rows, named, np.ones(len(rows)), support, stood_in=support < 1)
-        peers = named >= HOLDS
-        if not peers.any() and phrase.noun not in SURROUNDINGS:
+        fit.unused = unused
+        if not (named >= HOLDS).any() and noun not in SURROUNDINGS:
             fit.missing = (phrase.noun,)
-        if phrase.colors and len(rows):
-            fits = [color_fit(self.scene, rows, color, peers) for color in phrase.colors]
-            fit.meets = np.max([scores for scores, _ in fits], axis=0)
-            fit.support *= 1.0 if any(told for _, told in fits) else 0.7
-        if phrase.size and not phrase.size_rank and len(rows):
-            fit.meets = fit.meets * size_fit(self.scene, rows, phrase.size, peers)
+        if len(rows):
+            self._adjectives(fit, [*shapes, *phrase.qualities])
+            if target and not shapes:
+                fit.meets = fit.meets * self._namer.exactness(noun, rows)
         # A ranking is among the objects that meet the other clauses, so it comes last.
-        for clause in sorted(phrase.clauses, key=lambda clause: clause.relation in EXTREMES):
-            link = self._link(fit, clause)
-            fit.links.append(link)
-            fit.meets = fit.meets * link.score
-        if phrase.size and phrase.size_rank and len(rows):
-            key = -size_measure(self.scene, rows, phrase.size)
-            noise = 0.02 + 0.15 * self.scene.doubt[rows]
-            fit.meets = fit.meets * self._rank(fit, key, noise, phrase.size_rank)
+        rankings = [clause for clause in phrase.clauses if self._is_ranking(clause, phrase)]
+        for clause in phrase.clauses:
+            if clause not in rankings:
+                fit.links.append(self._link(fit, clause))
+                fit.meets = fit.meets * fit.links[-1].score
+        if len(rows) and (target or phrase.view):
+            self._setting(fit)
+        if phrase.among and len(rows):
+            fit.meets = fit.meets * positions.in_a_group(
+                self.scene, rows, fit.contenders(), phrase.among
+            )
+        ranked = [self._link(fit, clause) for clause in rankings]
+        fit.links += ranked
+        if len(rows):
+            self._rank_all(fit, ranked)
         return fit
 
-    def _name(self, noun: str) -> tuple[Rows, np.ndarray, float]:
-        """The objects that may carry a noun, how surely, and how well the best labels fit it."""
+    def _is_ranking(self, clause: Clause, phrase: Phrase) -> bool:
+        if clause.relation in EXTREMES:
+            return True
+        every = self._counting and phrase.plural and clause.relation != "end"
+        bearing = clause.own and not (self.view and clause.relation in ("left", "right"))
+        return clause.is_position and clause.relation in _RANKED and not (every or bearing)
+
+    def _adjectives(self, fit: Fit, qualities: list[str]) -> None:
+        scene, phrase, rows, peers = self.scene, fit.phrase, fit.rows, fit.named >= HOLDS
+        if phrase.colors:
+            fits = [color_fit(scene, rows, color, peers) for color in phrase.colors]
+            fit.meets = np.max([scores for scores, _ in fits], axis=0)
+            if not phrase.plural:
+                # Measured colours are often wrong, so the other words may outweigh this one.
+                fit.meets = fit.meets + 0.2 * (fit.meets.max() - fit.meets)
+            if not any(told for _, told in fits):
+                fit.support *= _UNJUDGED
+                fit.unused += tuple(phrase.colors)
+        if phrase.size and not phrase.size_rank:
+            fit.meets = fit.meets * size_fit(scene, rows, phrase.size, peers)
+        for word in qualities:
+            scores, told = quality_fit(scene, rows, word, peers)
+            fit.meets = fit.meets * scores
+            if not told and word in QUALITIES:  # the parser has reported the others
+                fit.support *= _UNJUDGED
+                fit.unused += (word,)
+
+    def _marks(self) -> list[Fit | None]:
+        """The fits of what the listener looks from, and at."""
+        view, self.view = self.view, None
+        phrases = (view.origin, view.facing) if view else (None, None)
+        marks = [self.fit(phrase) if phrase else None for phrase in phrases]
+        self.view = view
+        return marks
+
+    def _setting(self, fit: Fit) -> None:
+        """What a speaker faces or mentions is by the thing that they mean."""
         scene = self.scene
-        strong, loose = np.zeros((2, len(scene.objects)))
-        spare = np.zeros(len(scene.objects), dtype=bool)
-        for label, members in scene.rows_by_label.items():
-            if match := noun_match(noun, label):
-                # An object's own label applies unless the map has real doubts.
-                belief = [min(1.0, 0.45 + scene.objects[row].label_confidence) for row in members]
-                into = strong if match >= KIND_OF else loose
-                into[members] = np.array(belief) * (
-                    0.8 + 0.2 * match if match >= KIND_OF else match
-                )
-                spare[members] = not any(noun_match(n, label) >= KIND_OF for n in self._nouns)
-        strong *= 1 - self._odd
-        for row in self._with_rivals:
-            item = scene.objects[row]
-            left = 1 - self._odd[row] * item.label_confidence  # its size speaks for the rivals
-            for label, chance in item.other_labels.items():
-                if chance >= 0.1 * left and noun_match(noun, label) >= KIND_OF:
-                    strong[row] = min(1.0, strong[row] + chance / left)
-        support = 1.0
-        credible = scene.trust * possible_shape(scene, np.arange(len(scene.objects)))
-        if not (strong * credible >= HOLDS).any() and (loose * spare).any():
-            # No label is the noun, so the nearest names that the task does not use stand in.
-            best = (loose * spare).max()
-            support = 0.7 if best >= LOOSE else 0.4
-            strong = np.maximum(
-                strong, (loose * spare >= 0.8 * best) * (0.9 if best >= 0.5 else 0.45)
-            )
-        peers = np.flatnonzero(strong * credible >= HOLDS)
-        strong = np.maximum(strong, misread(scene, peers, self._odd))
-        if size_of(noun):  # what cannot be what it is called may be this
-            unlabelled = np.maximum(self._odd - 0.5, 0) * scene.confirmed
-            strong = np.maximum(strong, unlabelled * (could_be(scene, noun) > 0.9))
-        named = np.maximum(strong, 0.25 * loose**2) * credible
-        rows = np.flatnonzero(named > 0)
-        # Size tells a dining table from the other tables where the labels do not.
-        unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))
-        return rows, named[rows] * (1 - unusual), support
+        origin, faced = self._marks()
+        for mark in filter(None, (origin, faced)):
+            fit.missing += mark.missing
+            fit.support *= 1.0 if len(mark.rows) else _UNJUDGED
+        if (setting := faced or origin) and len(setting.rows):
+            field = fit.contenders()
+            rows = meant(scene, setting, field)
+            gap = scene.gap_xy(fit.rows[:, None], rows).min(axis=1)
+            gap += _NEXT_DOOR * scene.parted(fit.rows, rows[0])
+            beyond = gap - np.sort(gap[np.isin(fit.rows, field)])[:2][-1]
+            span = [0, 4, 8] if self._counting or origin else [0, 1.5, 4]
+            fit.meets = fit.meets * np.interp(beyond, span, [1, 0.9, 0.45])
+        for noun in self.mentioned:
+            rows, named, *_ = self._namer.name(noun)
+            if len(rows := rows[named >= HOLDS][:50]):
+                near = relations.near(scene, fit.rows[:, None], rows) * (fit.rows[:, None] != rows)
+                fit.meets = fit.meets * (0.75 + 0.25 * near.max(axis=1))
+
+    def viewer(self, subjects: Rows) -> Viewer | None:
+        """The listener as the question places them, if it does and its anchors have been seen."""
+        rows = [
+            meant(self.scene, mark, subjects) if mark and len(mark.rows) else subjects[:0]
+            for mark in self._marks()
+        ]
+        if not any(map(len, rows)):
+            return None
+        return stated_viewer(self.scene, self.fronts, rows[0], rows[1], subjects)
 
     def _link(self, fit: Fit, clause: Clause) -> Link:
         link = Link(clause, np.ones(len(fit.rows)))
-        if self._by_geometry(fit, link):
+        if clause.relation == "except":
+            self._except(fit, link)
+        elif clause.is_position:
+            self._position(fit, link)
+        elif self._by_geometry(fit, link):
             link.score = np.maximum(1 - link.score if clause.negated else link.score, 0.02)
-            return link
-        link.anchors = [self.fit(anchor) for anchor in clause.anchors]
-        for anchor in link.anchors:
-            fit.missing += anchor.missing
-            fit.idle += anchor.idle
-            fit.support *= max(anchor.support * anchor.best, NO_ANCHOR)
-        if not len(fit.rows):
-            return link
-        if not all(len(anchor.rows) for anchor in link.anchors):
-            return self._unanchored(fit, link)
-        if clause.relation in EXTREMES:
-            self._extreme(fit, link)
-        elif clause.relation == "between":
-            self._between(fit, link)
         else:
-            self._pairwise(fit, link)
-        if clause.negated:
-            link.score, link.partners = np.clip(1.2 - 1.4 * link.score, 0.02, 1.0), []
+            link.anchors = [self.fit(anchor) for anchor in clause.anchors]
+            for anchor in link.anchors:
+                fit.missing += anchor.missing
+                fit.unused += anchor.unused
+                fit.idle += anchor.idle
+                fit.support *= max(anchor.support * anchor.best, NO_ANCHOR)
+            if len(fit.rows):
+                directed = clause.relation in SIDES or not clause.anchors
+                self._linker.score(fit, link, self.viewer(fit.contenders()) if directed else None)
         return link
+
+    def _except(self, fit: Fit, link: Link) -> None:
+        other = self.fit(link.clause.anchors[0])
+        fit.unused += other.unused + other.missing
+        if other.unused or other.missing or not len(other.rows):
+            fit.support *= _UNJUDGED
+            return
+        meets = other.meets * (other.named >= HOLDS)
+        if not other.phrase.plural:
+            # "Not the one by the door" sets one aside, however many are somewhat by the door.
+            meets = (meets / max(meets.max(), 0.25)) ** 4
+        _, own, theirs = np.intersect1d(fit.rows, other.rows, return_indices=True)
+        link.score[own] = np.clip(1.25 - 1.51 * meets[theirs], 0.05, 1.0)
+
+    def _position(self, fit: Fit, link: Link) -> None:
+        scene, clause, rows = self.scene, link.clause, fit.rows
+        if not len(rows):
+            return
+        field = fit.contenders()
+        ranking = self._is_ranking(clause, fit.phrase)
+        noise = 0.03 + 0.15 * scene.doubt[rows]
+        if clause.relation in SIDES:
+            viewer = self.viewer(field)
+            if viewer is None:
+                by_robot = clause.own or not ranking
+                viewer = (
+                    robot_viewer(scene)
+                    if by_robot
+                    else assumed_viewer(scene, self.fronts, field, _host(fit))
+                )
+                fit.support *= 1.0 if clause.own else 0.85
+            if ranking:
+                link.key = -scene.xy[rows] @ viewer.towards(clause.relation), noise
+            else:
+                link.score = positions.to_the_side(scene, rows, viewer, clause)
+        elif ranking:
+            link.key = positions.rank_key(scene, rows, field, clause.relation), noise
+        elif clause.relation == "corner":
+            link.score = positions.in_a_corner(scene, rows)
+        else:
+            link.score = positions.in_the_middle(scene, rows)
+        if not ranking:
+            link.score = np.maximum(1 - link.score if clause.negated else link.score, 0.03)
 
     def _by_geometry(self, fit: Fit, link: Link) -> bool:
         """Judge a clause about the floor, a wall or the ceiling, if it needs no such object."""
         clause, scene, rows = link.clause, self.scene, fit.rows
-        surface = clause.anchors[0].noun if len(clause.anchors) == 1 else ""
-        if surface not in SURROUNDINGS or clause.inverse:
+        anchor = clause.anchors[0] if len(clause.anchors) == 1 else None
+        surface = anchor.noun if anchor else ""
+        if anchor is None or surface not in SURROUNDINGS or clause.inverse:
             return False
-        if surface == "room" or not len(rows):
+        if surface == "room" and anchor.clauses:
+            return False
+        if not len(rows):
+            return True
+        if surface == "room":
+            link.score = (
+                positions.in_the_middle(scene, rows) if clause.relation == "middle" else link.score
+            )
             return True
         if clause.relation in ("on", "in"):
             link.score = relations.on_surface(scene, rows, surface)
+            if surface == "wall" and link.score.max() < HOLDS and scene.plan and not self._counting:
+                link.score = positions.by_a_wall(scene, rows)  # "The desk on the wall".
+            return True
+        unmapped = surface == "wall" and not scene.is_any("wall").any()
+        if unmapped and scene.plan and clause.relation in ("near", *EXTREMES):
+            link.score = positions.by_a_wall(scene, rows)
+            link.score = 1 - link.score if clause.relation == "farthest" else link.score
             return True
         if surface == "wall" or scene.is_any(surface).any():
             return False
         height = scene.z[rows] if surface == "floor" else -scene.z[rows]
         if clause.relation in EXTREMES:
-            key = height if clause.relation == "closest" else -height
-            link.score = self._rank(fit, key, np.full(len(rows), 0.05), clause.rank)
+            link.key = height if clause.relation == "closest" else -height, np.full(len(rows), 0.05)
         elif clause.relation == "near":
             link.score = np.interp(height - height.min(), [0.3, 1.2], [1.0, 0.1])
         return True
 
-    def _unanchored(self, fit: Fit, link: Link) -> Link:
-        """With no anchor in the map, keep every guess, but prefer those that could be right."""
-        clause, scene = link.clause, self.scene
-        seen = [anchor for anchor in link.anchors if len(anchor.rows)]
-        if seen:
-            side = Link(Clause(relation="near"), link.score, seen)
-            self._pairwise(fit, side)
-            link.score = 0.5 + 0.5 * side.score
-        elif clause.negated:
-            pass
-        elif clause.relation in ("on", "above") and not clause.inverse:
-            low = noun_match("carpet", clause.anchors[0].noun) >= LOOSE
-            on_floor = relations.on_surface(scene, fit.rows, "floor")
-            link.score = 1 - 0.6 * (1 - on_floor if low else on_floor)
-        elif (clause.inverse or clause.relation == "with") and not clause.anchors[0].definite:
-            # "Chairs with pillows on them" does not imply that there are pillows.
-            link.score = link.score * (0.45 if fit.phrase.plural else 1.0)
-        return link
-
-    def _pairwise(self, fit: Fit, link: Link) -> None:
-        scene, clause, anchor = self.scene, link.clause, link.anchors[0]
-        weight = anchor.as_anchor()
-        backwards = clause.inverse or clause.relation == "with"
-        items, bases = (anchor, fit) if backwards else (fit, anchor)
-        places = scene.nearby(items.rows, bases.rows)
-        if not backwards and len(bases.rows) > places.shape[1]:
-            best = np.argsort(-weight, kind="stable")[:3]
-            places = np.hstack([places, np.broadcast_to(best, (len(places), 3))])
-        item, base = items.rows[:, None], bases.rows[places]
-        score = _RELATIONS[clause.relation](scene, item, base) * (item != base)
-        if clause.relation in ("on", "in") or (clause.relation == "near" and self._counting):
-            # A cup at the edge of two tables is on the one that it fits better.
-            rival = (score * (bases.named[places] >= HOLDS)).max(axis=1, keepdims=True)
-            score = score * np.minimum(score / np.maximum(rival, 1e-9), 1.0) ** 2
-        # Where the relation fails, the nearer object is still the better guess.
-        score = np.maximum(score, (0.04 + 0.1 / (1 + scene.distance(item, base))) * (item != base))
-        if backwards:
-            score = score * weight[:, None]
-            order = np.argsort(score, axis=None, kind="stable")
-            owner, holder = places.ravel()[order], np.unravel_index(order, score.shape)[0]
-            link.score, partner = np.full(len(fit.rows), 1e-3), np.full(len(fit.rows), -1)
-            last = len(owner) - 1 - np.unique(owner[::-1], return_index=True)[1]
-            link.score[owner[last]] = score.ravel()[order[last]]
-            partner[owner[last]] = anchor.rows[holder[last]]
-            if (wanted := anchor.phrase.number or 1) > 1:
-                held = np.bincount(places[score >= HOLDS], minlength=len(fit.rows))
-                link.score *= np.where(held == wanted, 1.0, np.where(held > wanted, 0.7, 0.45))
-        else:
-            score = score * weight[places]
-            pick = np.arange(len(score)), score.argmax(axis=1)
-            link.score, partner = score[pick], base[pick]
-        link.partners = [np.where(partner == fit.rows, -1, partner)]
-
-    def _between(self, fit: Fit, link: Link) -> None:
-        scene, item = self.scene, fit.rows[:, None, None]
-        sides, weights = [], []
-        for anchor in (link.anchors[0], link.anchors[-1]):
-            weight = anchor.as_anchor()
-            likely = np.flatnonzero(weight >= min(0.1, np.sort(weight)[-2:][0]))
-            places = likely[scene.nearby(fit.rows, anchor.rows[likely], limit=6)]
-            sides.append(anchor.rows[places])
-            weights.append(weight[places])
-        first, second = sides[0][:, :, None], sides[1][:, None, :]
-        score = relations.between(scene, item, first, second)
-        score = score * weights[0][:, :, None] * weights[1][:, None, :]
-        score = score * ((first != second) & (item != first) & (item != second))
-        each = np.arange(len(score))
-        one, other = np.unravel_index(score.reshape(len(score), -1).argmax(axis=1), score.shape[1:])
-        found = score[each, one, other] > 0
-        # With no pair to stand between, the other side has not been seen, which is no poor fit.
-        link.score = np.where(found, np.maximum(score[each, one, other], 1e-3), NO_ANCHOR)
-        link.partners = [
-            np.where(found, side, -1) for side in (sides[0][each, one], sides[1][each, other])
-        ]
-
-    def _extreme(self, fit: Fit, link: Link) -> None:
-        scene, rows = self.scene, fit.rows
-        if link.anchors:
-            anchor = link.anchors[0]
-            weight = anchor.as_anchor()
-            singled_out = anchor.phrase.definite and not anchor.phrase.plural
-            sure = (weight >= HOLDS) & (weight >= 0.8 * weight.max() * singled_out)
-            marks = anchor.rows[sure]
-            mark = marks[scene.nearby(rows, marks, limit=4)]
-            # The challenge ranks by centres, but the centre of a long window means little.
-            long = 0.5 * ramp(scene.half_long[mark], 1.5, 3.0)
-            apart = (1 - long) * scene.distance(rows[:, None], mark)
-            apart += long * scene.gap(rows[:, None], mark)
-            apart = np.where(mark == rows[:, None], np.inf, apart)
-            pick = np.arange(len(rows)), apart.argmin(axis=1)
-            itself = np.isinf(apart[pick])
-            link.distance = np.where(itself, 0.0, apart[pick])
-            link.partners = [np.where(itself, -1, mark[pick])]
-            fit.meets = fit.meets * np.where(itself, 0.01, 1.0)
-        else:
-            link.distance = np.hypot(
-                scene.x[rows] - scene.robot_xy[0], scene.y[rows] - scene.robot_xy[1]
-            )
-        key = link.distance if link.clause.relation == "closest" else -link.distance
-        link.score = self._rank(fit, key, 0.03 + 0.15 * scene.doubt[rows], link.clause.rank)
+    def _rank_all(self, fit: Fit, links: list[Link]) -> None:
+        """ "The top left picture" is the best by both together, and not the left of the top one."""
+        phrase = fit.phrase
+        keys = [(link, *link.key, link.clause.rank) for link in links if link.key]
+        for link in links:
+            fit.meets = fit.meets * (1 if link.key else link.score)
+        if phrase.size and phrase.size_rank:
+            key = -size_measure(self.scene, fit.rows, phrase.size)
+            size = Link(Clause(relation="near"), np.ones(len(fit.rows)))
+            keys.append((size, key, 0.02 + 0.15 * self.scene.doubt[fit.rows], phrase.size_rank))
+        together = [each for each in keys if each[3] == 1 and not each[0].clause.negated]
+        together = together if len(together) > 1 else []
+        if together:
+            field = np.isin(fit.rows, fit.contenders())
+            key = combined_key([(key, noise) for _, key, noise, _ in together], field)
+            score = self._rank(fit, key, np.full(len(key), 0.05), 1)
+            for link, *_ in together:
+                link.score = score
+            fit.meets = fit.meets * score
+        for link, key, noise, rank in keys:
+            if not any(link is other for other, *_ in together):
+                link.score = self._rank(fit, key, noise, rank)
+                if link.clause.negated:
+                    link.score = np.clip(1.2 - 1.4 * link.score, 0.02, 1.0)
+                fit.meets = fit.meets * link.score
 
     def _rank(self, fit: Fit, key: np.ndarray, noise: np.ndarray, rank: int) -> np.ndarray:
         how_many = fit.phrase.number if fit.phrase.plural else 1
@@ -270,3 +278,13 @@ class Matcher:
         fit.support *= chance
         fit.idle += contenders < 2
         return score
+
+
+def _host(fit: Fit) -> int | None:
+    """The anchor that the best object is on or at, which one faces to see it."""
+    for link in fit.links:
+        if link.partners and link.clause.relation in ("on", "in", "near", "above", "below"):
+            row = int(link.partners[0][fit.value.argmax()])
+            if row >= 0 and not link.clause.inverse and not room_kind(link.anchors[0].phrase.noun):
+                return row
+    return None

@@ -19,7 +19,7 @@ from xiao_hei_vln.grounding.evidence import (
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout, Rows
 from xiao_hei_vln.grounding.matching import Matcher
-from xiao_hei_vln.grounding.selection import MAX_RUNNERS_UP, best_reading
+from xiao_hei_vln.grounding.selection import MAX_RUNNERS_UP, best_reading, unused_words
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.language.task import Phrase
 
@@ -44,7 +44,9 @@ def select_passage(matcher: Matcher, phrases: list[Phrase], *, wary: bool = Fals
         anchors, notes = [], [f"gap of {gap:.1f} m between {' and '.join(map(scene.name, rows))}"]
         for fit, place, row in ((first, one, rows[0]), (second, other, rows[1])):
             more, words = explain(scene, fit, place)
-            anchors += [scene.objects[anchor].object_id for anchor in more]
+            anchors += [
+                scene.objects[anchor].object_id for anchor in more if not scene.is_place[anchor]
+            ]
             notes += [f"{scene.name(row)}: {', '.join(words)}"] if words else []
         ids = tuple(scene.objects[row].object_id for row in rows)
         candidates.append(Candidate(ids, score * support**0.5, tuple(anchors), "; ".join(notes)))
@@ -66,6 +68,7 @@ def select_passage(matcher: Matcher, phrases: list[Phrase], *, wary: bool = Fals
         chosen=tuple(candidates[:1]),
         confidence=confidence,
         missing=tuple(dict.fromkeys(missing)),
+        unused=tuple(dict.fromkeys(word for fit in fits for word in unused_words(fit))),
         focus=tuple(dict.fromkeys(focus))[:MAX_AREAS],
         open_ended=best < HOLDS or any(is_open for _, is_open in looks),
         suspects=tuple(each for fit in fits for each in suspects(scene, fit, every=False).items()),

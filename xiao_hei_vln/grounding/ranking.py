@@ -52,6 +52,16 @@ def rank_scores(
     )
 
 
+def combined_key(keys: list[tuple[np.ndarray, np.ndarray]], field: np.ndarray) -> np.ndarray:
+    """The sum of several keys, each with its noise, scaled to the spread among the `field`."""
+    total = np.zeros(len(field))
+    for key, noise in keys:
+        # A key on which they hardly differ must not decide, nor one outlier flatten the others.
+        spread = np.clip(np.ptp(key[field]), 8 * float(noise.min()), 3.0)
+        total += (key - key[field].min()) / spread
+    return total
+
+
 def _likeliest_first(
     order: np.ndarray, key: np.ndarray, noise: np.ndarray, relative: np.ndarray
 ) -> int:

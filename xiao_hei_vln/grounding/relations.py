@@ -10,6 +10,8 @@ import numpy as np
 
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 
+_MOST_PAIRS = 2000  # for tracing lines over the floor plan
+
 
 def on(scene: Layout, item: Rows, base: Rows) -> np.ndarray:
     """Resting on top, or held within the box as a pillow is by a sofa's and a book by a shelf's."""
@@ -55,7 +57,7 @@ def above(scene: Layout, upper: Rows, lower: Rows) -> np.ndarray:
     tucked *= ramp(scene.bottom[lower] - scene.bottom[upper], 0.2, 0.08)
     tucked *= scene.radius[upper] > scene.radius[lower]
     score = np.maximum(higher * clear * aligned, 0.9 * tucked) * same_storey
-    return score * _same_side(scene, upper, lower)
+    return score * same_side(scene, upper, lower)
 
 
 def below(scene: Layout, lower: Rows, upper: Rows) -> np.ndarray:
@@ -65,7 +67,7 @@ def below(scene: Layout, lower: Rows, upper: Rows) -> np.ndarray:
 def near(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
     apart = 0.85 * scene.gap(first, second) + 0.15 * scene.distance(first, second)
     score = np.interp(apart, [0, 0.6, 1.2, 1.8, 3, 10], [1, 0.88, 0.52, 0.28, 0.1, 0])
-    return score * _same_side(scene, first, second)
+    return score * same_side(scene, first, second)
 
 
 def having(scene: Layout, item: Rows, owner: Rows) -> np.ndarray:
@@ -76,13 +78,16 @@ def having(scene: Layout, item: Rows, owner: Rows) -> np.ndarray:
 
 def between(scene: Layout, item: Rows, first: Rows, second: Rows) -> np.ndarray:
     """In the corridor that joins the two, and the better the shorter and straighter that is."""
-    dx, dy = scene.x[second] - scene.x[first], scene.y[second] - scene.y[first]
+    (x0, y0), (x1, y1) = _end_point(scene, first, item), _end_point(scene, second, item)
+    dx, dy = x1 - x0, y1 - y0
     length = np.maximum(np.hypot(dx, dy), 1e-6)
     ux, uy = dx / length, dy / length
-    px, py = scene.x[item] - scene.x[first], scene.y[item] - scene.y[first]
+    px, py = scene.x[item] - x0, scene.y[item] - y0
     along, aside = px * ux + py * uy, np.abs(py * ux - px * uy)
     part = np.clip(along / length, 0, 1)
-    width = (1 - part) * scene.reach(first, -uy, ux) + part * scene.reach(second, -uy, ux)
+    width = (1 - part) * _half_width(scene, first, ux, uy) + part * _half_width(
+        scene, second, ux, uy
+    )
     width = width + scene.reach(item, -uy, ux)
     inward = ramp(np.minimum(along, length - along) / np.minimum(length, 1.5), -0.02, 0.15)
     in_line = ramp((aside - width) / (0.3 + 0.12 * length), 1, 0)
@@ -100,18 +105,36 @@ def between(scene: Layout, item: Rows, first: Rows, second: Rows) -> np.ndarray:
     return np.maximum(np.maximum(beside, 0.8 * stacked), 0.15 / (1 + detour + 0.1 * length))
 
 
+def _half_width(scene: Layout, end: Rows, ux: np.ndarray, uy: np.ndarray) -> np.ndarray:
+    return np.where(scene.is_any("wall")[end], 0.3, scene.reach(end, -uy, ux))
+
+
+def _end_point(scene: Layout, end: Rows, item: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Its centre, or for a wall the point abreast of the item."""
+    if not (is_wall := scene.is_any("wall")[end]).any():
+        return scene.x[end], scene.y[end]
+    along = scene.offset(end, scene.x[item], scene.y[item])[0] * is_wall
+    along = along.clip(-scene.half_long[end], scene.half_long[end])
+    return scene.x[end] + along * scene.cos[end], scene.y[end] + along * scene.sin[end]
+
+
 def on_surface(scene: Layout, item: Rows, surface: str) -> np.ndarray:
     """On the floor, wall or ceiling, none of which the map need hold."""
     slack = 0.2 * scene.doubt[item]
     if surface == "floor":
-        return ramp(scene.bottom[item] - slack, 0.35, 0.1)
+        height = scene.bottom[item]
+        for floor in np.flatnonzero(scene.is_any("floor") & (scene.top > 1.5)):  # upstairs
+            above = scene.z[item] > scene.top[floor]
+            above &= scene.outside(floor, scene.x[item], scene.y[item]) == 0
+            height = np.where(above, scene.bottom[item] - scene.top[floor], height)
+        return ramp(height - slack, 0.35, 0.1)
     if surface == "ceiling":
         return ramp(scene.top[item] + slack, 1.9, 2.4) * ramp(scene.bottom[item], 1.0, 1.5)
     flat = (scene.half_short[item] < 0.08 + slack / 2) & (scene.height[item] > 0.08)
     raised = np.maximum(ramp(scene.bottom[item], 0.3, 0.9), 0.7 * flat * (scene.top[item] > 1.5))
     score = raised * np.where(flat, 1.0, 0.7)
     bases = np.flatnonzero((scene.half_short > 0.12) & (scene.top < 2.2) & scene.confirmed)
-    bases = bases[~scene.is_any("wall", "unknown")[bases]]
+    bases = bases[~scene.is_any("wall", "unknown")[bases] & ~scene.is_place[bases]]
     if len(bases):
         base = bases[scene.nearby(item, bases)]
         standing = on(scene, item[:, None], base) * (base != item[:, None])
@@ -119,10 +142,10 @@ def on_surface(scene: Layout, item: Rows, surface: str) -> np.ndarray:
     return score
 
 
-def _same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
+def same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
     """Low where a wall parts the two: a known one, or the one behind a picture."""
     first, second = np.broadcast_arrays(first, second)
-    parted = _behind(scene, first, second) | _behind(scene, second, first)
+    parted = np.array(_behind(scene, first, second) | _behind(scene, second, first))
     if len(scene.walls) and first.size:
         places = scene.nearby(first.ravel(), scene.walls)
         wall = scene.walls[places].reshape(*first.shape, -1)
@@ -131,6 +154,9 @@ def _same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
         out = np.minimum(np.abs(across_1), np.abs(across_2)) > scene.half_short[wall]
         spanned = np.maximum(np.abs(along_1), np.abs(along_2)) < scene.half_long[wall]
         parted |= ((across_1 * across_2 < 0) & out & spanned).any(axis=-1)
+    elif first.size <= _MOST_PAIRS:
+        close = scene.gap_xy(first, second) < 3
+        parted[close] |= scene.parted(first[close], second[close])
     return np.where(parted, 0.4, 1.0)
 
 

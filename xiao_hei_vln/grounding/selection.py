@@ -13,6 +13,7 @@ from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
 from xiao_hei_vln.grounding.readings import readings
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.language.lexicon import room_kind
 from xiao_hei_vln.language.task import Phrase
 
 # "one" wants the object that the words single out; "all" wants each that fits.
@@ -21,10 +22,11 @@ MAX_RUNNERS_UP = 24
 _GROUP_RADIUS = 1.3
 
 
-def best_reading(matcher: Matcher, phrase: Phrase, wanted: Wanted) -> Fit:
+def best_reading(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, target: bool = False) -> Fit:
     """The fit of the likeliest reading. The others break its ties, and lower its support."""
     options = readings(phrase, counting=wanted == "all")
-    fits = [matcher.fit(reading) for _, reading in options]
+    matcher.view = phrase.view
+    fits = [matcher.fit(reading, target=target) for _, reading in options]
     if len(fits) == 1 or not len(fits[0].rows):
         return fits[0]
     weights = np.array(
@@ -56,9 +58,11 @@ def share(fit: Fit) -> float:
     return float(1 / ((fit.value / fit.best) ** 8).sum())
 
 
-def select(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, wary: bool = False) -> Grounding:
+def select(
+    matcher: Matcher, phrase: Phrase, wanted: Wanted, *, wary: bool = False, target: bool = False
+) -> Grounding:
     scene = matcher.scene
-    fit = best_reading(matcher, phrase, wanted)
+    fit = best_reading(matcher, phrase, wanted, target=target)
     value = fit.value
     order = np.argsort(-value, kind="stable")
     if wanted == "all":
@@ -77,7 +81,9 @@ def select(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, wary: bool = Fal
             Candidate(
                 object_ids=(scene.objects[fit.rows[place]].object_id,),
                 score=float(value[place]) * fit.support**0.5,
-                anchor_ids=tuple(scene.objects[row].object_id for row in anchors),
+                anchor_ids=tuple(
+                    scene.objects[row].object_id for row in anchors if not scene.is_place[row]
+                ),
                 why="; ".join(notes) or f"labelled {scene.objects[fit.rows[place]].label}",
             )
         )
@@ -87,11 +93,18 @@ def select(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, wary: bool = Fal
         chosen=tuple(candidates[:count]),
         confidence=confidence,
         missing=tuple(dict.fromkeys(fit.missing)),
+        unused=unused_words(fit),
         focus=tuple(focus),
         open_ended=open_ended,
         suspects=tuple(suspects(scene, fit, every=wanted == "all").items()),
         lookalikes=lookalikes(scene, sought(scene, fit, wary=wary), focus),
     )
+
+
+def unused_words(fit: Fit) -> tuple[str, ...]:
+    """An anchor that was not found has narrowed nothing either."""
+    anchors = [noun for noun in fit.missing if noun != fit.phrase.noun]
+    return tuple(dict.fromkeys([*fit.unused, *anchors]))
 
 
 def _take_all(scene: Layout, fit: Fit) -> tuple[np.ndarray, float]:
@@ -120,6 +133,7 @@ def _lost_its_place(fit: Fit) -> bool:
         anchor.phrase.definite and any(not len(part.rows) for part in _nested(anchor))
         for link in fit.links
         if not link.clause.negated
+        and not room_kind(link.clause.anchors[0].noun if link.anchors else "")
         for anchor in link.anchors
         if anchor.missing
     )

@@ -4,120 +4,128 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-import numpy as np
-from shapely import LineString, Point
-
+from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.grounding.fit import HOLDS
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
-from xiao_hei_vln.grounding.passages import select_passage
+from xiao_hei_vln.grounding.place_ids import START_ID
+from xiao_hei_vln.grounding.places import spot, whole_room
+from xiao_hei_vln.grounding.rooms import find_rooms
+from xiao_hei_vln.grounding.routes import RouteSolver
 from xiao_hei_vln.grounding.selection import select
-from xiao_hei_vln.grounding.solution import Candidate, Grounding, Solution
-from xiao_hei_vln.language.task import Phrase, Step, Task
-from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.grounding.solution import Grounding, Solution
+from xiao_hei_vln.language.task import START, Phrase, Task
+from xiao_hei_vln.scene_graph import Room, SceneObject, floor_height
 
-# Candidates within this share of the best score are equal as far as the words go.
-TIE = 0.93
+UNREAD = 0.6  # what each stretch of unread words leaves of the confidence
+_OTHER_TARGET = 0.6  # how likely a rival target is, beside the one that the wording favours
 
 
 def solve(
     task: Task,
     objects: Sequence[SceneObject],
     *,
-    floor_z: float = 0.0,
+    floor_z: float | None = None,
     robot_xy: Vec2 = (0.0, 0.0),
+    robot_yaw: float = 0.0,
+    plan: FloorPlan | None = None,
 ) -> Solution:
     """Ground each part of a task.
 
     Args:
-        floor_z: The height of the floor in the map frame.
+        floor_z: The height of the floor in the map frame. By default, the objects tell.
         robot_xy: Where the robot stood when it was asked. Routes and "the nearest" start here.
+        robot_yaw: Which way it faced then, for "on your left" and "forward".
+        plan: The walls, from the floor map. By default, those among the objects.
     """
-    scene = Layout(objects, floor_z, robot_xy)
+    scene = _lay_out(task, objects, floor_z, robot_xy, robot_yaw, plan)
     counting = task.kind == "numerical"
-    matcher = Matcher(scene, task.nouns(), counting=counting)
+    matcher = Matcher(scene, [phrase.noun for phrase in task.phrases()], counting=counting)
+    places = {item.object_id: item for item in scene.objects if item.is_place}
     if task.target:
-        return Solution(target=select(matcher, task.target, "all" if counting else "one"))
-    places = {item.object_id: item.box.xy for item in objects}
-    steps = []
-    for step in task.steps:
-        steps.append(_place(matcher, step))
-        if steps[-1].chosen:
-            # "... then the nearest chair" means the nearest from there.
-            scene.robot_xy = _middle(steps[-1].chosen[0], places)
-    steps, scene.robot_xy = _shortest_route(steps, places, robot_xy), robot_xy
-    track = [robot_xy, *(_middle(step.chosen[0], places) for step in steps if step.chosen)]
-    avoid = []
-    for step in task.avoid:
-        phrase = step.anchors[0]
-        if step.kind != "between" and (phrase.plural or not phrase.definite):
-            avoid.append(select(matcher, phrase, "all", wary=True))
-        else:
-            avoid.append(_nearest_to_track(_place(matcher, step, wary=True), places, track))
-    return Solution(steps=tuple(steps), avoid=tuple(avoid))
+        solution = Solution(target=_target(matcher, task))
+    else:
+        solution = RouteSolver(matcher, places).solve(task)
+    ids = {i for part in solution.parts for each in part.candidates for i in each.object_ids}
+    # An answer that leaves words out may be to another question.
+    heeded = UNREAD ** (min(len(task.unparsed), 3) / max(len(solution.parts), 1))
+
+    def doubted(part: Grounding) -> Grounding:
+        return replace(part, confidence=part.confidence * heeded)
+
+    return Solution(
+        target=solution.target and doubted(solution.target),
+        steps=tuple(map(doubted, solution.steps)),
+        avoid=tuple(map(doubted, solution.avoid)),
+        places={place_id: item for place_id, item in places.items() if place_id in ids},
+    )
 
 
 def ground(
     phrase: Phrase,
     objects: Sequence[SceneObject],
     *,
-    floor_z: float = 0.0,
+    floor_z: float | None = None,
     robot_xy: Vec2 = (0.0, 0.0),
+    robot_yaw: float = 0.0,
+    plan: FloorPlan | None = None,
 ) -> Grounding:
     """Ground one phrase. A plural chooses every object that fits, and a singular the best one."""
-    nouns = [part.noun for part in phrase.walk()]
-    matcher = Matcher(Layout(objects, floor_z, robot_xy), nouns, counting=phrase.plural)
-    return select(matcher, phrase, "all" if phrase.plural else "one")
+    task = Task(kind="numerical" if phrase.plural else "object_reference", target=phrase)
+    found = solve(task, objects, floor_z=floor_z, robot_xy=robot_xy, robot_yaw=robot_yaw, plan=plan)
+    assert found.target is not None
+    return found.target
 
 
-def _place(matcher: Matcher, step: Step, *, wary: bool = False) -> Grounding:
-    if step.kind == "between":
-        return select_passage(matcher, step.anchors, wary=wary)
-    return select(matcher, step.anchors[0], "one", wary=wary)
+def rooms_of(
+    objects: Sequence[SceneObject], *, floor_z: float | None = None, plan: FloorPlan | None = None
+) -> list[Room]:
+    """The rooms of a floor plan, or of the objects' own walls, named by what is in them."""
+    floor_z = floor_height(objects) if floor_z is None else floor_z
+    return find_rooms(Layout(objects, floor_z, (0.0, 0.0), plan=plan))
 
 
-def _middle(candidate: Candidate, places: dict[int, Vec2]) -> Vec2:
-    xs, ys = zip(*(places[object_id] for object_id in candidate.object_ids), strict=True)
-    return sum(xs) / len(xs), sum(ys) / len(ys)
+def _lay_out(
+    task: Task,
+    objects: Sequence[SceneObject],
+    floor_z: float | None,
+    robot_xy: Vec2,
+    robot_yaw: float,
+    plan: FloorPlan | None,
+) -> Layout:
+    """The objects, and after them the places that the task names."""
+    objects = [item for item in objects if not item.is_place]
+    floor_z = floor_height(objects) if floor_z is None else floor_z
+    scene = Layout(objects, floor_z, robot_xy, robot_yaw, plan)
+    rooms = find_rooms(scene) if task.rooms() else []
+    places = [whole_room(room, floor_z) for room in rooms]
+    if any(phrase.noun == START for phrase in task.phrases()):
+        places.append(spot(START_ID, START, robot_xy, floor_z))
+    if places:
+        scene = Layout([*objects, *places], floor_z, robot_xy, robot_yaw, scene.plan)
+        scene.rooms = dict(enumerate(rooms, len(objects)))
+    return scene
 
 
-def _tied(grounding: Grounding) -> list[Candidate]:
-    return [c for c in grounding.candidates if c.score >= TIE * grounding.candidates[0].score]
+def _target(matcher: Matcher, task: Task) -> Grounding:
+    assert task.target is not None
+    if task.kind == "numerical":
+        return select(matcher, task.target, "all")
+    matcher.mentioned = task.mentioned
+    found = select(matcher, task.target, "one", target=True)
+    if not task.other_targets:
+        return found
 
+    def merit(phrase: Phrase) -> float:
+        """People describe a thing at length when there are several of its kind."""
+        named = matcher.fit(Phrase(noun=phrase.noun)).named
+        return float(named.max(initial=0.0)) * (1.0 if (named >= HOLDS).sum() > 1 else 0.5)
 
-def _prefer(grounding: Grounding, index: int) -> Grounding:
-    """Move one of the tied candidates to the front."""
-    rest = list(grounding.candidates)
-    winner = replace(rest.pop(index), score=grounding.candidates[0].score)
-    return replace(grounding, candidates=(winner, *rest), chosen=(winner,))
-
-
-def _shortest_route(
-    steps: list[Grounding], places: dict[int, Vec2], start: Vec2
-) -> list[Grounding]:
-    """Where the words leave a choice, take the objects that make the shortest route as lines."""
-    found = [index for index, step in enumerate(steps) if step.candidates]
-    layers = [np.array([start])]
-    layers += [np.array([_middle(c, places) for c in _tied(steps[index])]) for index in found]
-    length, came_from = np.zeros(1), []
-    for before, after in pairwise(layers):
-        total = length[:, None] + np.linalg.norm(before[:, None] - after, axis=2)
-        came_from.append(total.argmin(axis=0))
-        length = total.min(axis=0)
-    pick = int(length.argmin())
-    for index, back in zip(reversed(found), reversed(came_from), strict=True):
-        steps[index], pick = _prefer(steps[index], pick), int(back[pick])
-    return steps
-
-
-def _nearest_to_track(
-    grounding: Grounding, places: dict[int, Vec2], track: list[Vec2]
-) -> Grounding:
-    """A keep-out is worth mentioning only if the robot might otherwise go there."""
-    if not grounding.candidates:
-        return grounding
-    line = LineString([track[0], *track])
-    away = [line.distance(Point(_middle(candidate, places))) for candidate in _tied(grounding)]
-    return _prefer(grounding, int(np.argmin(away)))
+    rival = max(task.other_targets, key=merit)
+    if _OTHER_TARGET * merit(rival) <= merit(task.target):
+        return found
+    other = select(matcher, rival, "one", target=True)
+    missing = tuple(dict.fromkeys(found.missing + other.missing))
+    return replace(other, confidence=other.confidence / 2, missing=missing)

@@ -11,9 +11,10 @@ from lark.lexer import Lexer
 
 from xiao_hei_vln.language.disambiguation import CLAUSE_STARTS
 from xiao_hei_vln.language.inflect import singular
-from xiao_hei_vln.language.lexicon import standard_noun
-from xiao_hei_vln.language.task import Clause, Phrase
-from xiao_hei_vln.language.tokens import Token
+from xiao_hei_vln.language.lexicon import KIND_OF, noun_match, room_kind, standard_noun
+from xiao_hei_vln.language.nouns import STAND_INS
+from xiao_hei_vln.language.task import SIDES, Clause, Phrase
+from xiao_hei_vln.language.tokens import ADJECTIVES, Token
 
 # LALR takes linear time. It settles each conflict by reading on, which hangs a clause on the
 # nearest noun; `readings` later offers the solver the other attachments.
@@ -24,10 +25,14 @@ nominal: [DET] modifiers noun
        | [DET] modifiers PART modifiers noun    -> partitive
 noun: WORD+ (OF WORD+)*
 modifiers: modifier*
-modifier: NUM | COLOR | SIZE | [ORD] SUPER
+modifier: NUM | COLOR | NON COLOR | SIZE | QUALITY | INROOM | [ORD] SUPER | [ORD] PLACE
 
 clauses: clause (_ALSO? clause)*
 clause: REL phrase                              -> relation
+      | [ORD] PLACE                             -> position
+      | QUALITY                                 -> predicate_word
+      | _PARTOF phrase                          -> part_of
+      | _EXCEPT phrase                          -> exception
       | _BETWEEN pair                           -> between
       | [ORD] EXTREME (phrase | _SELF)          -> extreme
       | (HAS | HOLDS) things [BACK]             -> having
@@ -39,30 +44,109 @@ things: phrase (_PLUS phrase)*
 quality: [DET] modifier+
 
 %declare DET PART WORD OF NUM COLOR SIZE ORD SUPER REL EXTREME HAS HOLDS BACK WHERE
+%declare PLACE QUALITY NON INROOM _PARTOF _EXCEPT
 %declare _OPEN _CLOSE _ALSO _BETWEEN _SELF _THAT _NOT _AND _PLUS
 """
-_SILENT = {"OPEN", "CLOSE", "ALSO", "BETWEEN", "SELF", "THAT", "NOT", "AND", "PLUS"}
-_ENDINGS = {"WORD", "BACK", "CLOSE", "SELF", "COLOR", "SIZE", "SUPER"}
+_SILENT = {
+    "OPEN",
+    "CLOSE",
+    "ALSO",
+    "BETWEEN",
+    "SELF",
+    "THAT",
+    "NOT",
+    "AND",
+    "PLUS",
+    "PARTOF",
+    "EXCEPT",
+}
+_ENDINGS = {"WORD", "BACK", "CLOSE", "SELF", "COLOR", "SIZE", "SUPER", "PLACE", "QUALITY"}
 MAX_PHRASE_TOKENS = 60
 MAX_NOUN_WORDS = 6
 MAX_CLAUSES = 8
+MAX_ADJECTIVES = 8
 
 Quality = dict[str, Any]
 
 
-class _Unsupported(Exception):
-    """The words fit the grammar, but a task cannot hold what they mean."""
+def is_same_kind(first: str, second: str) -> bool:
+    return max(noun_match(first, second), noun_match(second, first)) >= KIND_OF
 
 
 def qualify(phrase: Phrase, parts: list[Clause | Quality]) -> Phrase:
     for part in parts:
         if isinstance(part, Clause):
-            phrase.clauses.append(part)
+            phrase.clauses += [part] if part not in phrase.clauses else []
+        elif "far" in part:
+            # One thing far from the door is the farthest. Many are those that are not near it.
+            relation: Any = "near" if phrase.plural else "farthest"
+            far = Clause(relation=relation, anchors=[part["far"]], negated=phrase.plural)
+            phrase = qualify(phrase, [far])
+        elif "of" in part:
+            phrase = _part_of(phrase, part["of"])
         elif "color" in part:
             phrase.colors += [part["color"]] if part["color"] not in phrase.colors else []
-        else:
+        elif "quality" in part:
+            phrase.qualities += [part["quality"]] if part["quality"] not in phrase.qualities else []
+        elif "size" in part and phrase.size not in (None, part["size"]):
+            # One size is ranked by, and the others become plain adjectives.
+            plain = part["size"]
+            if part["size_rank"] and not phrase.size_rank:
+                plain, phrase = phrase.size, phrase.model_copy(update=part)
+            shade = {"dark": "dark", "light": "pale"}.get(plain)
+            phrase = qualify(phrase, [{"color": shade} if shade else {"quality": plain}])
+        elif "size" not in part or part["size_rank"] >= phrase.size_rank:
             phrase = phrase.model_copy(update=part)
     return phrase
+
+
+def merge(phrase: Phrase, other: Phrase) -> Phrase:
+    """Add what is said of `other`, which is the same thing or the group that it belongs to."""
+    parts: list[Clause | Quality] = [*other.clauses]
+    parts += [{"color": color} for color in other.colors]
+    parts += [{"quality": quality} for quality in other.qualities]
+    parts += [{"size": other.size, "size_rank": other.size_rank}] if other.size else []
+    among = other.among or (other.number if other.plural and not phrase.plural else None)
+    parts += [{"among": among}] if among and among > 1 and not phrase.among else []
+    narrower = noun_match(phrase.noun, other.noun) == KIND_OF
+    if other.noun not in STAND_INS and (phrase.noun in STAND_INS or narrower):
+        parts.append({"noun": other.noun})
+    return qualify(phrase, parts)
+
+
+def _part_of(phrase: Phrase, whole: Phrase) -> Phrase:
+    """ "The taller vase of the two" is one of them; "the door of the cabinet" is by it."""
+    if {phrase.noun, whole.noun} & STAND_INS or is_same_kind(phrase.noun, whole.noun):
+        return merge(phrase, whole)
+    return qualify(phrase, [Clause(relation="near", anchors=[whole])])
+
+
+def negate(parts: list[Clause | Quality]) -> list[Clause | Quality]:
+    parts = [
+        _clause("far", [part["far"]]) if isinstance(part, dict) and "far" in part else part
+        for part in parts
+    ]
+    clauses = [part for part in parts if isinstance(part, Clause)]
+    result: list[Any] = [part.model_copy(update={"negated": not part.negated}) for part in clauses]
+    if adjectives := [part for part in parts if not isinstance(part, Clause)]:
+        result.append(Clause(relation="except", anchors=[qualify(Phrase(noun="one"), adjectives)]))
+    return result
+
+
+def _clause(word: str, anchors: list[Phrase], **fields: Any) -> Clause:
+    """From a token's value: a relation, perhaps with "not" or "own" before it and metres after."""
+    words = word.split()
+    distance = float(words.pop()) if words[-1][0].isdigit() else None
+    relation: Any = words[-1]
+    negated = ("not" in words) ^ (relation == "far") ^ fields.pop("negated", False)
+    return Clause(
+        relation="near" if relation == "far" else relation,
+        anchors=anchors,
+        negated=negated,
+        own="own" in words,
+        distance=distance,
+        **fields,
+    )
 
 
 @lark.v_args(inline=True)
@@ -79,16 +163,18 @@ class _Builder(lark.Transformer):
     def nominal(self, det: str | None, modifiers: list, words: str) -> Phrase:
         many = singular(words) != words
         noun = standard_noun(words)
+        many |= words == "them"
         phrase = qualify(Phrase(noun=noun, definite=det == "the", plural=many), modifiers)
         if modifiers[:1] == [{"number": 1}]:
             phrase.plural, phrase.number = False, None
-        if not phrase.plural and (det != "a" or phrase.size_rank):
+        if not phrase.plural and (det not in ("a", "other") or phrase.size_rank):
             phrase.definite = True
         return phrase
 
     def partitive(self, det: str | None, outer: list, _: str, inner: list, words: str) -> Phrase:
         """One vase, in "the taller of the two vases"."""
         phrase = self.nominal("the", inner, words)
+        phrase.among = phrase.number
         phrase.number, phrase.plural = None, False
         phrase = qualify(phrase, outer)
         phrase.plural = (phrase.number or 1) > 1
@@ -100,42 +186,60 @@ class _Builder(lark.Transformer):
     def modifiers(self, *modifiers: Quality) -> list:
         return list(modifiers)
 
-    def modifier(self, *tokens: Any) -> Quality:
+    def modifier(self, *tokens: Any) -> Clause | Quality:
         word = tokens[-1]
+        if word.type == "PLACE":
+            return _clause(word, [], rank=int(tokens[0] or 1))
+        if word.type == "INROOM":
+            return Clause(relation="in", anchors=[Phrase(noun=str(word))])
+        if word.type == "QUALITY":
+            return {"quality": str(word)}
         if word.type == "NUM":
             return {"number": int(word) or None}
         if word.type == "COLOR":
-            return {"color": str(word)}
+            color = {"color": str(word)}
+            return negate([color])[0] if len(tokens) == 2 else color
         rank = int(tokens[0] or 1) if word.type == "SUPER" else 0
         return {"size": str(word), "size_rank": rank}
 
     def clauses(self, *groups: list) -> list:
         return [part for group in groups for part in group]
 
-    def relation(self, word: Any, anchor: Phrase) -> list:
+    def relation(self, word: str, anchor: Phrase) -> list:
         if word == "far":
-            return [Clause(relation="near", anchors=[anchor], negated=True)]
-        relation: Any = str(word)
-        return [Clause(relation=relation, anchors=[anchor])]
+            return [{"far": anchor}]
+        if not (room_kind(anchor.noun) and word in (*SIDES, "middle", "end", "corner")):
+            return [_clause(word, [anchor])]
+        # "In the corner of the kitchen" is in the kitchen, and in a corner.
+        within = [Clause(relation="in", anchors=[anchor])] if anchor.noun != "room" else []
+        later, anchor.clauses = ([], anchor.clauses) if within else (anchor.clauses, [])
+        return [_clause(word, [Phrase(noun="room")] if word == "middle" else []), *later, *within]
+
+    def position(self, rank: str | None, word: lark.Token) -> list:
+        return [self.modifier(rank, word)]
+
+    def predicate_word(self, word: lark.Token) -> list:
+        return [self.modifier(word)]
+
+    def part_of(self, whole: Phrase) -> list:
+        return [{"of": whole}]
+
+    def exception(self, phrase: Phrase) -> list:
+        return [Clause(relation="except", anchors=[phrase])]
 
     def between(self, anchors: list[Phrase]) -> list:
         if len(anchors) == 1 and not anchors[0].plural:
-            # "In the middle of the table".
-            return [Clause(relation="on", anchors=anchors)]
+            return [Clause(relation="middle", anchors=anchors)]
         return [Clause(relation="between", anchors=anchors)]
 
-    def extreme(self, rank: str | None, word: Any, *anchor: Phrase) -> list:
-        relation: Any = str(word)
-        return [Clause(relation=relation, anchors=list(anchor), rank=int(rank or 1))]
+    def extreme(self, rank: str | None, word: str, *anchor: Phrase) -> list:
+        return [_clause(word, list(anchor), rank=int(rank or 1))]
 
-    def having(self, word: lark.Token, things: list[Phrase], back: Any) -> list:
-        if back == "far":
-            raise _Unsupported
-        relation: Any = str(back or ("on" if word.type == "HOLDS" else "with"))
+    def having(self, word: lark.Token, things: list[Phrase], back: str | None) -> list:
+        relation = back or ("on" if word.type == "HOLDS" else "with")
         inverse = relation != "with"
         return [
-            Clause(relation=relation, anchors=[thing], inverse=inverse, negated=word == "not")
-            for thing in things
+            _clause(relation, [thing], inverse=inverse, negated=word == "not") for thing in things
         ]
 
     def where(self, word: Any, anchor: Phrase) -> list:
@@ -146,9 +250,7 @@ class _Builder(lark.Transformer):
         return quality
 
     def negation(self, parts: list) -> list:
-        if not all(isinstance(part, Clause) for part in parts):
-            raise _Unsupported
-        return [part.model_copy(update={"negated": not part.negated}) for part in parts]
+        return negate(parts)
 
     def pair(self, first: Phrase, second: Phrase | None) -> list[Phrase]:
         return [first, second] if second else [first]
@@ -183,10 +285,11 @@ def read(rule: str, tokens: list[Token], start: int) -> tuple[Any, int]:
     ahead = _end_pairs(tokens[start : start + MAX_PHRASE_TOKENS], rule == "pair")
     openers = [i for i, token in enumerate(ahead) if token.tag in (*CLAUSE_STARTS, "PLUS")]
     end = openers[MAX_CLAUSES] if len(openers) > MAX_CLAUSES else len(ahead)
-    run = 0
+    words = adjectives = 0
     for index, token in enumerate(ahead[:end]):
-        run = run + 1 if token.tag in ("WORD", "OF") else 0
-        if run > MAX_NOUN_WORDS:
+        words = words + 1 if token.tag in ("WORD", "OF") else 0
+        adjectives = adjectives + 1 if token.tag in ADJECTIVES else 0
+        if words > MAX_NOUN_WORDS or adjectives > MAX_ADJECTIVES:
             end = index
             break
     while end:
@@ -198,10 +301,6 @@ def read(rule: str, tokens: list[Token], start: int) -> tuple[Any, int]:
             return _Builder().transform(tree), start + end
         except lark.UnexpectedToken as error:
             end = end - 1 if error.token.type == "$END" else error.token.start_pos or 0
-        except lark.exceptions.VisitError as error:
-            if not isinstance(error.orig_exc, _Unsupported):
-                raise
-            end -= 1
     return None, start
 
 

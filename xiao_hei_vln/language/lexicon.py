@@ -18,9 +18,13 @@ SAME, KIND_OF, LOOSE, DISTANT = 1.0, 0.9, 0.6, 0.35
 
 _SPELLING = {other: name for name, others in nouns.SPELLINGS.items() for other in others}
 _SYNONYM = {other: name for name, others in nouns.SYNONYMS.items() for other in others}
+_ROOM = {other: name for name, others in nouns.ROOMS.items() for other in (name, *others)}
 
 KNOWN_NOUNS = frozenset(
-    [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES]
+    [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES, *_ROOM]
+    + [name for names in (*things.SIZES.values(), things.PROPORTIONS) for name in names]
+    + [name for room in things.ROOM_KINDS.values() for name in room.landmarks + room.contents]
+    + [name for whole, parts in things.PARTS.items() for name in (whole, *parts)]
     + [name for group in nouns.NEIGHBOURS for name in group]
     + [
         name
@@ -30,7 +34,10 @@ KNOWN_NOUNS = frozenset(
     ]
 )
 NOUN_WORDS = frozenset(
-    word for noun in KNOWN_NOUNS for form in (noun, plural(noun)) for word in form.split()
+    word
+    for noun in KNOWN_NOUNS | nouns.COLLECTIVES | nouns.PORTIONS
+    for form in (noun, plural(noun))
+    for word in form.split()
 )
 _SPELLER = Speller(NOUN_WORDS)
 
@@ -49,7 +56,7 @@ def _rewrite(name: str, table: dict[str, str]) -> str:
 def standard_noun(words: str) -> str:
     """Singular, and in its usual spelling."""
     head, _, rest = words.partition(" of ")
-    if rest and singular(head) in nouns.COLLECTIVES:
+    if rest and singular(head) in nouns.COLLECTIVES | nouns.PORTIONS:
         words = rest
     return _rewrite(singular(words), _SPELLING)
 
@@ -68,6 +75,11 @@ def _concept(name: str) -> str:
 
 def _head(concept: str) -> str:
     return re.split(r" (?:of|with|for) ", concept)[0]
+
+
+def _turned_round(concept: str) -> str:
+    """A bottle of wine is a wine bottle."""
+    return " ".join(reversed(concept.split(" of ", 1)))
 
 
 def _is_kind(special: str, general: str) -> bool:
@@ -93,6 +105,8 @@ def noun_match(noun: str, label: str) -> float:
         return 0.0
     if asked == found or asked.replace(" ", "") == found.replace(" ", ""):
         return SAME
+    if asked == _turned_round(found) or found == _turned_round(asked):
+        return SAME
     if asked == "object":
         return 0.0 if found in ("wall", "floor", "ceiling", "unknown") else KIND_OF
     if _is_kind(found, asked):
@@ -114,6 +128,27 @@ def noun_match(noun: str, label: str) -> float:
         both_named = asked in KNOWN_NOUNS or asked_head in nouns.LIKENESSES
         return DISTANT if both_named else LOOSE
     return DISTANT if _are_neighbours(asked_head, found_head) else 0.0
+
+
+@lru_cache(maxsize=65536)
+def part_match(noun: str, label: str) -> bool:
+    """Whether one may name a part of the other, as "tv screen" and "headboard" do."""
+    asked, found = _concept(noun), _concept(label)
+    for one, other in ((asked, found), (found, asked)):
+        if any(noun_match(word, other) >= KIND_OF for word in one.split()[:-1]):
+            return True
+        for whole, parts in things.PARTS.items():
+            if noun_match(whole, one) >= KIND_OF and _is_one_of(other, parts, KIND_OF):
+                return True
+    return False
+
+
+def words_beyond(noun: str, label: str) -> str:
+    """The words of a noun that a label does not vouch for: "oak", of "oak table" and "table"."""
+    words = noun.split()
+    if noun_match(noun, label) >= KIND_OF or len(words) == 1:
+        return ""
+    return " ".join(word for word in words if not noun_match(word, label))
 
 
 def _is_one_of(name: str, names: Iterable[str], least: float = SAME) -> bool:
@@ -155,11 +190,35 @@ def landmarks_for(names: Iterable[str]) -> list[str]:
     found = [
         landmark
         for name in names
-        for room in things.ROOM_KINDS.values()
-        if _is_one_of(name, room.contents)
+        for kind, room in things.ROOM_KINDS.items()
+        if room_kind(name) == kind or _is_one_of(name, room.contents)
         for landmark in room.landmarks
     ]
     return list(dict.fromkeys(found))
+
+
+def room_kind(name: str) -> str | None:
+    """The usual name of the kind of room, if that is what the name means."""
+    return _ROOM.get(singular(name.lower().replace("_", " ")))
+
+
+def room_landmarks(kinds: Iterable[str]) -> list[str]:
+    """What to look for to tell these kinds of room from the others."""
+    kinds = [kind for kind in kinds if kind in things.ROOM_KINDS or kind == "corridor"]
+    others = [room.landmarks[0] for room in things.ROOM_KINDS.values()] if kinds else []
+    return list(dict.fromkeys(landmarks_for(kinds) + others))
+
+
+@lru_cache(maxsize=4096)
+def room_evidence(label: str) -> tuple[str, float, bool] | None:
+    """The kind of room that such a thing speaks for, how strongly, and whether as a landmark."""
+    for kind, room in things.ROOM_KINDS.items():
+        if _is_one_of(label, room.landmarks, KIND_OF):
+            return kind, room.weight, True
+    for kind, room in things.ROOM_KINDS.items():
+        if _is_one_of(label, room.contents):
+            return kind, room.weight / 4, False
+    return None
 
 
 @lru_cache(maxsize=4096)

@@ -22,6 +22,7 @@ SPELLINGS = _table("""
     armchair: arm chair, fotel; toilet: loo; picture: pic; refrigerator: refridgerator;
     laptop: lap top; eyeglasses: eye glasses; step stool: stepstool; spotlight: spot light;
     potted plant: pot plant; houseplant: house plant; teapot: tea pot; footstool: foot stool;
+    light switch: lightswitch; backpack: back pack; loveseat: love seat; shelf: shelve;
     ceiling: celling; floor: ground; mouse pad: mousepad; dishwasher: dish washer;
     bar stool: barstool; countertop: counter top; keyboard: key board; cupboard: cup board
 """)
@@ -31,13 +32,14 @@ SYNONYMS = _table("""
     refrigerator: fridge; column: pillar; carpet: rug, area rug; cup: mug; stairs: staircase,
     stairway, stair, stairwell; curtain: drape; photo: photograph; bookcase: bookshelf;
     trash can: trash bin, garbage can, garbage bin, bin, dustbin, wastebasket, waste basket,
-    waste bin, rubbish bin, wastepaper basket, trash; nightstand: bedside table, night table,
+    waste bin, rubbish bin, wastepaper basket, trash, garbage, trash basket,
+    garbage pail, wastebin; nightstand: bedside table, night table,
     bedside cabinet; tv cabinet: tv stand, tv bench, tv unit, tv console, tv table, media console,
     media cabinet, entertainment center; remote control: remote, tv remote, remote controller,
     tv remote control; potted plant: houseplant, indoor plant; phone: telephone;
     monitor: computer monitor, computer screen; mouse: computer mouse; wardrobe: closet, armoire;
     coffee table: tea table; side table: end table; dining table: dinner table;
-    dressing table: vanity, vanity table; dresser: chest of drawers; toilet: commode;
+    dressing table: vanity, vanity table; dresser: chest of drawers, bureau; toilet: commode;
     banister: handrail, railing, bannister; sink: basin, washbasin, wash basin, wash base;
     tap: faucet; bathtub: tub, bath; blanket: quilt, duvet, comforter; stove: cooker, cooktop, hob;
     counter: countertop, worktop; file cabinet: filing cabinet; floor lamp: standing lamp;
@@ -50,10 +52,14 @@ SYNONYMS = _table("""
     clothes: clothing, garment; cutting board: chopping board; computer: pc; suitcase: luggage;
     projector screen: projection screen; eyeglasses: spectacles; chess: chessboard, chess set,
     chess board; wall decal: decal, wall sticker; door frame: doorway; plate: dish;
-    candle holder: candlestick, candleholder; recycle bin: recycling bin; kettle: tea kettle;
-    range hood: extractor hood, cooker hood; air conditioner: aircon; knife rack: knife block;
-    speaker: loudspeaker;
-    object: thing, item, something, anything, one
+    candle holder: candlestick, candleholder; recycle bin: recycling bin, recycling can;
+    kettle: tea kettle;
+    range hood: extractor hood, cooker hood; air conditioner: aircon, ac, ac unit,
+    air conditioning unit; knife rack: knife block;
+    speaker: loudspeaker; office chair: desk chair, computer chair; shelf: shelving unit, shelving;
+    backpack: bookbag, book bag, rucksack; whiteboard: dry erase board; blackboard: chalkboard;
+    notice board: bulletin board, cork board, corkboard, pinboard; computer tower: cpu, pc tower;
+    object: thing, item, something, anything, one, stuff
 """)
 
 # Each is a kind of the key, although its name does not end in it.
@@ -80,6 +86,14 @@ _NEIGHBOURS = """
     counter, kitchen island, kitchen bar; book, notebook; folder, file; curtain, blinds;
     banister, fence; flower, plant; tree, plant; flower pot, planter, potted plant;
     candle, candle holder; window, window frame; ball, sphere; bed, bed frame, mattress;
+    blanket, cover, throw, bedspread, sheet; whiteboard, blackboard, board; chair, seat;
+    chair, stool; armchair, sofa chair, sofa; backpack, bag, suitcase;
+    box, storage bin, crate, container;
+    trash can, storage bin; trash can, basket; hamper, laundry basket, basket;
+    monitor, screen, computer, display; radiator, heater; printer, copier;
+    picture, frame, artwork, art; washing machine, washer, dryer; counter, table; rack, shelf;
+    cabinet, drawer, file cabinet; desk, counter;
+    dresser, nightstand, drawer; lamp, lamp post; umbrella, parasol;
     projector, video beam; kitchen table, dining table; glass, eyeglasses
     """
 NEIGHBOURS = [items(group) for group in _NEIGHBOURS.split(";")]
@@ -88,20 +102,35 @@ NEIGHBOURS = [items(group) for group in _NEIGHBOURS.split(";")]
 NOT_KINDS = frozenset(
     items("""trash can, watering can, toilet paper, range hood, shower head, soap dish, hot dog,
     toilet glass, block glass, oven door, cabinet door, light switch, knife rack, flower box,
-    folding screen, wall tree, pool table, spotlight, coffee pot""")
+    folding screen, wall tree, pool table, spotlight, coffee pot, dog bed, flower bed, door frame,
+    window frame, bed frame""")
 )
 
 # "A stack of books" names books.
 COLLECTIVES = frozenset(
-    items("pair, stack, pile, set, group, row, bunch, couple, piece, bouquet, cluster, collection")
+    items("""pair, stack, pile, set, group, row, bunch, couple, bouquet, cluster, collection, line,
+    trio, grouping, bank""")
+)
+# And "a slice of cake" names a cake.
+PORTIONS = frozenset(
+    items("piece, slice, sheet, roll, loaf, bar, stick, item, bit, chunk, lump, kind, sort, type")
+)
+# These stand for a noun that is said elsewhere: "the left one", "the correct object".
+STAND_INS = frozenset(
+    items("one, object, thing, item, something, anything, target, answer, choice, option, piece")
 )
 # "An elephant" may well be labelled "elephant figurine".
 LIKENESSES = frozenset(items("figurine, decoration, sculpture, toy, model"))
-ROOMS = frozenset(
-    items("""kitchen, bedroom, bathroom, living room, dining room, office, hallway, hall, corridor,
-    lounge, garage, balcony, study, lobby, corner, middle, center, centre, back, front,
-    dining area, living area, other room, next room""")
-)
+ROOMS = _table("""
+    kitchen: kitchen area; bedroom: bed room, master bedroom, guest room, sleeping area;
+    bathroom: bath room, restroom, washroom, lavatory, wc;
+    living room: livingroom, lounge, sitting room, family room, living area, lounge area, den,
+    seating area, sitting area, front room, tv room;
+    dining room: diningroom, dining area, eating area; office: study, home office, work area;
+    corridor: hall, hallway, passageway, entrance hall, foyer, lobby;
+    garage: ; balcony: terrace, patio, porch; garden: yard, backyard, courtyard;
+    laundry room: utility room; meeting room: conference room; room:
+""")
 ABSTRACT = frozenset(
     items("""time, weather, name, meaning, meaning of life, life, joke, answer, question, day, date,
     way, test, help, world, nothing, problem, capital, news, story, number, colour, color, home""")
@@ -135,7 +164,12 @@ OTHER_NOUNS = items("""
     umbrella stand, coat stand, monitor stand, music stand, guitar stand, speaker stand, wifi,
     red wine, white wine, orange juice, green tea, short wall, lily, jelly, dolly, butterfly,
     conference table, reception desk, vending machine, security camera, notice board, first aid kit,
+    office chair, kitchen cabinet, kitchen door, kitchen light, kitchen knife, kitchen sink,
+    bathroom cabinet, bathroom stall, bathroom vanity, lounge chair, front door, back door,
+    single bed, double bed, bunk bed, paper towel, shower curtain, office printer, desk chair,
+    computer chair, dining chair, stuffed animal, hand dryer, top hat, folding chair,
+    round table, deck chair, face cream, sofa bed,
+    stall, dispenser, plunger, desktop, cubicle,
     bead, booth, litter, pane, reed, scone, sill, trowel,
-    round, square, wooden, metal, plastic, leather, marble, framed, sliced, arabic, angled, sticky,
-    circular, rectangular, oval, empty, open, closed, striped, stuffed, single, double, main
+    framed, sliced, arabic, angled, sticky, stuffed, double, main, side, part, half, section
 """)

@@ -26,10 +26,17 @@ class Proportions(NamedTuple):
 
 
 class RoomKind(NamedTuple):
-    """`landmarks` show such a room from its door, and `contents` are seldom found in another."""
+    """How to know a kind of room.
+
+    Attributes:
+        landmarks: They show such a room from its door.
+        contents: They are seldom found in another.
+        weight: How surely a landmark names its room. A bed does; a desk may stand in any.
+    """
 
     landmarks: list[str]
     contents: list[str]
+    weight: float = 1.0
 
 
 # Loose limits: enough to tell that a bed is no calendar.
@@ -76,6 +83,9 @@ Trait = Literal[
     "stuffed",
     "never_flat",
     "picture",
+    "seat",
+    "faced",
+    "end_on",
 ]
 # A trait also holds for the kinds of a thing: a coffee table stands on the floor as a table does.
 TRAITS: dict[Trait, list[str]] = {
@@ -92,28 +102,55 @@ TRAITS: dict[Trait, list[str]] = {
     "stuffed": items("pillow"),
     "never_flat": items("plant, pillow, vase, cup, bowl, bottle, kettle, ball, guitar"),
     "picture": items("photo, photo frame, painting, poster, drawing"),
+    # A seat turns to what is faced, if one is at hand.
+    "seat": items("seat"),
+    "faced": items("table, desk, tv, counter, fireplace, piano"),
+    # Its front is one of its short sides.
+    "end_on": items("bed, toilet"),
 }
 
 ROOM_KINDS = {
     "kitchen": RoomKind(
         items("refrigerator, kitchen counter"),
         items("""kettle, microwave, toaster, oven, stove, range hood, dishwasher, coffee machine,
-            knife rack, cutting board, pan, refrigerator, kitchen counter"""),
+            knife rack, cutting board, pan, refrigerator, kitchen counter, kitchen island,
+            kitchen cabinet, kitchenette"""),
+        weight=3.0,
     ),
     "bedroom": RoomKind(
-        items("bed"), items("nightstand, wardrobe, dresser, alarm clock, quilt, laundry basket")
+        items("bed"),
+        items("nightstand, wardrobe, dresser, alarm clock, quilt, laundry basket"),
+        weight=4.0,
     ),
     "living room": RoomKind(
-        items("sofa"), items("coffee table, tv, tv cabinet, tv remote, side table, fireplace")
+        items("sofa"),
+        items("coffee table, tv, tv cabinet, tv remote, side table, fireplace"),
+        weight=2.0,
     ),
     "office": RoomKind(
         items("desk"),
         items("laptop, computer, monitor, keyboard, printer, file cabinet, whiteboard"),
     ),
     "bathroom": RoomKind(
-        items("toilet, bathtub"), items("towel, toilet paper, soap, shower, toothbrush")
+        items("toilet, bathtub"), items("towel, toilet paper, soap, shower, toothbrush"), weight=4.0
     ),
     "dining room": RoomKind(items("dining table"), items("plate, tablecloth, wine glass, napkin")),
+}
+
+# What may be labelled where the question names only a part of it, or the other way about.
+PARTS = {
+    "bed": items("headboard, footboard, mattress, bedding, sheet"),
+    "lamp": items("lampshade, shade, bulb"),
+    "sink": items("tap, vanity"),
+    "window": items("blinds, curtain, sill, windowsill, shutter"),
+    "door": items("entrance, entry, entryway, exit, handle, doorknob"),
+    "dresser": items("drawer"),
+    "cabinet": items("drawer, shelf"),
+    "computer": items("monitor, keyboard, computer tower"),
+    "stove": items("burner"),
+    "bookcase": items("book"),
+    "stairs": items("step, banister"),
+    "shower": items("bathtub"),
 }
 
 # Detectors learn from captions. Each row holds the names that captions use for one thing.

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import read_text
-from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scene_graph import Region, SceneObject
 from xiao_hei_vln.scenes import fields
 from xiao_hei_vln.scenes.fields import BadRow
 from xiao_hei_vln.scenes.palette import PAINT
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.scenes.vla3d import find_header, parse_vla3d
+from xiao_hei_vln.scenes.vla3d import find_header, parse_regions, parse_vla3d
 
 MAX_BYTES = 32_000_000
 
@@ -34,7 +34,7 @@ def load_scene(path: str | Path) -> Scene:
     if header is None:
         objects = parse_object_list(lines, str(file))
     else:
-        objects = parse_vla3d(lines, header, str(file))
+        objects = parse_vla3d(lines, header, str(file), _regions_beside(file))
     return Scene(_scene_name(path), objects)
 
 
@@ -61,6 +61,14 @@ def _scene_file(path: Path) -> Path:
         if found:
             return found[0]
     raise InputError(f"{path}: holds no object_list.txt and no *_object_result.csv")
+
+
+def _regions_beside(file: Path) -> dict[int, Region]:
+    name = re.sub(r"(?i)object(?=_result\.csv$)", "region", file.name)
+    regions = file.with_name(name)
+    if name == file.name or not regions.is_file():
+        return {}
+    return parse_regions(read_text(regions, MAX_BYTES).split("\n"), str(regions))
 
 
 def _scene_name(path: Path) -> str:

@@ -1,13 +1,14 @@
-"""VLA-3D's `*_object_result.csv`."""
+"""VLA-3D's `*_object_result.csv`, and the `*_region_result.csv` beside it."""
 
 from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scene_graph import Region, SceneObject
 from xiao_hei_vln.scenes import fields
 from xiao_hei_vln.scenes.fields import BadRow
 from xiao_hei_vln.scenes.palette import PAINT, Rgb
@@ -19,6 +20,8 @@ _BOX = tuple(
     f"object_bbox_{part}" for part in ("cx", "cy", "cz", "xlength", "ylength", "zlength", "heading")
 )
 _REQUIRED = ("object_id", "raw_label", *_BOX)
+_REGION_COLUMNS = ("region_id", "region_label", *(n.replace("object", "region") for n in _BOX))
+_REGIONS = re.compile(r"region[ _-]?bbox", re.IGNORECASE)
 _HEADER = re.compile(r"raw[ _-]?label|object[ _-]?bbox", re.IGNORECASE)
 _NO_ALIAS = frozenset(
     {"unknown", "void", "object", "otherprop", "otherstructure", "otherfurniture"}
@@ -31,19 +34,39 @@ def find_header(lines: Sequence[str]) -> int | None:
     return next((i for i, line in enumerate(lines[:_TITLE_LINES]) if _HEADER.search(line)), None)
 
 
-def parse_vla3d(lines: Sequence[str], header: int, where: str) -> tuple[SceneObject, ...]:
+def parse_vla3d(
+    lines: Sequence[str], header: int, where: str, regions: Mapping[int, Region]
+) -> tuple[SceneObject, ...]:
     """The objects in the rows under `lines[header]`."""
-    return fields.collect(_rows(lines, header, where), _parse_row, where)
+    rows = _rows(lines, header, where, _REQUIRED)
+    return fields.collect(rows, lambda row: _parse_row(row, regions), where)
 
 
-def _rows(lines: Sequence[str], header: int, where: str) -> Iterator[tuple[int, dict[str, str]]]:
+def parse_regions(lines: Sequence[str], where: str) -> dict[int, Region]:
+    """The rooms in a `*_region_result.csv`, by their ids."""
+    header = next((i for i, line in enumerate(lines[:_TITLE_LINES]) if _REGIONS.search(line)), 0)
+    regions = {}
+    for line, row in islice(_rows(lines, header, where, _REGION_COLUMNS), fields.MAX_OBJECTS):
+        try:
+            _check_length(row, _REGION_COLUMNS)
+            region_id, label = fields.identifier(row["region_id"]), row["region_label"]
+            box = fields.box([row[column] for column in _REGION_COLUMNS[2:]])
+            regions[region_id] = Region(region_id, fields.label(label.strip() or "room"), box)
+        except BadRow as error:
+            raise InputError(f"{where}, line {line}: {error}") from None
+    return {key: region for key, region in regions.items() if region.box.footprint.area}
+
+
+def _rows(
+    lines: Sequence[str], header: int, where: str, required: Sequence[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
     delimiter = max(",;\t|", key=lines[header].count)
     reader = csv.reader(
         (line + "\n" for line in lines[header:]), delimiter=delimiter, skipinitialspace=True
     )
     try:
         names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in next(reader)]
-        _check_columns(names)
+        _check_columns(names, required)
         for cells in reader:
             if fields.is_blank("".join(cells)):
                 continue
@@ -54,16 +77,26 @@ def _rows(lines: Sequence[str], header: int, where: str) -> Iterator[tuple[int, 
         raise InputError(f"{where}, line {header + reader.line_num}: {error}") from None
 
 
-def _check_columns(names: list[str]) -> None:
-    for name in _REQUIRED:
+def _check_columns(names: list[str], required: Sequence[str]) -> None:
+    for name in required:
         if names.count(name) != 1:
             raise BadRow(f"needs one column named {name}, and has {names.count(name)}")
 
 
-def _parse_row(row: dict[str, str]) -> SceneObject:
-    for name in _REQUIRED:
+def _check_length(row: dict[str, str], required: Sequence[str]) -> None:
+    for name in required:
         if name not in row:
             raise BadRow(f"ends before {name}")
+
+
+def _optional_number(row: dict[str, str], column: str) -> float | None:
+    text = row.get(column, "")
+    return None if fields.is_missing(text) else fields.number(text, column)
+
+
+def _parse_row(row: dict[str, str], regions: Mapping[int, Region]) -> SceneObject:
+    _check_length(row, _REQUIRED)
+    region_id = _optional_number(row, "region_id") if regions else None
     object_id, label = fields.identifier(row["object_id"]), fields.label(row["raw_label"])
     nyu = row.get("nyu_label", "")
     alias = label if fields.is_missing(nyu) else fields.label(nyu)
@@ -76,6 +109,8 @@ def _parse_row(row: dict[str, str]) -> SceneObject:
         color_rgb=rgb,
         color_name=color,
         color_shares=shares,
+        front=_optional_number(row, "object_front_heading"),
+        region=None if region_id is None else regions.get(int(region_id)),
     )
 
 
