@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _UNKNOWN, _OPEN, _LOW, _TALL = (222, 224, 228), (255, 255, 255), (165, 170, 178), (70, 74, 82)
 _OBJECT, _CHOSEN, _TRACK, _AVOID = "#3b7dd8", "#e8590c", "#2b8a3e", "#c92a2a"
+_ROOM = "#9c6b30"
 _MOST_NAMES = 40
 
 
@@ -33,11 +34,11 @@ def map_png(
     figure = Figure(figsize=(9, 7.5), dpi=width / 9)
     axes = figure.add_axes((0.06, 0.06, 0.92, 0.86), aspect="equal")
     _draw_floor(axes, space)
+    _draw_rooms(axes, space)
     _draw_objects(axes, space, chosen)
     _draw_motion(axes, space)
-    printable = "".join(letter if letter.isprintable() else " " for letter in title)
     # Matplotlib's own wrapping reads dollar signs as mathematics, whatever it is told.
-    axes.set_title(textwrap.fill(printable, 105), fontsize=10, parse_math=False)
+    axes.set_title(textwrap.fill(_drawable(title), 105), fontsize=10, parse_math=False)
     axes.set_xlabel("metres", fontsize=8)
     axes.tick_params(labelsize=8)
     buffer = io.BytesIO()
@@ -51,6 +52,28 @@ def answer_png(space: Workspace, answer: VLMOutput | None) -> bytes:
     if answer and answer.kind == "object_reference":
         picked = [answer.object_id]
     return map_png(space, space.state.get("question", "")[:200], picked or None)
+
+
+def _drawable(text: str) -> str:
+    """With a box for each letter that the font lacks, about which matplotlib would warn."""
+    from matplotlib import font_manager
+
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    letters = (letter if letter.isprintable() else " " for letter in text)
+    return "".join(letter if font.get_char_index(ord(letter)) else "\u25a1" for letter in letters)
+
+
+def _draw_rooms(axes: Axes, space: Workspace) -> None:
+    for room in space.rooms():
+        if not room.nook:
+            axes.plot(
+                *room.outline.exterior.xy, color=_ROOM, lw=0.9, zorder=2, scalex=False, scaley=False
+            )
+        if room.name != "room" and not room.nook:
+            middle = room.outline.representative_point()
+            axes.text(
+                middle.x, middle.y, room.name, color=_ROOM, ha="center", size=11, clip_on=True
+            )
 
 
 def _draw_floor(axes: Axes, space: Workspace) -> None:
@@ -85,7 +108,7 @@ def _draw_objects(axes: Axes, space: Workspace, chosen: Collection[int]) -> None
         )
         if rank < _MOST_NAMES:
             axes.annotate(
-                f"{item.label} {item.object_id}",
+                _drawable(item.label if item.is_place else f"{item.label} {item.object_id}"),
                 item.box.xy,
                 xytext=(3, 4),
                 textcoords="offset points",

@@ -33,7 +33,7 @@ from xiao_hei_vln.runtime.runs import (
     TICKS,
     RunFolder,
 )
-from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
+from xiao_hei_vln.scene_graph import Room, SceneObject, SceneRepresentation, Viewpoint
 
 # The floor map's classes, by palette index: unknown, open, low obstacle, tall obstacle.
 _FLOOR_PALETTE = ((222, 224, 228), (255, 255, 255), (165, 170, 178), (70, 74, 82))
@@ -61,6 +61,7 @@ class Recorder(Listener):
         self._journal, self._clock = Journal(folder, Scrubber(secrets)), clock
         self._started = self._has_decided = False
         self._known: Mapping[int, SceneObject] = {}
+        self._rooms: list[Room] = []
         self._recorded: Mapping[int, SceneObject] | None = None
         self._viewpoints: tuple[Viewpoint, ...] = ()
         self._leg: Leg | None = None
@@ -136,6 +137,7 @@ class Recorder(Listener):
         if journal.submit(write, Rank.DETAIL):
             self._recorded, self._leg = space.known, space.leg
         if self._has_decided:
+            self._rooms = space.rooms()
             self._keep_scene_graph()
         self._has_decided, self._space = False, space
 
@@ -195,12 +197,13 @@ class Recorder(Listener):
 
     def _keep_scene_graph(self) -> None:
         journal, known, viewpoints = self._journal, self._known, self._viewpoints
+        rooms = self._rooms
 
         def write() -> None:
             if viewpoints or not journal.has(SCENE_GRAPH):  # else nothing is new since a resume
-                confirmed = [item for item in known.values() if item.confidence >= 0.5]
+                confirmed = [o for o in known.values() if o.confidence >= 0.5 and not o.is_place]
                 tick_id = viewpoints[-1].tick_id if viewpoints else 0
-                scene = SceneRepresentation(confirmed, viewpoints, tick_id)
+                scene = SceneRepresentation(confirmed, viewpoints, tick_id, rooms)
                 journal.replace(SCENE_GRAPH, scene.to_dict())
 
         journal.submit(write, Rank.CORE)
