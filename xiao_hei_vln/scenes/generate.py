@@ -11,8 +11,9 @@ from xiao_hei_vln.scenes.generator.describe import Describer
 from xiao_hei_vln.scenes.generator.furnish import furnish
 from xiao_hei_vln.scenes.generator.hazards import underfoot, with_narrow_doors
 from xiao_hei_vln.scenes.generator.instructions import Instructor
-from xiao_hei_vln.scenes.generator.layout import lay_out, shell
+from xiao_hei_vln.scenes.generator.layout import Plan, lay_out, shell
 from xiao_hei_vln.scenes.generator.pieces import Piece, rounded
+from xiao_hei_vln.scenes.generator.spatial import SpatialAsker
 from xiao_hei_vln.scenes.generator.walkway import Walkway
 from xiao_hei_vln.scenes.palette import PAINT
 from xiao_hei_vln.scenes.scene import Case, Scene
@@ -23,13 +24,14 @@ _ATTEMPTS = 50
 
 
 def generate(
-    seed: int, rooms: int | None = None, *, hazards: bool = True
+    seed: int, rooms: int | None = None, *, hazards: bool = True, spatial: bool = False
 ) -> tuple[Scene, list[Case]]:
     """A scene with one count, two references and two instructions.
 
     It has `rooms` furnished rooms (by default 2 to 5), and perhaps corridors besides. Its name,
     `generated:SEED` or `generated:SEED:ROOMS`, opens the same scene again. Without `hazards` it has
-    wide doors and a clear floor, and its name starts with `generated-plain`.
+    wide doors and a clear floor, and its name starts with `generated-plain`. With `spatial` the
+    scene is the same, and its questions are up to five others, about rooms and sides.
     """
     if seed < 0:
         raise InputError(f"a scene's seed must be 0 or more, not {seed}")
@@ -41,17 +43,23 @@ def generate(
     rng, hazard_rng = Random(int(seed)), Random(f"hazards {seed}") if hazards else None
     room_count = rooms or rng.choice([2, 2, 3, 3, 3, 4, 4, 5])
     for _ in range(_ATTEMPTS):
-        pieces, walkway = _build(rng, room_count, hazard_rng)
+        plan, pieces, walkway = _build(rng, room_count, hazard_rng)
         if walkway.serves_every_room(walkway.open) and (asked := _ask(rng, seed, pieces, walkway)):
+            if spatial:
+                describer = Describer(Random(f"spatial {seed}"), pieces)
+                asked = SpatialAsker(describer, plan, walkway).questions()
+            series = name.replace(":", "-") + ("-s" if spatial else "-q")
             cases = [
-                Case(f"{name.replace(':', '-')}-q{number}", name, *question, source="generated")
+                Case(f"{series}{number}", name, *question, source="generated")
                 for number, question in enumerate(asked, 1)
             ]
             return Scene(name, tuple(map(_scene_object, pieces))), cases
     raise InputError(f"{name} has no layout with five clear questions; try another seed")
 
 
-def _build(rng: Random, room_count: int, hazard_rng: Random | None) -> tuple[list[Piece], Walkway]:
+def _build(
+    rng: Random, room_count: int, hazard_rng: Random | None
+) -> tuple[Plan, list[Piece], Walkway]:
     plan = lay_out(rng, room_count)
     furniture = furnish(rng, plan)
     if hazard_rng:
@@ -60,7 +68,7 @@ def _build(rng: Random, room_count: int, hazard_rng: Random | None) -> tuple[lis
     pieces = [*shell(plan), *furniture]
     for object_id, piece in enumerate(pieces):
         piece.object_id, piece.box = object_id, rounded(piece.box)
-    return pieces, Walkway(plan, pieces)
+    return plan, pieces, Walkway(plan, pieces)
 
 
 def _ask(rng: Random, seed: int, pieces: list[Piece], walkway: Walkway) -> list[questions.Question]:
