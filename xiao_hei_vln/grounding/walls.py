@@ -18,7 +18,7 @@ _STOREY = 2.4  # metres; what begins higher is upstairs
 
 
 def plan_from_boxes(scene: Layout) -> FloorPlan | None:
-    """Thin walls and what is set in them. If they enclose the scene, so does its outline."""
+    """Thin walls and what is set in them. The edge of the scene counts as a wall too."""
     rows = np.flatnonzero(~scene.is_any("unknown", "ceiling") & scene.confirmed & ~scene.is_place)
     if not scene.is_any("wall", "floor")[rows].any():
         return None
@@ -28,7 +28,7 @@ def plan_from_boxes(scene: Layout) -> FloorPlan | None:
     x, y = np.meshgrid(
         *(np.arange(a + size / 2, b, size) for a, b in zip(low, high, strict=True)), indexing="ij"
     )
-    floor = shapely.contains_xy(shapely.MultiPoint(corners).convex_hull, x, y)
+    floor = shapely.contains_xy(_indoors(scene) or shapely.MultiPoint(corners).convex_hull, x, y)
     tall = ndimage.binary_dilation(floor, iterations=4) & ~floor
     # A lintel or a frame closes its doorway, which leaves nothing to guess.
     upright = scene.is_any("wall", "door frame") | (
@@ -43,3 +43,13 @@ def plan_from_boxes(scene: Layout) -> FloorPlan | None:
         thick = np.abs(across) <= max(scene.half_short[row], 0.75 * size)
         tall[window] |= thick & (np.abs(along) <= scene.half_long[row] + size / 2)
     return FloorPlan((float(low[0]), float(low[1])), size, tall, floor)
+
+
+def _indoors(scene: Layout) -> shapely.Geometry | None:
+    """The floors, if they lie under nearly everything. A scan's floor may be a mere patch."""
+    floors = [scene.objects[row].box.footprint for row in np.flatnonzero(scene.is_any("floor"))]
+    things = scene.xy[~scene.is_structure & ~scene.with_trait("in_wall")]
+    if not floors or not len(things):
+        return None
+    indoors = shapely.union_all(floors).buffer(0.1, quad_segs=1)
+    return indoors if shapely.contains_xy(indoors, *things.T).mean() > 0.95 else None

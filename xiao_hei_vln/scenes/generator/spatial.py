@@ -15,7 +15,6 @@ from xiao_hei_vln.scenes.generator.questions import VIEWING_RANGE, Question
 from xiao_hei_vln.scenes.generator.truth import YES, Phrase, gap
 from xiao_hei_vln.scenes.generator.walkway import Walkway
 
-# A room whose main piece found no place is not what it was meant to be.
 _MAIN_PIECE = {
     "living room": "sofa",
     "bedroom": "bed",
@@ -49,12 +48,12 @@ class SpatialAsker:
     def __init__(self, describer: Describer, plan: Plan, walkway: Walkway) -> None:
         self._describer, self._rng = describer, describer.rng
         self._plan, self._walkway = plan, walkway
-        kinds = [room.kind for room in plan.rooms]
+        seeming = [_seeming_kinds(r.kind, describer.rooms[i]) for i, r in enumerate(plan.rooms)]
         self._named = {
-            index: kind
-            for index, kind in enumerate(kinds)
-            if kinds.count(kind) == 1
-            and any(piece.label == _MAIN_PIECE.get(kind) for piece in describer.rooms[index])
+            index: room.kind
+            for index, room in enumerate(plan.rooms)
+            if [i for i, kinds in enumerate(seeming) if room.kind in kinds] == [index]
+            and seeming[index] == {room.kind}
         }
 
     def questions(self) -> list[Question]:
@@ -130,7 +129,7 @@ class SpatialAsker:
         return [p for p in self._namesakes(piece) if p is not piece and p.room == piece.room]
 
     def _side_references(self) -> Iterator[Question]:
-        """Beside the anchor, while all the others of that name in the room are on its other side."""
+        """Beside the anchor, while the room's others of that name are all on its other side."""
         for anchor, name in self._backed():
             for piece in shuffled(self._rng, self._describer.rooms[anchor.room]):
                 left, out = _seen_from_front(anchor, piece)
@@ -181,6 +180,13 @@ class SpatialAsker:
                         noun=noun, nouns=nouns, host=name
                     )
                     yield _reference(text, places[place])
+
+
+def _seeming_kinds(kind: str, pieces: list[Piece]) -> set[str]:
+    """A bedroom whose bed found no place may pass for an office."""
+    labels = {piece.label for piece in pieces}
+    shown = {other for other, main in _MAIN_PIECE.items() if main in labels}
+    return {kind} if kind in shown else shown | {kind, "room"}
 
 
 def _seen_from_front(anchor: Piece, piece: Piece) -> tuple[float, float]:
