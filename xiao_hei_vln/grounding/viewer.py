@@ -61,7 +61,7 @@ def stated_viewer(
     if not len(faced):
         outward = _front_of(scene, fronts, origin, among)
         has_front = scene.with_trait("seat")[origin[0]] or fronts.front(origin[0]).firmness > 0.3
-        turned = outward @ unit(among - xy) > -0.3 and (has_front or scene.is_flat[origin[0]])
+        turned = has_front or scene.is_flat[origin[0]]
         return Viewer(xy, outward if turned else unit(among - xy), stated=True)
     ahead, square = unit(scene.xy[faced].mean(axis=0) - xy), -_front_of(scene, fronts, faced, xy)
     return Viewer(xy, square if square @ ahead > 0.75 else ahead, stated=True)

@@ -43,6 +43,7 @@ class Description:
 
     mentions: list[Mention] = field(default_factory=list)
     loose: list[Clause | Quality] = field(default_factory=list)
+    loose_tokens: list[Token] = field(default_factory=list)
     unread: list[Token] = field(default_factory=list)
     cued: bool = False
 
@@ -151,6 +152,7 @@ class DescriptionReader:
             self._current.tokens += self._tokens[index:end]
         else:
             self._found.loose += parts
+            self._found.loose_tokens += self._tokens[index:end]
         return end
 
     def _skip(self, index: int) -> int:

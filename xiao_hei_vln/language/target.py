@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from xiao_hei_vln.language.description import Description, Mention
@@ -227,11 +228,15 @@ class _Folder:
 
     def _add_views(self) -> None:
         by_stance: dict[str, Phrase] = {}
+        said_by: defaultdict[str, list[Token]] = defaultdict(list)
         for index, mention in enumerate(self._mentions):
             if mention.role != "view" or index in self._spent:
                 continue
             self._spent.add(index)
             phrase, stance = mention.phrase, mention.stance
+            if stance in by_stance and not room_kind(phrase.noun):
+                self._unread += said_by[stance]  # The later one holds.
+            said_by[stance] = mention.tokens
             # "At the table looking at the window" has been read as one phrase.
             for clause in [clause for clause in phrase.clauses if clause.relation == "facing"]:
                 phrase.clauses.remove(clause)
@@ -332,10 +337,25 @@ class _Folder:
         name_stand_ins(target)
         for part in list(target.walk()):
             dangling = [c for c in part.clauses if any(a.noun in PRONOUNS for a in c.anchors)]
-            dangling += part.clauses[MAX_CLAUSES:]
+            too_long = part.clauses[MAX_CLAUSES:]
+            dangling += too_long
             if dangling:
                 part.clauses = [clause for clause in part.clauses if clause not in dangling]
-                self._unread += [t for m in self._mentions for t in m.tokens if t.value in PRONOUNS]
+                for tokens in [
+                    *(each.tokens for each in self._mentions),
+                    self._description.loose_tokens,
+                ]:
+                    # From the pronoun's preposition on, or all of a phrase that is too long.
+                    first = next(
+                        (i for i, word in enumerate(tokens) if word.value in PRONOUNS), None
+                    )
+                    self._unread += (
+                        tokens
+                        if too_long
+                        else tokens[max(first - 1, 0) :]
+                        if first is not None
+                        else []
+                    )
         self._target = target
 
 

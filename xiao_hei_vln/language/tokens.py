@@ -10,6 +10,7 @@ from functools import cache
 from xiao_hei_vln.language.inflect import plural, singular
 from xiao_hei_vln.language.lexicon import KNOWN_NOUNS, NOUN_WORDS
 from xiao_hei_vln.language.spelling import Speller
+from xiao_hei_vln.language.task import START
 from xiao_hei_vln.language.vocabulary import METRES, PATH_WORDS, ROOM_WORDS, UNITS, WORDINGS
 
 ADJECTIVES = ("COLOR", "SIZE", "SUPER", "NUM", "ORD", "QUALITY", "PLACE", "NON", "INROOM")
@@ -192,4 +193,5 @@ def phrase_end(tokens: list[Token], index: int) -> int:
 
 
 def is_path(token: Token) -> bool:
-    return token.tag == "WORD" and singular(token.value).split()[-1] in PATH_WORDS
+    named = token.tag == "WORD" and token.value not in (START, "")
+    return named and singular(token.value).split()[-1] in PATH_WORDS
