@@ -135,7 +135,9 @@ def _doubtful_landmarks(scene: Layout, fit: Fit) -> dict[int, float]:
         return {}
     meant = [scene.rooms[row].object_ids for row in fit.rows if row in scene.rooms]
     found = {}
-    for row in np.flatnonzero((scene.belief < 0.9) & (scene.trust > 0.1) & ~scene.is_place):
+    for row in np.flatnonzero(
+        (scene.belief < 0.9) & (scene.trust > 0.1) & ~scene.is_place
+    ).tolist():
         item = scene.objects[row]
         kind, _, is_landmark = room_evidence(item.label) or ("", 0, False)
         if is_landmark and (

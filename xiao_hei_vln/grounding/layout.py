@@ -130,7 +130,7 @@ class Layout:
     def feet(self) -> np.ndarray:
         """A point of each object's own room. A picture's centre is as good as in its wall."""
         feet = self.xy.copy()
-        for row in np.flatnonzero(self.is_flat & ~self.is_structure):
+        for row in np.flatnonzero(self.is_flat & ~self.is_structure).tolist():
             feet[row] += 0.3 * self.hung_towards(row)
         return feet
 

@@ -58,7 +58,11 @@ class Namer:
 
     def _place(self, noun: str) -> Named:
         scene, kind = self._scene, room_kind(noun) or noun
-        rows = [row for row in np.flatnonzero(scene.is_place) if scene.objects[row].label == kind]
+        rows = [
+            row
+            for row in np.flatnonzero(scene.is_place).tolist()
+            if scene.objects[row].label == kind
+        ]
         if kind == "room":
             rows = list(scene.rooms)
         whole = [row for row in rows if row not in scene.rooms or not scene.rooms[row].nook]

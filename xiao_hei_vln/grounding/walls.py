@@ -22,7 +22,7 @@ def plan_from_boxes(scene: Layout) -> FloorPlan | None:
     rows = np.flatnonzero(~scene.is_any("unknown", "ceiling") & scene.confirmed & ~scene.is_place)
     if not scene.is_any("wall", "floor")[rows].any():
         return None
-    corners = np.vstack([scene.objects[row].box.corners_xy for row in rows])
+    corners = np.vstack([scene.objects[row].box.corners_xy for row in rows.tolist()])
     low, high = corners.min(axis=0) - 0.5, corners.max(axis=0) + 0.5
     size = max(_RESOLUTION, float((high - low).max()) / _MOST_CELLS)
     x, y = np.meshgrid(
@@ -35,7 +35,7 @@ def plan_from_boxes(scene: Layout) -> FloorPlan | None:
         scene.is_any("door", "window") & (scene.height > 1.8)
     )
     upright &= (scene.half_short < 0.25) & (scene.top > 1.6) & (scene.bottom < _STOREY)
-    for row in np.flatnonzero(upright):
+    for row in np.flatnonzero(upright).tolist():
         box = scene.objects[row].box.corners_xy
         (x0, y0), (x1, y1) = ((np.array([box.min(0), box.max(0)]) - low) / size).astype(int)
         window = np.s_[max(x0 - 1, 0) : x1 + 2, max(y0 - 1, 0) : y1 + 2]
@@ -47,7 +47,9 @@ def plan_from_boxes(scene: Layout) -> FloorPlan | None:
 
 def _indoors(scene: Layout) -> shapely.Geometry | None:
     """The floors, if they lie under nearly everything. A scan's floor may be a mere patch."""
-    floors = [scene.objects[row].box.footprint for row in np.flatnonzero(scene.is_any("floor"))]
+    floors = [
+        scene.objects[row].box.footprint for row in np.flatnonzero(scene.is_any("floor")).tolist()
+    ]
     things = scene.xy[~scene.is_structure & ~scene.with_trait("in_wall")]
     if not floors or not len(things):
         return None

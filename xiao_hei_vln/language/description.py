@@ -22,8 +22,23 @@ MAX_MENTIONS = 10
 Role = Literal["counted", "picked", "sought", "subject", "setting", "other", "view", "stray"]
 
 _STOPS = ("EDGE", "COMMA", "PERIOD")
-_GLUE = ("IS", "DOES", "THAT", "ALSO", "AND", "WHILE", "FIRST", "THEN", "IT", "SELF", "OF")
-_GLUE += ("OPEN", "CLOSE", "AFTER", "IF")
+_GLUE = (
+    "IS",
+    "DOES",
+    "THAT",
+    "ALSO",
+    "AND",
+    "WHILE",
+    "FIRST",
+    "THEN",
+    "IT",
+    "SELF",
+    "OF",
+    "OPEN",
+    "CLOSE",
+    "AFTER",
+    "IF",
+)
 _CUES = ("COUNT", "FIND", "ITIS", "VIEW")
 
 

@@ -12,10 +12,33 @@ from xiao_hei_vln.language.views import mark_views
 from xiao_hei_vln.language.vocabulary import QUALITIES, ROOM_WORDS
 
 PHRASE_STARTS = ("DET", "WORD", "OPEN", "PART", *ADJECTIVES)
-CLAUSE_STARTS = ("REL", "BETWEEN", "EXTREME", "HAS", "HOLDS", "WHERE", "NOT")
-CLAUSE_STARTS += ("PLACE", "QUALITY", "PARTOF", "EXCEPT")
-_BREAKS = (*VERBS, "PERIOD", "THEN", "BEFORE", "AFTER", "EARLIER", "VIA", "CUT", "MEANWHILE")
-_BREAKS += ("VIEW", "ITIS", "IF")
+CLAUSE_STARTS = (
+    "REL",
+    "BETWEEN",
+    "EXTREME",
+    "HAS",
+    "HOLDS",
+    "WHERE",
+    "NOT",
+    "PLACE",
+    "QUALITY",
+    "PARTOF",
+    "EXCEPT",
+)
+_BREAKS = (
+    *VERBS,
+    "PERIOD",
+    "THEN",
+    "BEFORE",
+    "AFTER",
+    "EARLIER",
+    "VIA",
+    "CUT",
+    "MEANWHILE",
+    "VIEW",
+    "ITIS",
+    "IF",
+)
 _BARE = ("cent", "back", "rear", "far", "most")
 _LEADS = ("REL", "BETWEEN", "TO", "PAST", "AFTER", "BEFORE", "PLACE", "FACE", "AVERTED", "ITS")
 

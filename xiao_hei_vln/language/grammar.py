@@ -128,7 +128,8 @@ def negate(parts: list[Clause | Quality]) -> list[Clause | Quality]:
     ]
     clauses = [part for part in parts if isinstance(part, Clause)]
     result: list[Any] = [part.model_copy(update={"negated": not part.negated}) for part in clauses]
-    if adjectives := [part for part in parts if not isinstance(part, Clause)]:
+    adjectives: list[Clause | Quality] = [part for part in parts if not isinstance(part, Clause)]
+    if adjectives:
         result.append(Clause(relation="except", anchors=[qualify(Phrase(noun="one"), adjectives)]))
     return result
 

@@ -275,6 +275,7 @@ class _Folder:
             return
         if back and len(back[0].anchors) == 1 and not self._counting:
             phrase.clauses.remove(back[0])
+            phrase.clauses += back[0].anchors[0].clauses
             turned = back[0].model_copy(update={"anchors": [phrase], "inverse": True})
             ranked = turned.relation in ("closest", "farthest", "with")
             self._target.clauses.append(turned.model_copy(update={"inverse": not ranked}))

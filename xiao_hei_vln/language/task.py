@@ -208,7 +208,7 @@ class Step(BaseModel):
 
     def describe(self) -> str:
         """The canonical wording, which parses back to an equal step."""
-        cue = "stop at" if self.kind == "stop" else self.kind
+        cue: str = "stop at" if self.kind == "stop" else self.kind
         cue = f"within {self.distance:g} m of" if self.distance else cue
         return f"{cue} {_join(self.anchors, False)}"
 

@@ -11,6 +11,7 @@ from xiao_hei_vln.language.tokens import Token, at, phrase_end
 
 _CONDITIONS = ("IF", "AFTER", "WHILE", "SELF")
 _LINKS = ("SKIP", "AHEAD", "TO", "PAST", "REL")
+_PLAIN_LINKS = {"on", "in", "near", "front", "end", "middle", "behind", "to", "from", "through", ""}
 _PARTS = ("foot", "head", "side", "edge", "base")
 
 
@@ -65,6 +66,8 @@ def _view_at(tokens: list[Token], index: int, supposed: bool) -> tuple[str, int]
     while at(tokens, end).tag in _LINKS:
         end += 1
     links = [token.value for token in tokens[index:end] if token.tag in ("TO", "PAST", "REL")]
+    if not set(links) <= _PLAIN_LINKS:
+        return "", index
     if moves:
         if cue.value == "enter" or {"in", "through"} & set(links):
             return "enter", end
