@@ -24,6 +24,7 @@ class PlanConfig:
     Attributes:
         widest_doorway: A wider opening joins two parts of one space.
         narrowest_room: A narrower place is a part of the space beside it.
+        narrowest_gap: A narrower one is a piece of wall that has not been seen.
         neck: How much narrower than the spaces on both sides a doorway is.
         shortest_wall: A smaller tall thing is a column, a lamp or a person.
         smallest_room: In square metres.
@@ -32,6 +33,7 @@ class PlanConfig:
 
     widest_doorway: float = 1.8
     narrowest_room: float = 1.0
+    narrowest_gap: float = 0.55
     neck: float = 0.25
     shortest_wall: float = 0.9
     smallest_room: float = 2.0
@@ -91,7 +93,13 @@ class FloorPlan:
         small = np.bincount(spaces.ravel()) < least
         if small[1:].any() and not small[1:].all():
             spaces = watershed(-self.clearance, np.where(small[spaces], 0, spaces), mask=floor)
-        return spaces
+        # Stray cells beyond a wall hang on by a gap that nobody could pass.
+        wide = (spaces > 0) & (self.clearance > CONFIG.narrowest_gap / 2)
+        parts, count = ndimage.label(wide)
+        seeded = np.zeros(count + 1, bool)
+        seeded[parts[seeds > 0]] = True
+        reach = round(CONFIG.narrowest_gap / self.resolution)
+        return spaces * ndimage.binary_dilation(seeded[parts] & wide, iterations=reach, mask=floor)
 
     @cached_property
     def spaces(self) -> np.ndarray:
@@ -101,10 +109,13 @@ class FloorPlan:
         seen = self.seen_spaces
         if not seen.any():
             return seen
-        beyond = ndimage.distance_transform_edt(seen == 0) * self.resolution
         # Only by a way that a person could take, or a space would leak through a gap in its wall.
-        way = (seen > 0) | ((beyond <= CONFIG.unseen_depth) & (self.clearance > 0.2))
-        return expand_labels(watershed(beyond, seen, mask=way), 0.5 / self.resolution)
+        wide = self.clearance > CONFIG.narrowest_gap / 2
+        way = ndimage.binary_dilation(
+            (seen > 0) & wide, _EIGHT, round(CONFIG.unseen_depth / self.resolution), mask=wide
+        )
+        grown = watershed(-self.clearance, seen, mask=way | (seen > 0))
+        return expand_labels(grown, 0.5 / self.resolution)
 
     def _cells(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         cells = np.floor((np.asarray(points) - self.corner) / self.resolution).astype(np.intp)
