@@ -12,10 +12,11 @@ from xiao_hei_vln.grounding.priors import could_be, odd_for_label
 from xiao_hei_vln.grounding.solution import Area
 from xiao_hei_vln.language.lexicon import room_evidence, room_kind
 from xiao_hei_vln.language.task import ORDINALS, SIDES, START, SURROUNDINGS
+from xiao_hei_vln.language.things import ROOM_KINDS
 
 MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
-_SURE = 0.7
+_SURE, _SURE_LANDMARK = 0.7, 0.85
 _FAR_FOR_CLOSEST = 2.5
 _NAMED_FROM_NEAR = 0.08  # the doubt that is left in a label
 _HOLDING = ("on", "in", "with")
@@ -130,21 +131,22 @@ def _reach(link: Link) -> float | None:
 
 
 def _doubtful_landmarks(scene: Layout, fit: Fit) -> dict[int, float]:
-    """A room's name is no surer than the furniture that gives it."""
-    if not room_kind(fit.phrase.noun):
+    """A room's name is no surer than the furniture that gives it, or could overrule it."""
+    wanted = room_kind(fit.phrase.noun)
+    if wanted not in ROOM_KINDS:
         return {}
-    meant = [scene.rooms[row].object_ids for row in fit.rows if row in scene.rooms]
-    found = {}
-    for row in np.flatnonzero(
-        (scene.belief < 0.9) & (scene.trust > 0.1) & ~scene.is_place
-    ).tolist():
+    meant = [scene.rooms[row].object_ids for row in fit.rows.tolist()]
+    own, rivals, vouched = {}, {}, False
+    for row in np.flatnonzero((scene.trust > 0.1) & ~scene.is_place).tolist():
         item = scene.objects[row]
-        kind, _, is_landmark = room_evidence(item.label) or ("", 0, False)
-        if is_landmark and (
-            kind == room_kind(fit.phrase.noun) or any(item.object_id in m for m in meant)
-        ):
-            found[item.object_id] = 0.4 if scene.confirmed[row] or not meant else 0.15
-    return found
+        kind, weight, is_landmark = room_evidence(item.label) or ("", 0, False)
+        inside = any(item.object_id in ids for ids in meant)
+        if is_landmark and kind == wanted:
+            vouched |= inside and scene.belief[row] >= _SURE_LANDMARK
+            own[item.object_id] = 0.4
+        elif is_landmark and inside and weight > ROOM_KINDS[wanted].weight:
+            rivals |= {item.object_id: 0.3} if scene.belief[row] < _SURE_LANDMARK else {}
+    return rivals if vouched else own | rivals
 
 
 def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:

@@ -260,7 +260,8 @@ class Task(BaseModel):
         for landmark in room_landmarks(self.rooms()):
             if all(noun_match(landmark, noun) < SAME for noun in nouns):
                 nouns.append(landmark)
-        return list(dict.fromkeys(nouns))
+        # "Forward 2 m" names nothing, and the robot still looks before it drives.
+        return list(dict.fromkeys(nouns or ["chair", "table"] * bool(self._heads())))
 
     def describe(self) -> str:
         """The whole task as one sentence, which parses back to it."""
