@@ -61,6 +61,7 @@ class Observations:
 
     Attributes:
         track: Where the robot has driven.
+        start_yaw: Which way it faced when it was asked.
         looks: Where the detector has looked from.
         known: The objects as of the last `refresh`. A change makes a new dictionary.
     """
@@ -69,6 +70,7 @@ class Observations:
         self.maps = maps
         self.pose: OdomPose | None = None
         self.track: list[Vec2] = []
+        self.start_yaw = 0.0
         self.looks: list[Vec2] = []
         self.latest_look: Look | None = None
         self.has_scan = False
@@ -90,6 +92,7 @@ class Observations:
 
     def move_to(self, pose: OdomPose) -> None:
         self.pose = pose
+        self.start_yaw = self.start_yaw if self.track else pose.yaw
         if not self.track or math.dist(self.track[-1], pose.xy) > _TRACK_SPACING:
             self.track.append(pose.xy)
 
@@ -121,6 +124,7 @@ class Observations:
         """Copies, so that they can be written while the robot drives on."""
         arrays = {
             "track": places(self.track),
+            "start_yaw": np.array(self.start_yaw),
             "looks": places(self.looks),
             "corrections_applied": np.array(self._corrections_applied),
         }
@@ -138,6 +142,7 @@ class Observations:
         seen = cls(Maps(FloorMap.from_arrays(under("floor.")), objects))
         seen.track = [(x, y) for x, y in arrays["track"].tolist()]
         seen.looks = [(x, y) for x, y in arrays["looks"].tolist()]
+        seen.start_yaw = float(arrays.get("start_yaw", 0.0))
         seen.has_scan = bool(seen.looks)
         seen._corrections_applied = int(arrays.get("corrections_applied", 0))
         if "pose" in arrays:

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.grounding.solution import Solution
-from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.grounding.solve import rooms_of, solve
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.furniture import standing
@@ -19,10 +20,12 @@ from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.state import MissionState, Update, merged
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import Planner
+from xiao_hei_vln.navigation.rooms import plan_of
 from xiao_hei_vln.navigation.zones import KeepOut
-from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.scene_graph import Room, SceneObject
 
 T = TypeVar("T")
+_TRACK_POINTS_A_PLAN = 5
 
 
 class Memo:
@@ -64,7 +67,11 @@ class Workspace:
 
     @property
     def known(self) -> dict[int, SceneObject]:
-        return self.observations.known
+        """The objects, and the rooms and spots that the solution names, which are `is_place`."""
+        objects, places = self.observations.known, self.solution.places
+        if not places:
+            return objects
+        return self.memo.get("known", lambda: {**objects, **places}, same=(objects, places))
 
     @property
     def pose(self) -> OdomPose | None:
@@ -104,19 +111,42 @@ class Workspace:
 
     @property
     def solution(self) -> Solution:
-        return self.memo.get(
-            "solution", self._solve, same=(self.task, self.known), equal=self.origin
-        )
+        # Rooms take shape as the robot drives, even while it sees no new object.
+        driven = len(self.track) // _TRACK_POINTS_A_PLAN if self.task and self.task.rooms() else 0
+        same = self.task, self.observations.known
+        equal = self.origin, self.observations.start_yaw, driven
+        return self.memo.get("solution", self._solve, same=same, equal=equal)
 
     def _solve(self) -> Solution:
         if self.task is None:
             return Solution()
-        objects = list(self.known.values())
-        return solve(self.task, objects, floor_z=self.floor_z, robot_xy=self.origin)
+        objects = list(self.observations.known.values())
+        return solve(
+            self.task,
+            objects,
+            floor_z=self.floor_z,
+            robot_xy=self.origin,
+            robot_yaw=self.observations.start_yaw,
+            plan=self.floor_plan(),
+        )
+
+    def floor_plan(self) -> FloorPlan | None:
+        return self.memo.get("floor plan", lambda: plan_of(self.maps.floor), same=(self.pose,))
+
+    def rooms(self) -> list[Room]:
+        """The rooms seen so far. Only furniture that the detector was asked for can name one."""
+        objects, plan = self.observations.known, self.floor_plan()
+        if plan is None:
+            return []
+        return self.memo.get(
+            "rooms",
+            lambda: rooms_of(list(objects.values()), floor_z=self.floor_z, plan=plan),
+            same=(objects, plan),
+        )
 
     def item(self, object_id: int) -> SceneObject | None:
         """The object, even if it has since been merged into another."""
-        resolved = self.maps.objects.resolve(object_id)
+        resolved = object_id if object_id < 0 else self.maps.objects.resolve(object_id)
         return None if resolved is None else self.known.get(resolved)
 
     def distance_to_looks(self, xy: Vec2) -> float:
