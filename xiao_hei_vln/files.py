@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import TextIO
 
 from charset_normalizer import from_bytes
 
@@ -29,7 +29,7 @@ def read_text(path: str | Path, max_bytes: int) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def open_text(path: Path) -> IO[str]:
+def open_text(path: Path) -> TextIO:
     """For files too large to hold. The first megabyte tells the encoding."""
     sample = _read_bytes(path, _SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:

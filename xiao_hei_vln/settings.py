@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import difflib
 import logging
 import os
@@ -13,6 +14,7 @@ from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_vali
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.files import open_text
 
 log = logging.getLogger(__name__)
 
@@ -156,11 +158,11 @@ def _camera_offset(text: str) -> tuple[float, float, float]:
 
 def load_settings(**overrides: Any) -> Settings:
     """Read the settings. An override of None is no override, which suits optional flags."""
+    given = {name: value for name, value in overrides.items() if value is not None}
+    given["_env_file_encoding"] = encoding = dotenv_encoding()
+    _warn_of_unknown_names(encoding)
     try:
-        _warn_of_unknown_names()
-        return Settings(**{name: value for name, value in overrides.items() if value is not None})
-    except UnicodeDecodeError:
-        raise InputError(".env is not UTF-8 text; save it as UTF-8") from None
+        return Settings(**given)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0]).upper().removeprefix(PREFIX)
@@ -169,9 +171,18 @@ def load_settings(**overrides: Any) -> Settings:
         ) from None
 
 
-def _warn_of_unknown_names() -> None:
+def dotenv_encoding() -> str:
+    """That of `.env`, which pydantic-settings opens by itself."""
+    if not Path(".env").is_file():
+        return "utf-8"
+    with open_text(Path(".env")) as file:
+        encoding = codecs.lookup(file.encoding).name
+    return "utf-8-sig" if encoding == "utf-8" else encoding
+
+
+def _warn_of_unknown_names(encoding: str) -> None:
     known = {name.upper() for name in Settings.model_fields} | _READ_ELSEWHERE
-    for variable in sorted({*os.environ, *dotenv_values(".env", encoding="utf-8-sig")}):
+    for variable in sorted({*os.environ, *dotenv_values(".env", encoding=encoding)}):
         name = variable.upper().removeprefix(PREFIX)
         if variable.upper().startswith(PREFIX) and name not in known and name[:4] != "ROS_":
             nearest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0)[0]

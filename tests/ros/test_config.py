@@ -58,6 +58,14 @@ def test_a_bad_setting_is_named(parameters, flags, message):
         resolve(parameters, **flags)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_dotenv_from_windows_gives_the_same_settings(tmp_path, encoding):
+    text = "XIAO_HEI_TIME_LIMIT=90\r\n# d\u00e9part\r\nXIAO_HEI_ROS_LAUNCH_MARGIN=5\r\n"
+    (tmp_path / ".env").write_bytes(text.encode(encoding))
+    settings, ros = resolve({})
+    assert (settings.time_limit, ros.launch_margin) == (90, 5)
+
+
 def test_every_setting_is_documented(root):
     documented = set(re.findall(r"`(\w+)`", (root / "docs/ros.md").read_text()))
     assert set(RosSettings.model_fields) <= documented

@@ -14,7 +14,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.settings import Settings, load_settings
+from xiao_hei_vln.settings import Settings, dotenv_encoding, load_settings
 
 log = logging.getLogger(__name__)
 
@@ -68,11 +68,10 @@ class RosSettings(BaseSettings):
 def load_ros_settings(**overrides: Any) -> RosSettings:
     """Read XIAO_HEI_ROS_* from the environment and `.env`. An override of None is no override."""
     given = {name: value for name, value in overrides.items() if value is not None}
+    given["_env_file_encoding"] = encoding = dotenv_encoding()
+    _warn_of_unknown_variables(encoding)
     try:
-        _warn_of_unknown_variables()
         return RosSettings(**given)
-    except UnicodeDecodeError:
-        raise InputError(".env is not UTF-8 text; save it as UTF-8") from None
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
@@ -123,11 +122,11 @@ def with_fallback(settings: Settings, ros: RosSettings) -> Settings:
     return settings
 
 
-def _warn_of_unknown_variables() -> None:
+def _warn_of_unknown_variables(encoding: str) -> None:
     known = [PREFIX + name.upper() for name in RosSettings.model_fields]
     # These two are ROS parameters as well, which invites the wrong prefix.
     near_misses = {f"{PREFIX}{name}": f"XIAO_HEI_{name}" for name in ("CAMERA", "TIME_LIMIT")}
-    for variable in sorted({*os.environ, *dotenv_values(".env", encoding="utf-8-sig")}):
+    for variable in sorted({*os.environ, *dotenv_values(".env", encoding=encoding)}):
         name = variable.upper()
         if name.startswith(PREFIX) and name not in known:
             nearest = near_misses.get(name) or _nearest(name, known)

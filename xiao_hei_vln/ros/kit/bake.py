@@ -19,6 +19,7 @@ from xiao_hei_vln.settings import PREFIX, Settings
 SIDECAR_URL = "http://127.0.0.1:8001"
 # vLLM refuses to start unless this share of the GPU is free, and Unity is there first.
 SHARED_GPU_MEM_UTIL = 0.65
+_THIS_MACHINES = {"vlm_log_dir", "furniture_dir", "perception_cache_dir"}
 _HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 
 
@@ -41,7 +42,7 @@ def bake(choices: Choices) -> Baked:
             "the vlm detector needs a model: choose the qwen or gemini responder, or another "
             "--detector"
         )
-    chosen = settings.model_fields_set - {"vlm_log_dir"}
+    chosen = settings.model_fields_set - _THIS_MACHINES
     values = {name: value for name, value in public.items() if name in chosen and value is not None}
     implied = {name: value for name, value in _implied(settings).items() if name not in values}
     values |= implied
