@@ -9,8 +9,8 @@ import pytest
 from tests.grounding.answers import chosen_ids, is_right
 from tests.grounding.test_solve import ask, ids, put
 from xiao_hei_vln.floor_plan import FloorPlan
-from xiao_hei_vln.grounding.solve import rooms_of, solve
-from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.grounding.solve import ground, rooms_of, solve
+from xiao_hei_vln.language.parse import parse_phrase, parse_question
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.scenes.generate import generate
 
@@ -74,6 +74,11 @@ def test_a_count_in_a_room_is_bounded_by_it_and_one_in_an_unseen_room_is_not():
     unseen = ask("How many chairs are in the bathroom?", FLAT)
     assert (unseen.chosen, unseen.unused, unseen.open_ended) == ((), ("bathroom",), True)
     assert unseen.confidence < 0.2
+
+
+def test_a_room_that_is_grounded_alone_gives_no_id_that_the_objects_lack():
+    assert ground(parse_phrase("the kitchen"), FLAT).candidates == ()
+    assert len(ground(parse_phrase("chairs in the kitchen"), FLAT).chosen) == 4
 
 
 def test_an_open_plan_space_holds_several_rooms():

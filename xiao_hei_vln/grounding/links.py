@@ -163,7 +163,7 @@ class Linker:
             last = len(owner) - 1 - np.unique(owner[::-1], return_index=True)[1]
             link.score[owner[last]] = score.ravel()[order[last]]
             partner[owner[last]] = anchor.rows[holder[last]]
-            if (wanted := anchor.phrase.number or 1) > 1:
+            if wanted := anchor.phrase.number:
                 held = np.bincount(places[score >= HOLDS], minlength=len(fit.rows))
                 link.score *= np.where(held == wanted, 1.0, np.where(held > wanted, 0.7, 0.45))
         else:

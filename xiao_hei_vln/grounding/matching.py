@@ -23,6 +23,7 @@ from xiao_hei_vln.language.vocabulary import QUALITIES
 
 _UNJUDGED = 0.7  # what a word that cannot be judged leaves of the confidence
 _NEXT_DOOR = 4.0  # metres that a wall adds between a view and what is meant in it
+_RIGHT_THERE = 0.78  # of the best fit
 _RANKED = (*EXTREMES, *SIDES, "middle", "end")
 
 
@@ -64,6 +65,9 @@ class Matcher:
             self._adjectives(fit, [*shapes, *phrase.qualities])
             if target and not shapes:
                 fit.meets = fit.meets * self._namer.exactness(noun, rows)
+                fit.named = (
+                    self._namer.with_rivals(noun) if phrase.clauses or phrase.size else named
+                )
         # A ranking is among the objects that meet the other clauses, so it comes last.
         rankings = [clause for clause in phrase.clauses if self._is_ranking(clause, phrase)]
         for clause in phrase.clauses:
@@ -72,6 +76,15 @@ class Matcher:
                 fit.meets = fit.meets * fit.links[-1].score
         if len(rows) and (target or phrase.view):
             self._setting(fit)
+        if (
+            len(rows)
+            and not self._counting
+            and (phrase.size_rank or any(c.is_position for c in rankings))
+        ):
+            # "The top book by the vase" is among those right by it, if there are several.
+            relative = fit.value / max(fit.best, 1e-9)
+            if (relative > _RIGHT_THERE).sum() >= (phrase.among or 2):
+                fit.meets = fit.meets * np.where(relative > _RIGHT_THERE, 1.0, 0.7)
         if phrase.among and len(rows):
             fit.meets = fit.meets * positions.in_a_group(
                 self.scene, rows, fit.contenders(), phrase.among

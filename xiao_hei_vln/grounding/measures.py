@@ -64,6 +64,12 @@ def quality_fit(scene: Layout, rows: Rows, word: str, peers: np.ndarray) -> tupl
         lone = gap / (gap + 1.5)
         fit = 0.15 + (lone if word == "lone" else 1 - lone)
         return fit / fit[peers if peers.any() else slice(None)].max(), True
+    if word in ("open", "opened", "closed", "shut") and len(scene.walls):
+        # A door that stands at an angle to its wall is open. One that does not may still be.
+        wall = scene.walls[scene.gap_xy(rows[:, None], scene.walls).argmin(axis=1)]
+        askew = np.abs(scene.cos[rows] * scene.sin[wall] - scene.sin[rows] * scene.cos[wall])
+        ajar = ramp(askew, 0.15, 0.4) * scene.is_any("door")[rows]
+        return 1 - 0.35 * (1 - ajar if word.startswith("open") else ajar), False
     return np.ones(len(rows)), False
 
 

@@ -114,6 +114,13 @@ class Namer:
         unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))
         return Named(rows, named[rows] * (1 - unusual), support, (unused,) if unused else ())
 
+    def with_rivals(self, noun: str) -> np.ndarray:
+        """Who describes "the shelf" has several in mind, so the bookcases may be the others."""
+        rows, named, *_ = self.name(noun)
+        loose = self._scene.is_given[rows] & (named > 0.25) & (named < HOLDS)
+        lonely = (named >= HOLDS).sum() == 1 and loose.sum() > 1
+        return np.where(loose & lonely, 0.6, named)
+
     def exactness(self, noun: str, rows: Rows) -> np.ndarray:
         """An exact label beats a kindred one, and clearly so if there are several to tell apart."""
         scene = self._scene

@@ -72,10 +72,15 @@ def ground(
     robot_yaw: float = 0.0,
     plan: FloorPlan | None = None,
 ) -> Grounding:
-    """Ground one phrase. A plural chooses every object that fits, and a singular the best one."""
+    """Ground one phrase. A plural chooses every object that fits, and a singular the best one.
+
+    The candidates are always among `objects`, so a room has none. `solve` gives rooms too.
+    """
     task = Task(kind="numerical" if phrase.plural else "object_reference", target=phrase)
     found = solve(task, objects, floor_z=floor_z, robot_xy=robot_xy, robot_yaw=robot_yaw, plan=plan)
     assert found.target is not None
+    if found.places:
+        return replace(found.target, candidates=(), chosen=())
     return found.target
 
 

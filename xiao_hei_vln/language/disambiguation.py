@@ -106,7 +106,11 @@ def _drop_fillers(tokens: list[Token], rough: list[Token], *, route: bool) -> li
                 # A verb that we do not know, as in "the lamp overlooking the bed".
                 rough.append(token)
                 token = token.retag("REL", "near")
-            elif follows_noun and token.value.endswith(("ed", "ing")) and after.tag == "WORD":
+            elif follows_noun and (
+                singular(before.value) != before.value
+                or (token.value.endswith(("ed", "ing")) and after.tag == "WORD")
+            ):
+                # The noun has ended, as in "where the walls meet".
                 rough.append(token)
                 token = token.retag("COMMA", "")
         if token.tag != "POSED":
@@ -120,9 +124,11 @@ def _as_description(token: Token, before: Token, after: Token) -> Token:
         return token.retag("PLACE", "end")
     if token.tag == "STOP":
         return token.retag("POSED")
+    if token.tag == "TURN":
+        return token.retag("PLACE", f"own {token.value}")
     if (token.tag, token.value) == ("AVOID", "not"):
         return token.retag("NOT", "")
-    if token.text == "way" or (token.tag == "FIND" and before.tag == "NOT"):
+    if token.text in ("way", "look", "looking") or (token.tag == "FIND" and before.tag == "NOT"):
         return token.retag("SKIP")
     if token.text in ("take", "get", "use") and after.tag in PHRASE_STARTS:
         return token.retag("FIND", "pick")

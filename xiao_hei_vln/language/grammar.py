@@ -65,6 +65,7 @@ MAX_PHRASE_TOKENS = 60
 MAX_NOUN_WORDS = 6
 MAX_CLAUSES = 8
 MAX_ADJECTIVES = 8
+_TOUCHING = 0.3  # metres
 
 Quality = dict[str, Any]
 
@@ -115,10 +116,12 @@ def merge(phrase: Phrase, other: Phrase) -> Phrase:
 
 
 def _part_of(phrase: Phrase, whole: Phrase) -> Phrase:
-    """ "The taller vase of the two" is one of them; "the door of the cabinet" is by it."""
+    """ "The taller vase of the two" is one of them; "the door of the cabinet" is at it."""
     if {phrase.noun, whole.noun} & STAND_INS or is_same_kind(phrase.noun, whole.noun):
         return merge(phrase, whole)
-    return qualify(phrase, [Clause(relation="near", anchors=[whole])])
+    if room_kind(whole.noun):
+        return qualify(phrase, [Clause(relation="in", anchors=[whole])])
+    return qualify(phrase, [Clause(relation="near", anchors=[whole], distance=_TOUCHING)])
 
 
 def negate(parts: list[Clause | Quality]) -> list[Clause | Quality]:
@@ -153,10 +156,7 @@ def _clause(word: str, anchors: list[Phrase], **fields: Any) -> Clause:
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer):
     def phrase(self, nominal: Phrase, clauses: list | None) -> Phrase:
-        phrase = qualify(nominal, clauses or [])
-        if phrase.number == 1:
-            phrase.number = None
-        return phrase
+        return qualify(nominal, clauses or [])
 
     def bracketed(self, phrase: Phrase) -> Phrase:
         return phrase
@@ -167,7 +167,7 @@ class _Builder(lark.Transformer):
         many |= words == "them"
         phrase = qualify(Phrase(noun=noun, definite=det == "the", plural=many), modifiers)
         if modifiers[:1] == [{"number": 1}]:
-            phrase.plural, phrase.number = False, None
+            phrase.plural = False
         if not phrase.plural and (det not in ("a", "other") or phrase.size_rank):
             phrase.definite = True
         return phrase
@@ -179,6 +179,7 @@ class _Builder(lark.Transformer):
         phrase.number, phrase.plural = None, False
         phrase = qualify(phrase, outer)
         phrase.plural = (phrase.number or 1) > 1
+        phrase.number = phrase.number if phrase.plural else None
         return phrase
 
     def noun(self, *words: lark.Token) -> str:

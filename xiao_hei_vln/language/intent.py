@@ -47,8 +47,9 @@ def _is_order(tokens: list[Token], index: int) -> bool:
     token, before = tokens[index], at(tokens, index - 1)
     if token.tag not in ("GO", "STOP", "AVOID") or (token.tag, token.value) == ("AVOID", "not"):
         return False
-    if token.text == "end" and at(tokens, index + 1).tag != "REL":
-        return False
+    after = at(tokens, index + 1)
+    if after.tag in ("OF", "PART", "IS") or (token.text == "end" and after.tag != "REL"):
+        return False  # It is a noun: "Head of the table".
     if token.tag == "GO" and at(tokens, phrase_end(tokens, index + 1) - 1).value == "1":
         return False  # "Take the left one."
     start = index

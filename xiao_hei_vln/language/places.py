@@ -13,7 +13,19 @@ from xiao_hei_vln.language.things import ROOM_KINDS
 from xiao_hei_vln.language.tokens import ADJECTIVES, Token, at, phrase_end
 
 _NOUN_STARTS = ("DET", "WORD", "OPEN", "PART", "START", "SELF", "IT", "OTHER", *ADJECTIVES)
-_PART_WORDS = ("side", "part", "half", "section", "edge", "foot", "head", "area")
+_PART_WORDS = (
+    "side",
+    "part",
+    "half",
+    "section",
+    "edge",
+    "foot",
+    "head",
+    "area",
+    "arm",
+    "surface",
+    "rim",
+)
 _INDOORS = (*ROOM_KINDS, "corridor")
 # Clockwise, so that a turn and a direction add up.
 _COMPASS = ("front", "right", "behind", "left")

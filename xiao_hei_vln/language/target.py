@@ -307,6 +307,10 @@ class _Folder:
         target = self._target
         for clause in list(target.clauses):
             group = clause.anchors[0] if len(clause.anchors) == 1 else None
+            if group and clause.relation == "between" and target.noun == "one" and target.size:
+                # "Between the two sofas, the longer one".
+                target.clauses.remove(clause)
+                target = merge(target, group)
             if group and group.plural and clause.relation in ("left", "right", "middle", "end"):
                 counted = target.noun in STAND_INS and (group.number or clause.relation == "middle")
                 if counted or (
@@ -374,6 +378,14 @@ def name_stand_ins(phrase: Phrase) -> None:
 
 def _lift_view(target: Phrase) -> None:
     """In "the lamp on the left facing the window", it is the listener who faces it."""
+    for clause in [c for c in target.clauses if c.relation == "with" and not target.view]:
+        # "With the door behind you".
+        anchor = clause.anchors[0]
+        own = [c.relation for c in anchor.clauses if c.own and c.is_position]
+        if own in (["behind"], ["front"]):
+            target.clauses.remove(clause)
+            anchor.clauses = [c for c in anchor.clauses if not c.own]
+            target.view = View(origin=anchor) if own == ["behind"] else View(facing=anchor)
     parts = list(target.walk())
     if target.view or not any(c.relation in SIDES for part in parts for c in part.clauses):
         return

@@ -171,7 +171,9 @@ _add("LIMIT", "near", "less|closer|nearer than, no more|farther|further than, at
 _add("LIMIT", "far", "more|farther|further than, at least")
 
 _add("EXTREME", "closest", "closest, nearest, closer, nearer, most close, least distant|far")
-_add("EXTREME", "farthest", "farthest|furthest|farther|further _|away, most distant|remote|far")
+_add(
+    "EXTREME", "farthest", "farthest|furthest|farther|further _|away, _|the most distant|remote|far"
+)
 _add(
     "EXTREME",
     "farthest",
