@@ -5,6 +5,7 @@ import shapely
 from scipy import ndimage
 
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.navigation.follower import Follower, Leg
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.camera import View
@@ -39,30 +40,14 @@ def drive(world, x, y, seconds=30):
 
 
 def follow(world, path):
-    """Chase a point ahead on the path. Returns each path point's distance from the track.
-
-    A point that is no legal goal is aimed at from beyond the converter's 5 m, which leaves the
-    waypoint alone: that is how the real robot is taken through narrow places.
-    """
-    arc = np.r_[0, np.cumsum(np.hypot(*np.diff(path, axis=0).T))]
-    at, advanced = 0, world.time
-    while world.time - advanced < 10:
-        here = np.array(world.pose[:2])
-        window = path[at : np.searchsorted(arc, arc[at] + 1.2)]
-        if ahead := int(np.hypot(*(window - here).T).argmin()):
-            at, advanced = at + ahead, world.time
-        if arc[-1] - arc[at] < 0.25:
-            break
-        target = path[min(np.searchsorted(arc, arc[at] + 0.8), len(path) - 1)]
-        terrain = world.snapshot(0).terrain_local.points
-        gaps, high = np.hypot(*(terrain[:, :2] - target).T), terrain[:, 3] >= 0.05
-        legal = gaps[~high].min(initial=9) < 0.15 and gaps[high].min(initial=9) > 0.75
-        distance = np.hypot(*(target - here))
-        if distance < 0.4:  # The path doubles back here.
-            at = min(at + 5, len(path) - 1)
-        world.command(*(target if legal else here + (target - here) * 5.5 / distance))
-        world.step(0.25)
-    drive(world, *world.pose[:2])
+    """Drive a path with the agent's follower. Returns each path point's distance from the track."""
+    follower = Follower()
+    follower.follow(Leg(1, path, slack=0.6))
+    while follower.status == "driving":
+        snapshot = world.snapshot(0)
+        world.command(*follower.steer(snapshot.pose, snapshot.terrain_local, world.time))
+        world.step(0.5)
+    world.step(1)
     track = shapely.LineString(np.array(world.trajectory)[:, 1:])
     return shapely.distance(track, shapely.points(path))
 

@@ -27,10 +27,11 @@ def test_the_reference_paths_are_open(data, name, question):
     misses = follow(world, path)
     print(f"median {np.median(misses):.2f} m, most {misses.max():.2f} m")
     assert world.collisions == 0
-    # A path may end in a nook where the converter allows no goal. Up to there it must be followed.
-    last_legal = np.flatnonzero(clearance >= 0.75)[-1]
-    assert misses[:last_legal].max() < 0.55
-    assert (misses < 0.5).mean() > 0.8
+    # Boxes are fatter than furniture, so a path may squeeze through where our robot will not.
+    tight = np.flatnonzero(clearance < 0.35)
+    open_until = max(tight[0] - 5, 1) if len(tight) else len(path) - 5
+    assert np.median(misses[:open_until]) < 0.15
+    assert np.mean(misses[:open_until] < 0.5) > 0.9
 
 
 def test_what_the_real_panoramas_show_is_visible_here_too(data):

@@ -37,10 +37,13 @@ _NOTCH = 9  # degrees between neighbouring first stretches
 
 
 class Motion(NamedTuple):
+    """`aim` is the unit direction in which the robot has been told to go, or 0."""
+
     position: complex
     yaw: float
     velocity: complex = 0j
     yaw_rate: float = 0.0
+    aim: complex = 0j
 
     @property
     def rest(self) -> complex:
@@ -123,7 +126,7 @@ class LocalPlanner:
         """The motion over the half second for which a goal holds. The converter must keep it."""
         motions, stretch = [now.after_delay()], None
         for step in range(_STEPS):
-            position, yaw, velocity, _ = motions[-1]
+            position, yaw, velocity, *_ = motions[-1]
             if abs(goal - position) < REACHED_RADIUS:
                 stretch = None
             elif step % _STEPS_A_PLAN == 0:
@@ -146,4 +149,5 @@ def _followed(
             target_speed = min(CRUISE_SPEED, abs(stretch[-1] - position))
     change = math.copysign(min(abs(target_speed - speed), BRAKING * _STEP), target_speed - speed)
     position += cmath.rect((speed + change / 2) * _STEP, way)
-    return Motion(position, yaw + turning * _STEP, cmath.rect(speed + change, way), turning)
+    aim = 0j if stretch is None else cmath.rect(1, way)
+    return Motion(position, yaw + turning * _STEP, cmath.rect(speed + change, way), turning, aim)

@@ -28,6 +28,7 @@ class SteeringConfig:
         offsets: Degrees from the wanted bearing at which goals are tried, to either side. It
             takes a goal square behind a wall to make the robot edge towards that wall.
         near_ranges: Metres at which goals on legal ground are tried.
+        lurch: How far the robot may get where the forecast has it turn on the spot.
         reach: Obstacles farther off cannot be touched within a tick.
         far_range: Beyond the converter's reach, a goal gives a pure direction.
     """
@@ -37,6 +38,7 @@ class SteeringConfig:
     tightness_cost: float = 2.5
     offsets: tuple[int, ...] = (12, 25, 45, 65, 78, 88, 98, 110)
     near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
+    lurch: float = 0.35
     reach: float = 1.4
     far_range: float = ADJUST_RANGE + 1.5
 
@@ -66,7 +68,7 @@ class Steering:
         self._solid = solid[np.abs(solid - now.position) < STEERING.reach]
         # A robot that is already too near to something may still draw away.
         stopped = np.array([now.after_delay().rest])
-        self._least = min(STEERING.least_clearance, self._clearance(stopped) - 0.01)
+        self._least = min(STEERING.least_clearance, self._clearance(stopped) - 1e-4)
         self._least_from = [
             min(zone.radius, _distance(zone, stopped) - 0.02) for zone in self._keep_outs
         ]
@@ -88,6 +90,10 @@ class Steering:
     def _risk(self, motions: list[Motion]) -> float:
         track = np.array([motions[3].position, motions[-1].position, motions[-1].rest])
         clearance = self._clearance(track)
+        # Whether it turns or drives hangs on a few degrees, so it must be safe if it drives.
+        aims = np.array([each.position + STEERING.lurch * each.aim for each in motions[1:4:2]])
+        if self._clearance(aims) < min(self._least, STEERING.least_clearance - 0.02):
+            return math.inf
         limits = zip(self._keep_outs, self._least_from, strict=True)
         if clearance < self._least or any(_distance(zone, track) < least for zone, least in limits):
             return math.inf
