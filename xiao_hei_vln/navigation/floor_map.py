@@ -116,19 +116,14 @@ class FloorMap:
         return len(self._strays) >= MAPPING.jump_poses
 
     def _add_terrain(self, points: np.ndarray) -> None:
-        above = points[:, 3]
-        ground = points.compress(above < OBSTACLE_HEIGHT, 0)
-        solid = (above >= MAPPING.obstacle_height) & (above < MAPPING.overhead)
-        if len(ground) >= 20:
-            # A low quantile, because a table top with no floor seen around it passes for ground.
-            level = float(np.quantile(ground[:: len(ground) // 400 + 1, 2], 0.25))
+        if (level := floor_level(points)) is not None:
             self.floor_z = level if self.floor_z is None else 0.9 * self.floor_z + 0.1 * level
+        ground = points.compress(points[:, 3] < OBSTACLE_HEIGHT, 0)
         raised = ground[:, 2] - (self.floor_z if self.floor_z is not None else ground[:, 2])
         self.open[self.grid.index(ground.compress(raised < MAPPING.raised, 0))] = True
         # The top of a low obstacle passes for ground too, and must not wear the obstacle away.
         clear = self.grid.index(ground.compress(raised < MAPPING.obstacle_height, 0))
-        tops = ground.compress((raised > MAPPING.raised) & (raised < MAPPING.overhead), 0)
-        blocked = self.grid.index(np.concatenate([points.compress(solid, 0), tops]))
+        blocked = self.grid.index(solid_points(points, self.floor_z))
         hit = self.evidence[blocked].clip(0) + MAPPING.hit
         self.evidence[clear] = np.maximum(self.evidence[clear] - 1, -1)
         self.evidence[blocked] = np.minimum(hit, MAPPING.most_evidence)
@@ -218,6 +213,24 @@ class FloorMap:
         floor.grid = Grid(RESOLUTION, (x, y), (floor.open.shape[0], floor.open.shape[1]))
         floor.floor_z = None if np.isnan(arrays["floor_z"]) else float(arrays["floor_z"])
         return floor
+
+
+def floor_level(terrain: np.ndarray) -> float | None:
+    """A low quantile of the ground, since a seat with no floor seen around it passes for ground."""
+    ground = terrain[:, 2].compress(terrain[:, 3] < OBSTACLE_HEIGHT)
+    return (
+        float(np.quantile(ground[:: len(ground) // 400 + 1], 0.25)) if len(ground) >= 20 else None
+    )
+
+
+def solid_points(terrain: np.ndarray, floor_z: float | None) -> np.ndarray:
+    """The rows of a terrain frame that the robot must not touch, raised "ground" among them."""
+    above = terrain[:, 3]
+    solid = (above >= MAPPING.obstacle_height) & (above < MAPPING.overhead)
+    if floor_z is not None:
+        raised = terrain[:, 2] - floor_z
+        solid |= (raised > MAPPING.raised) & (raised < MAPPING.overhead)
+    return terrain.compress(solid, 0)
 
 
 def _within_range(points: np.ndarray, xy: np.ndarray) -> np.ndarray:

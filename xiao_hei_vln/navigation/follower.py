@@ -14,7 +14,7 @@ import numpy as np
 from xiao_hei_vln.geometry import Vec2, wrap_angle
 from xiao_hei_vln.messages import OdomPose, TerrainMap
 from xiao_hei_vln.navigation.local_planner import CRUISE_SPEED, TURN_RATE, Motion
-from xiao_hei_vln.navigation.steering import Steering, low_obstacles
+from xiao_hei_vln.navigation.steering import Steering, obstacles_around
 from xiao_hei_vln.navigation.zones import KeepOut
 
 Status = Literal["idle", "driving", "arrived", "stalled"]
@@ -130,11 +130,11 @@ class Follower:
             for zone in leg.keep_outs
             if zone.certain and zone.place.distance_xy(ahead).min() >= zone.radius
         ]
-        low = low_obstacles(
-            terrain, motion.position, np.reshape(progress.passed, (-1, 2)) @ (1, 1j)
-        )
+        passed = np.reshape(progress.passed, (-1, 2)) @ (1, 1j)
+        seen, low = obstacles_around(terrain, motion.position, passed)
         progress.passed = np.column_stack([low.real, low.imag]).tolist()
-        steering = Steering(terrain, motion, np.append(low, leg.hazards @ (1, 1j)), binding)
+        solid = np.concatenate([seen, low, leg.hazards @ (1, 1j)])
+        steering = Steering(terrain, motion, solid, binding)
         goal = None if progress.at_end else self._drive(steering, motion, now)
         if progress.at_end:
             goal = self._turn(steering, motion, leg.heading, now)

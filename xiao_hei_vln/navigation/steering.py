@@ -12,7 +12,7 @@ import numpy as np
 
 from xiao_hei_vln.messages import TerrainMap
 from xiao_hei_vln.navigation.converter import ADJUST_RANGE, Converter
-from xiao_hei_vln.navigation.floor_map import MAPPING
+from xiao_hei_vln.navigation.floor_map import MAPPING, floor_level, solid_points
 from xiao_hei_vln.navigation.local_planner import LocalPlanner, Motion
 from xiao_hei_vln.navigation.zones import KeepOut
 
@@ -55,17 +55,15 @@ class Steering:
     """For one tick.
 
     Args:
-        hazards: What the robot must not touch, although its terrain map may not show it.
+        solid: What the robot must not touch, whether or not the local planner knows of it.
     """
 
     def __init__(
-        self, terrain: TerrainMap, now: Motion, hazards: np.ndarray, keep_outs: Sequence[KeepOut]
+        self, terrain: TerrainMap, now: Motion, solid: np.ndarray, keep_outs: Sequence[KeepOut]
     ) -> None:
         self._terrain, self._now, self._keep_outs = terrain, now, keep_outs
         self._planner = LocalPlanner(terrain.points)
-        points = terrain.points.compress(terrain.points[:, 3] >= MAPPING.obstacle_height, 0)
-        solid = np.append(points[:, 0] + 1j * points[:, 1], hazards).astype(np.complex64)
-        self._solid = solid[np.abs(solid - now.position) < STEERING.reach]
+        self._solid = solid.astype(np.complex64)
         # A robot that is already too near to something may still draw away.
         stopped = np.array([now.after_delay().rest])
         self._least = min(STEERING.least_clearance, self._clearance(stopped) - 1e-4)
@@ -127,16 +125,23 @@ class Steering:
                 yield far.pop(0)
 
 
-def low_obstacles(terrain: TerrainMap, position: complex, before: np.ndarray) -> np.ndarray:
-    """Those nearby, of this frame and `before`. The terrain map drops them as the robot passes."""
-    points = terrain.points.compress(terrain.points[:, 3] >= MAPPING.obstacle_height, 0)
+def obstacles_around(
+    terrain: TerrainMap, position: complex, passed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What is within reach in this frame, and the low things of this frame and of those `passed`.
+
+    The terrain map drops low things as the robot passes them, so they have to be remembered.
+    """
+    floor_z = floor_level(terrain.points)
+    points = solid_points(terrain.points, floor_z)
     flat = points[:, 0] + 1j * points[:, 1]
     near = np.abs(flat - position) < STEERING.reach
-    flat, tall = flat[near], points[near, 3] > MAPPING.low
-    low = np.append(flat[~np.isin(flat.round(1), flat[tall].round(1))], before)
+    heights = points[near, 3] if floor_z is None else points[near, 2] - floor_z
+    flat = flat[near]
+    low = np.append(flat[~np.isin(flat.round(1), flat[heights > MAPPING.low].round(1))], passed)
     low = low[np.abs(low - position) < STEERING.reach]
     low = low[np.abs(low - position).argsort(kind="stable")]
-    return low[np.unique(low.round(1), return_index=True)[1]].round(3)
+    return flat, low[np.unique(low.round(1), return_index=True)[1]].round(3)
 
 
 def _distance(zone: KeepOut, track: np.ndarray) -> float:
