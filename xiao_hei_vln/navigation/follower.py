@@ -124,17 +124,17 @@ class Follower:
             progress.status = "stalled"
             return pose.xy
         ahead = self._line[progress.index : progress.index + 40]
-        ahead = np.column_stack([ahead.real, ahead.imag])
+        points = np.column_stack([ahead.real, ahead.imag])
         binding = [
             zone
             for zone in leg.keep_outs
-            if zone.certain and zone.place.distance_xy(ahead).min() >= zone.radius
+            if zone.certain and zone.place.distance_xy(points).min() >= zone.radius
         ]
         passed = np.reshape(progress.passed, (-1, 2)) @ (1, 1j)
         seen, low = obstacles_around(terrain, motion.position, passed)
         progress.passed = np.column_stack([low.real, low.imag]).tolist()
         solid = np.concatenate([seen, low, leg.hazards @ (1, 1j)])
-        steering = Steering(terrain, motion, solid, binding)
+        steering = Steering(terrain, motion, ahead[:24:4], solid, binding)
         goal = None if progress.at_end else self._drive(steering, motion, now)
         if progress.at_end:
             goal = self._turn(steering, motion, leg.heading, now)

@@ -25,6 +25,8 @@ class SteeringConfig:
         least_clearance: No waypoint is sent that would bring the robot nearer than this to
             anything. It is the robot's half-width, and room for error in the forecast.
         comfortable_clearance: Each metre nearer than this costs `tightness_cost`.
+        cutting_cost: On top, for each metre nearer than the path goes, less `margin`. Forecasts
+            err by some centimetres, so no corner is cut that need not be.
         offsets: Degrees from the wanted bearing at which goals are tried, to either side. It
             takes a goal square behind a wall to make the robot edge towards that wall.
         near_ranges: Metres at which goals on legal ground are tried.
@@ -36,6 +38,8 @@ class SteeringConfig:
     least_clearance: float = 0.3
     comfortable_clearance: float = 0.41
     tightness_cost: float = 2.5
+    margin: float = 0.04
+    cutting_cost: float = 8.0
     offsets: tuple[int, ...] = (12, 25, 45, 65, 78, 88, 98, 110)
     near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
     lurch: float = 0.35
@@ -55,18 +59,26 @@ class Steering:
     """For one tick.
 
     Args:
+        ahead: The next stretch of the path.
         solid: What the robot must not touch, whether or not the local planner knows of it.
     """
 
     def __init__(
-        self, terrain: TerrainMap, now: Motion, solid: np.ndarray, keep_outs: Sequence[KeepOut]
+        self,
+        terrain: TerrainMap,
+        now: Motion,
+        ahead: np.ndarray,
+        solid: np.ndarray,
+        keep_outs: Sequence[KeepOut],
     ) -> None:
         self._terrain, self._now, self._keep_outs = terrain, now, keep_outs
         self._planner = LocalPlanner(terrain.points)
         self._solid = solid.astype(np.complex64)
         # A robot that is already too near to something may still draw away.
         stopped = np.array([now.after_delay().rest])
-        self._least = min(STEERING.least_clearance, self._clearance(stopped) - 1e-4)
+        self._at_rest = self._clearance(stopped)
+        self._least = min(STEERING.least_clearance, self._at_rest - 1e-4)
+        self._needed = min(self._clearance(ahead) - STEERING.margin, STEERING.comfortable_clearance)
         self._least_from = [
             min(zone.radius, _distance(zone, stopped) - 0.02) for zone in self._keep_outs
         ]
@@ -95,7 +107,10 @@ class Steering:
         limits = zip(self._keep_outs, self._least_from, strict=True)
         if clearance < self._least or any(_distance(zone, track) < least for zone, least in limits):
             return math.inf
-        return STEERING.tightness_cost * max(STEERING.comfortable_clearance - clearance, 0)
+        tightness = STEERING.tightness_cost * max(STEERING.comfortable_clearance - clearance, 0)
+        return tightness + STEERING.cutting_cost * max(
+            min(self._needed, self._at_rest) - clearance, 0
+        )
 
     def _clearance(self, track: np.ndarray) -> float:
         return float(np.abs(self._solid - track.astype(np.complex64)[:, None]).min(initial=1.0))
