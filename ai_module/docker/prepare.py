@@ -22,6 +22,7 @@ def prepare(settings_file: str) -> None:
     require_ros()
     for module in MODULES:
         importlib.import_module(f"xiao_hei_vln.{module}")
+    importlib.import_module("matplotlib.font_manager")  # builds its cache now, and not in a run
 
     if not (find_spec("torch") and find_spec("transformers")):
         if settings.responder != "dummy" and detector_kind(settings) == "local":

@@ -61,7 +61,8 @@ def test_wrong_metadata_costs_nothing(tmp_path, spoil, expected, caplog):
     metadata = write_bag(tmp_path / "bag", ROWS) / "metadata.yaml"
     assert spoil(metadata.read_text()) != metadata.read_text()
     metadata.write_text(spoil(metadata.read_text()))
-    assert (stamps(read(metadata)), caplog.messages) == (expected, [])
+    assert stamps(read(metadata)) == expected
+    assert ("metadata.yaml is damaged" in caplog.text) == (not metadata.read_text().endswith("\n"))
 
 
 def test_strays_beside_a_bag_are_not_read_twice(tmp_path, expected, caplog):

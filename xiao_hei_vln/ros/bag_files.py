@@ -86,11 +86,14 @@ def _files(folder: Path) -> list[Path]:
 
 def _listed_files(folder: Path) -> list[str]:
     yaml = require("yaml", "bags")
+    if not (folder / METADATA).exists():
+        return []
     try:
         metadata = yaml.safe_load(read_text(folder / METADATA, _MOST_METADATA_BYTES))
         paths = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
         return [_plain_name(Path(path).name) for path in paths]
     except (ValueError, yaml.YAMLError, LookupError, TypeError, RecursionError):
+        log.warning("%s is damaged, so every storage file beside it is read", folder / METADATA)
         return []
 
 
