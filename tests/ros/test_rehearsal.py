@@ -100,9 +100,9 @@ def test_with_no_environment_and_no_hub_the_preflight_starts_on_the_top_rung(bui
     isolated = f"HOME=$HOME HF_ENDPOINT={server.url} ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST"
     done = image.run(f"env -i {isolated} ROS_DOMAIN_ID=38 /usr/local/bin/xiao-hei check --json")
     rows = json.loads(done.stdout.splitlines()[-1])["findings"]
-    levels = {row["part"]: row["level"] for row in rows}
-    assert {levels[part] for part in ("weights", "model", "ros", "ladder")} == {"ok"}, rows
-    assert levels["stand-in"] == ("ok" if HAS_TORCH else "FAIL"), rows
+    fine, failed = ({row["part"] for row in rows if row["level"] == x} for x in ("ok", "FAIL"))
+    assert fine >= {"weights", "model", "ros", "ladder"}, rows
+    assert (failed, "stand-in" in fine) == (set() if HAS_TORCH else {"stand-in"}, HAS_TORCH), rows
     assert f"look with boxes from {DEFAULT_MODEL}" in rows[-1]["text"]
     assert len(server.in_brotli) == fetched
     assert "'HF_HUB_OFFLINE': '1'" in image.run("cat ~/xiao_hei_runs/vllm.log").stdout
