@@ -49,6 +49,7 @@ class TickSaver(SqliteSaver):
         self._last: tuple[str, str | None, bool] | None = None  # id, save, and whether it stays
         self._kept: str | None = None
         self._held: tuple[Checkpoint, CheckpointMetadata] | None = None
+        self._latest: CheckpointTuple | None = None
         self._guarded(lambda: self._open(path))
 
     def _open(self, path: Path | None) -> None:
@@ -63,6 +64,12 @@ class TickSaver(SqliteSaver):
             log.warning("Checkpoints cannot be written (%s), so this run cannot be resumed.", error)
             self._open(None)
             return write() if retry else None
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """The latest is remembered, so that a tick need not read back what the last one wrote."""
+        if config["configurable"].get("checkpoint_id"):
+            return super().get_tuple(config)
+        return self._latest
 
     def put(
         self,
@@ -89,6 +96,7 @@ class TickSaver(SqliteSaver):
                 self._delete("=", passing)
 
         self._guarded(write, retry=True)
+        self._latest = CheckpointTuple(_config(checkpoint["id"]), checkpoint, metadata, None, [])
         save = checkpoint["channel_values"].get("save")
         stays = self._last is None or save != self._last[1]
         self._last = checkpoint["id"], save, stays
