@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs a real Ollama, a real llama-server and one small model for the tests marked `models`.
+# Installs a real Ollama, a real llama-server, a small model and a small vision model for
+# the tests marked `models`.
 # Everything goes under .venv-models (or $MODEL_SERVERS_DIR). Steps already done are skipped.
 set -euo pipefail
 
@@ -7,6 +8,7 @@ root="$(cd "$(dirname "$0")/.." && pwd)"
 dir="${MODEL_SERVERS_DIR:-$root/.venv-models}"
 python="${PYTHON:-$root/.venv/bin/python}"
 weights="HuggingFaceTB/SmolLM2-135M-Instruct"
+vision_weights="HuggingFaceTB/SmolVLM-256M-Instruct"
 
 if ! command -v micromamba >/dev/null; then
     echo "error: micromamba is not on PATH; install it and run this again" >&2
@@ -20,11 +22,25 @@ mkdir -p "$dir"
 [ -x "$dir/llama/bin/llama-server" ] ||
     micromamba create -q -y -p "$dir/llama" --override-channels -c conda-forge 'llama.cpp=*=cpu*'
 
+"$python" -c 'import huggingface_hub' 2>/dev/null || "$python" -m pip install -q huggingface-hub
+
+if [ ! -f "$dir/vision.done" ]; then
+    "$python" - "$vision_weights" "$dir/vision-weights" <<'PY'
+import sys
+from huggingface_hub import snapshot_download
+
+snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=["*.json", "model.safetensors"])
+PY
+    "$python" -m pip install -q --upgrade --no-deps --target "$dir/converter" \
+        gguf==0.19.0 'ml-dtypes>=0.5,<0.6' 'safetensors>=0.4,<1'
+    PYTHONPATH="$dir/converter" "$python" "$root/scripts/smolvlm_to_gguf.py" "$dir/vision-weights" "$dir"
+    touch "$dir/vision.done"
+fi
+
 if [ -f "$dir/model.gguf" ] && cmp -s "$root/tests/models/Modelfile" "$dir/Modelfile.imported"; then
     exit 0
 fi
 
-"$python" -c 'import huggingface_hub' 2>/dev/null || "$python" -m pip install -q huggingface-hub
 "$python" - "$weights" "$dir/weights" <<'PY'
 import sys
 from huggingface_hub import snapshot_download

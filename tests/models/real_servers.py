@@ -1,6 +1,6 @@
 """A real Ollama and a real llama-server on loopback, as installed by scripts/model_servers.sh.
 
-Import the three fixtures into a test module or its conftest, and mark the tests `models`.
+Import the fixtures into a test module or its conftest, and mark the tests `models`.
 `real_model` runs a test against each server, and gives a function from overrides to Settings.
 """
 
@@ -82,6 +82,20 @@ def real_llama_server(tmp_path_factory):
         *("--ctx-size", "4096", "--parallel", "1", "--threads", "1", "--jinja"),
     ]
     folder = tmp_path_factory.mktemp("l")
+    with _serving("llama/bin/llama-server", arguments, {}, f"{url}/health", folder):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def real_vision_server(tmp_path_factory):
+    """llama-server with SmolVLM. It reports a context of 8,192 tokens."""
+    url = closed_url()
+    arguments = [
+        *("--model", INSTALLED / "vision.gguf", "--mmproj", INSTALLED / "vision-projector.gguf"),
+        *("--alias", "smolvlm", "--host", "127.0.0.1", "--port", url.rpartition(":")[2]),
+        *("--ctx-size", "8192", "--parallel", "1", "--threads", "1", "--jinja"),
+    ]
+    folder = tmp_path_factory.mktemp("v")
     with _serving("llama/bin/llama-server", arguments, {}, f"{url}/health", folder):
         yield url
 
