@@ -1,4 +1,4 @@
-"""Make the bundled cases of `xiao-hei eval prompts` again, from episodes in the simulator.
+"""Make the plain cases of `xiao-hei eval prompts` again, from episodes in the simulator.
 
 The cases are meant to stay frozen, since baselines are joined on them. Run this only when their
 format changes, and then `xiao-hei eval prompts --save-baseline --baselines` the bundled folder.

@@ -21,13 +21,15 @@ class Detection:
     """One object in one panorama, in 1920 x 640 pixels whatever the size of the image.
 
     A box across the seam keeps x1 below 1920 and lets x2 run past it. `mask` is a boolean array
-    that covers `window` only; None means that the detector gives boxes alone.
+    that covers `window` only; None means that the detector gives boxes alone. `partial` says
+    that the object goes on past its box, behind something or out of view.
     """
 
     label: str
     score: float
     bbox_xyxy: tuple[float, float, float, float]
     mask: np.ndarray | None = field(default=None, repr=False)
+    partial: bool = False
 
     @property
     def window(self) -> tuple[int, int, int, int]:

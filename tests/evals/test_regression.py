@@ -10,8 +10,9 @@ from scipy.stats import fisher_exact
 
 from tests.prompts.reader import read, set_task
 from tests.prompts.situations import option, situation
+from xiao_hei_vln.evals.regression.by_rules import examine_rules
 from xiao_hei_vln.evals.regression.calls import Expected
-from xiao_hei_vln.evals.regression.points import BUNDLED, load_points
+from xiao_hei_vln.evals.regression.points import BUNDLED, PICTURED, Point, load_points
 from xiao_hei_vln.evals.regression.trials import Trial, examine
 from xiao_hei_vln.evals.regression.verdict import chance_of_drop
 from xiao_hei_vln.messages import QUESTION_TYPES
@@ -20,6 +21,7 @@ from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Part
 from xiao_hei_vln.prompts.templates import BUNDLED as TEXTS
+from xiao_hei_vln.tools.registry import EVERY_TOOL
 
 REPEATS = 5
 
@@ -57,7 +59,40 @@ def test_the_bundled_cases_cover_each_topic_for_each_kind():
     for topic in ("classify", "explore", "commit", "exhausted"):
         assert all(covered[topic, kind] >= 2 for kind in QUESTION_TYPES)
     assert sum(bool(point.images) for point in points()) >= 10
-    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 500_000
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 5_000_000
+
+
+def test_the_pictured_cases_tell_a_model_from_the_rules():
+    pictured = load_points([PICTURED])
+    right = {i: c.right for i, c in examine_rules([*points(), *pictured]).counts().items()}
+    assert sum(right.values()) <= 0.7 * len(right)
+    assert sum(not right[point.id] for point in pictured) >= 40
+    assert sum(right[point.id] for point in pictured) >= 10
+    accepted = {each.tool for point in (*points(), *pictured) for each in point.accept}
+    assert accepted == {tool.name for tool in EVERY_TOOL}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "problem"),
+    [
+        ("commit_count", {"value": 2}, "too early"),
+        ("commit_count", {"value": 4}, None),
+        ("approach_object", {"object_id": 5}, "no object 5"),
+        ("merge_objects", {"first_id": 4, "second_id": 4}, "two different"),
+        ("exclude_objects", {"object_ids": [4, 7]}, None),
+        ("search_objects", {"phrase": "the"}, "names no object"),
+        (
+            "point_at_object",
+            {"label": "cup", "left": 9, "top": 1, "right": 2, "bottom": 5},
+            "left <",
+        ),
+    ],
+)
+def test_a_case_refuses_what_a_live_run_would(tool, arguments, problem):
+    unsettled = situation(too_early="the tallies disagree", object_ids=[4, 7])
+    point = Point(id="-", question="?", situation=unsettled, accept=[Expected(tool=tool)])
+    said = point.request(Prompts(), None).check(ToolCall(tool, {**arguments, "rationale": ""}))
+    assert problem in said if problem else said is None
 
 
 def test_the_request_alone_holds_all_that_each_move_needs():
@@ -67,9 +102,9 @@ def test_the_request_alone_holds_all_that_each_move_needs():
 
 @pytest.mark.slow
 def test_in_100_runs_damage_fails_and_the_undamaged_prompt_passes(tmp_path, capsys):
-    """Every run has a new baseline. The damage drops one rule, for one kind of question."""
-    text = (TEXTS / "reference.md").read_text()
-    (tmp_path / "reference.md").write_text(text.replace("value is 1 or more", "value is high"))
+    """Every run has a new baseline. The damage drops what a viewpoint's value means."""
+    text = (TEXTS / "system.md").read_text()
+    (tmp_path / "system.md").write_text(text.replace("1 repays the drive", "more is better"))
     sound, damaged = readers_marks(Prompts()), readers_marks(Prompts(tmp_path))
     one_case = {**sound, "commit-count-1": False}
     draws, failed = random.Random(0), Counter()

@@ -48,8 +48,20 @@ def test_the_bundled_prompts_are_as_they_were_accepted(cli):
     assert status == 0, output + problem
 
 
+def test_the_rules_have_a_score_of_their_own(cli):
+    assert cli(*PROMPTS, "--responder", "perception", "--id", "*-10")[0] == 0
+    assert 0 < figures()["Right, of replies"] == figures()["Right, by the rules"] < 1
+
+
+@pytest.mark.slow
+def test_an_estimate_asks_no_server(cli, server):
+    status, output, _ = cli("eval", "estimate", "--episodes", 0, "--repeats", 0, "--views", 7)
+    assert status == 0 and output.split("In all")[1].split()[0] == "7"
+    assert not server.paths
+
+
 def test_with_no_model_a_changed_prompt_fails_until_it_is_accepted(cli):
-    mine = edited(cli, "count.md", "0 is a valid count", "Never say 0")
+    mine = edited(cli, "count.md", "It may be 0", "Never say 0")
     status, output, _ = cli(*PROMPTS, *ONE, *mine)
     assert status == 1
     assert any(line[:1] == "+" and "Never say 0" in line for line in output.splitlines())
@@ -66,7 +78,7 @@ def test_with_no_model_a_changed_tool_or_budget_fails(cli, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(budget, "_TEXT_SHARE", 0.2)
         assert "1 requests differ" in cli(*PROMPTS, *ONE)[2]
-    mine = edited(cli, "count.md", "Task:", "Think hard. " * 1000)
+    mine = edited(cli, "count.md", "Goal:", "Think hard. " * 1000)
     status, _, problem = cli(*PROMPTS, *ONE, *mine, "--save-baseline")
     assert status == 1 and "do not fit" in problem
 
@@ -84,11 +96,13 @@ def test_a_damaged_prompt_fails_against_a_model_that_errs_one_time_in_ten(cli, s
     assert Path("prompt-baselines/qwen3.5_9b", f"{Prompts().version}.json").is_file()
     status, output, _ = cli(*run)
     assert status == 0 and "No regression" in output
-    status, output, problem = cli(*run, *edited(cli, "reference.md", "1 or more", "high"))
+    status, output, problem = cli(
+        *run, *edited(cli, "system.md", "1 repays the drive", "more is better")
+    )
     assert status == 1 and "regression" in problem
-    assert "+- If viewpoint 1's value is high" in output
+    assert "more is better" in output
     assert "explore-reference-1" in output
-    assert "value is high" in (REPORT / "report.html").read_text()
+    assert "more is better" in (REPORT / "report.html").read_text()
     assert len(list(Path("prompt-baselines").rglob("*.json"))) == 1
 
 
@@ -104,6 +118,7 @@ def test_clean_repaired_missing_wrong_and_outages_are_counted_apart(cli, server)
         "Missing calls": 1,
         "Wrong answers": 1,
         "Outages": 1,
+        "Right, by the rules": 1.0,
     }
     page = (REPORT / "report.html").read_text()
     assert "<script>alert" not in page and KEY not in page
@@ -122,7 +137,7 @@ def test_a_silent_model_earns_nothing_and_an_outage_is_no_regression(cli, server
 
 
 def test_baselines_are_kept_by_model_and_hash(cli, server):
-    mine, first = edited(cli, "count.md", "Task", "Job"), Prompts().version
+    mine, first = edited(cli, "count.md", "Goal", "Job"), Prompts().version
     cli(*PROMPTS, *ONE)
     cli(*PROMPTS, *ONE, *mine, "--save-baseline")
     assert f"since {Prompts(Path('mine')).version}" in cli(*PROMPTS, *ONE)[1]

@@ -55,7 +55,7 @@ def test_the_models_viewpoint_wins():
             return call(seen, "go_to_viewpoint", viewpoint_id=number) if going else read(seen)
 
         result, seen = play(COUNT.question, answer, qwen_max_ticks=2)
-        metres = re.search(rf"Viewpoint {number}: .*, ([\d.]+) m", seen[1].user)[1]
+        metres = re.search(rf"Viewpoint {number}: .*, ([\d.]+) m ", seen[1].user)[1]
         assert f"Driving {float(metres):.1f} m" in result.decisions[1]["result"]
         ends.append(result.trajectory[-1][1:])
     assert math.dist(*ends) > 1
@@ -188,8 +188,7 @@ def test_a_blind_verdict_on_a_crop_changes_the_count(name, outcome, count):
         lambda seen, _: call(seen, "name_picture", label=name),
     ]
     result, seen = play(COUNT.question, script=script, qwen_max_ticks=3, show_images=True)
-    assert seen[1].images[0].shape == (427, 1280, 3)
-    assert seen[2].images[0].size < seen[1].images[0].size
+    assert min(seen[2].images[0].shape[:2]) >= 448
     assert "pillow" not in seen[2].system + seen[2].user + str(seen[2].tools)
     assert outcome in seen[3].user
     assert result.answer.value == count
@@ -198,14 +197,14 @@ def test_a_blind_verdict_on_a_crop_changes_the_count(name, outcome, count):
 @slow
 def test_scene_gemini_sweeps_unaided_and_then_is_shown_everything():
     result, seen = play(COUNT.question, wire="gemini", responder="scene_gemini", qwen_max_ticks=3)
-    *sweep, last = moves(result)
+    *sweep, check, last = moves(result)
     assert set(sweep) == {("rules", "go_to_viewpoint")} and len(sweep) > 3
-    assert last == ("model", "commit_count")
-    assert (len(seen), result.fallbacks, result.answer.value) == (2, 0, 2)
-    panorama, floor_map = seen[1].images
-    assert panorama.shape[1] // panorama.shape[0] >= 2 and floor_map.shape[:2] == (750, 900)
-    assert "tick 1 of at most 3" in seen[1].user
+    assert (check, last) == (("model", "name_pictures"), ("model", "commit_count"))
+    assert (len(seen), result.fallbacks, result.answer.value) == (3, 0, 2)
+    surround, _, floor_map = seen[2].images
+    assert surround.shape[:2] == (768, 1280) and floor_map.shape[:2] == (750, 900)
+    assert "tick 2 of at most 3" in seen[2].user
     for item in result.objects:
         assert item.confidence < 0.5 or re.search(
-            rf"\n{item.object_id}: .*{item.label}", seen[1].user
+            rf"\n{item.object_id}: .*{item.label}", seen[2].user
         )

@@ -45,20 +45,29 @@ def _pixels(detection):
     return (x1 + x2 + (x2 - x1) * np.cos(turn)) / 2, (y1 + y2 + (y2 - y1) * np.sin(turn)) / 2
 
 
+def _band(seen, columns, rows):
+    """The rows of a square view that a tile shows, from -1 to 1. Its shape tells which."""
+    height, width = seen.images[0].shape[:2]
+    shape = (height / rows) / (width / columns)
+    bands = [(-0.66, 0.74), (-1, 0.74), (-0.66, 1), (-1, 1)]
+    return min(bands, key=lambda band: abs((band[1] - band[0]) / 2 - shape))
+
+
 def true_boxes(seen, detections):
     """The call of a model that sees exactly these panorama detections."""
     views = re.search(r"^Views: (.*)$", seen.user, re.MULTILINE)[1].split(", ")
     columns, rows = min(len(views), 2), (len(views) + 1) // 2
     labels, boxes = asked_labels(seen), []
+    top, bottom = _band(seen, columns, rows)
     for detection in (item for item in detections if item.label in labels):
         u, v = _pixels(detection)
         for index, view in enumerate(views):
             right = np.radians((u - 960) * 360 / 1920 + YAWS[view])
             up = np.radians((320 - v) * 120 / 640)
             x, y = np.tan(right) / HALF_WIDTH, -np.tan(up) / np.cos(right) / HALF_WIDTH
-            shown = (np.cos(right) > 0) & (abs(x) <= 1) & (abs(y) <= 1)
+            shown = (np.cos(right) > 0) & (abs(x) <= 1) & (y >= top) & (y <= bottom)
             if shown.sum() > 2:
                 x = (index % 2 + (x[shown] + 1) / 2) / columns
-                y = (index // 2 + (y[shown] + 1) / 2) / rows
+                y = (index // 2 + (y[shown] - top) / (bottom - top)) / rows
                 boxes.append((detection.label, x.min(), y.min(), x.max(), y.max()))
     return as_call(seen, boxes)

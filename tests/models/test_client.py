@@ -75,7 +75,7 @@ def test_qwen_settings_reach_every_request(wire):
     with connected(wire, **options) as (server, client):
         for purpose in ("decide", "classify", "boxes"):
             client.call(request(purpose=purpose))
-    assert [seen.max_tokens for seen in server.seen] == [100, 300, 300]
+    assert [seen.max_tokens for seen in server.seen] == [100, 300, 800]
     sent = server.seen[0].body.get("options", server.seen[0].body)
     wanted = {"temperature": 0.7, "seed": 5, "top_p": 0.8, "top_k": 20, "presence_penalty": 1.5}
     assert wanted.items() <= sent.items()

@@ -78,12 +78,71 @@ def test_a_view_with_twelve_boxes_is_not_cut_off(wire):
 
 def test_twelve_in_every_view_are_asked_for_in_parts_and_none_is_lost():
     crowd = [cup for centre in (0, 480, 960, 1440) for cup in cups(centre)]
-    with connected("vllm", lambda seen: true_boxes(seen, crowd)) as (server, client):
+    short = {"qwen_max_output_tokens": 96}
+    with connected("vllm", lambda seen: true_boxes(seen, crowd), **short) as (server, client):
         detector = VlmDetector(client)
         assert_same(detector.detect(GREY, ["cup"]), crowd)
         assert len(server.seen) == 3
         assert_same(detector.detect(GREY, ["cup"]), crowd)
         assert len(server.seen) == 5
+
+
+def test_a_crowded_room_takes_one_request_at_default_settings():
+    crowd = [cup for centre in (0, 480, 960, 1440) for cup in cups(centre)]
+    with connected("vllm", lambda seen: true_boxes(seen, crowd)) as (server, client):
+        assert_same(VlmDetector(client).detect(GREY, ["cup"]), crowd)
+    assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize("loop", ["the last box", "all the boxes", "a drifting box"])
+@pytest.mark.parametrize("mode", ["tools", "json"])
+def test_a_reply_that_loops_to_the_cap_keeps_its_boxes_and_is_not_asked_again(loop, mode):
+    def looping(seen):
+        rows = true_boxes(seen, ROOM[:2]).args["boxes"]
+        drifting = [
+            {**rows[-1], "bbox_2d": [c + i for c in rows[-1]["bbox_2d"]]} for i in range(200)
+        ]
+        more = {"the last box": rows[-1:] * 200, "all the boxes": rows * 100}.get(loop, drifting)
+        return ToolCall("report_boxes", {"boxes": rows + more})
+
+    with connected("vllm", looping, qwen_call_mode=mode) as (server, client):
+        assert_same(VlmDetector(client).detect(GREY, ["chair"]), ROOM[:2])
+    assert len(server.seen) == 1
+
+
+def test_whole_boxes_are_kept_when_the_rest_cannot_be_had():
+    with connected("vllm", lambda seen: error("vllm", 401, "No"), qwen_max_output_tokens=16) as (
+        server,
+        client,
+    ):
+        server.script(lambda seen, _: true_boxes(seen, cups(960)))
+        found = VlmDetector(client).detect(GREY, ["cup"])
+    assert 2 <= len(found) < 12
+    assert_same(found, cups(960)[: len(found)])
+
+
+def test_marks_lower_the_score_and_overlapping_labels_are_defined():
+    names = ["photo", "photo (hidden)", "Photo, unsure"]
+    rows = [(name, 0.1 + i / 10, 0.2, 0.15 + i / 10, 0.3) for i, name in enumerate(names)]
+    with connected("vllm", lambda seen: as_call(seen, rows)) as (server, client):
+        found = VlmDetector(client).detect(GREY, ["photo", "picture"])
+    assert [(item.score, item.partial) for item in found] == [
+        (0.9, False),
+        (0.6, True),
+        (0.3, False),
+    ]
+    assert '"photo": a small framed photograph' in server.seen[0].user
+    assert server.seen[0].images[0].shape == (896, 1280, 3)
+
+
+def test_one_malformed_box_does_not_cost_the_others():
+    def sloppy(seen):
+        rows = true_boxes(seen, ROOM[:2]).args["boxes"]
+        return ToolCall("report_boxes", {"boxes": [*rows, {"bbox_2d": [1, 2], "label": "chair"}]})
+
+    with connected("vllm", sloppy) as (server, client):
+        assert_same(VlmDetector(client).detect(GREY, ["chair"]), ROOM[:2])
+    assert len(server.seen) == 1
 
 
 def test_many_labels_and_a_short_context_still_fit():
@@ -123,7 +182,7 @@ def test_seeing_nothing_is_an_empty_list_and_no_label_is_no_request():
         (error("vllm", 400, "Qwen/Qwen3-4B is not a multimodal model"), "vision model"),
         (error("vllm", 401, "Unauthorized"), "API key"),
         ("There are no chairs.", "no usable boxes"),
-        ("0" * 1000, "XIAO_HEI_QWEN_MAX_OUTPUT_TOKENS"),
+        ("0" * 10_000, "XIAO_HEI_QWEN_MAX_OUTPUT_TOKENS"),
     ],
     ids=["no vision", "bad key", "prose", "always cut off"],
 )

@@ -1,60 +1,61 @@
-"""A whole question with the model as the eyes, at the free tier's five requests a minute."""
+"""Whole questions with the model as the eyes."""
+
+import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
-from tests.models.boxes import asked_labels, true_boxes
-from tests.models.examples import connected
-from xiao_hei_vln import episode
-from xiao_hei_vln.models import client as client_module
-from xiao_hei_vln.models.pacing import RateLimit
-from xiao_hei_vln.models.vlm_detector import VlmDetector
+from benchmarks.stand_ins import SLOW_SECONDS, play_as_eyes
+from tests.graph.harness import COUNT, loop, robot
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
-from xiao_hei_vln.settings import Settings
-
-DECISIONS = 9  # a classification and eight decisions, which would share the budget
-
-
-class TrueEyes:
-    """Takes the simulated detector's place, and keeps it for the loopback model to consult."""
-
-    def __init__(self):
-        self.vlm = self.truth = self.frame = None
-
-    def detect(self, image, labels):
-        self.frame = image
-        return self.vlm.detect(image, labels)
-
-    def answer(self, seen):
-        return true_boxes(seen, self.truth.detect(self.frame, asked_labels(seen)))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("wire", ["vllm", "gemini"])
-def test_a_count_is_right_and_in_time_at_five_requests_a_minute(wire, monkeypatch):
-    eyes, waited = TrueEyes(), [0.0]
+def test_a_count_is_right_and_in_time_with_few_slow_looks():
+    entry = SimpleNamespace(case=bundled_cases()[0], scene=open_scene(None))
+    row = play_as_eyes(entry, 0, SLOW_SECONDS)
+    assert (row["points"], row["late"]) == (row["most"], 0)
+    assert row["seconds"] < SLOW_SECONDS * (row["looks"] + row["calls"]) + 60
+    assert row["calls"] <= 8
 
-    class FivePerMinute(RateLimit):
-        """Adds up the waiting instead of doing it, as though nothing else took any time."""
 
-        def __init__(self, _):
-            super().__init__(5, lambda: waited[0])
+class Held:
+    """A slow detector whose second look does not return until it is let go."""
 
-        def take(self):
-            while wait := super().take():
-                waited[0] += wait
-            return 0.0
+    is_slow = True
 
-    class Responder(episode._SimulatedResponder):
-        def __init__(self, settings, *, detector, **options):
-            eyes.truth = detector
-            super().__init__(settings, detector=eyes, **options)
+    def __init__(self):
+        self.inner, self.calls, self.let_go = None, 0, threading.Event()
 
-    monkeypatch.setattr(client_module, "RateLimit", FivePerMinute)
-    monkeypatch.setattr(episode, "_SimulatedResponder", Responder)
-    case = bundled_cases()[0]
-    with connected(wire, eyes.answer) as (server, client):
-        eyes.vlm = VlmDetector(client)
-        result = episode.run_episode(open_scene(None), case.question, Settings())
-    assert server.seen
-    assert result.answer.value == case.answer
-    assert result.sim_seconds + waited[0] + DECISIONS * 60 / 5 < 600
+    def detect(self, image, labels):
+        self.calls += 1
+        found = self.inner.detect(image, labels)
+        if self.calls == 2:
+            self.let_go.wait(60)
+        return found
+
+
+@pytest.mark.slow
+def test_live_the_robot_decides_and_drives_on_while_a_look_is_in_flight():
+    eyes = Held()
+    world, responder = robot(detector=eyes, live=True)
+    eyes.inner = world.detector
+
+    def until(condition):
+        for _ in range(240):
+            loop(world, responder, COUNT, 0.5, lambda snapshot: time.sleep(0.05) or snapshot)
+            if condition():
+                return True
+        return False
+
+    try:
+        assert until(lambda: eyes.calls == 2)
+        decisions = responder.workspace().state["decisions"]
+        assert until(lambda: responder.workspace().state["decisions"] > decisions)
+        assert eyes.calls == 2 and not responder.is_done()
+        eyes.let_go.set()
+        assert until(lambda: eyes.calls > 2)
+    finally:
+        eyes.let_go.set()
+        responder.close()

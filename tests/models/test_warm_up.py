@@ -84,6 +84,12 @@ def test_gemini_needs_no_warm_up():
         assert (client.state(), server.paths) == ("ready", [])
 
 
+@pytest.mark.parametrize(("setting", "used"), [({}, 32768), ({"qwen_max_model_len": 4096}, 4096)])
+def test_a_longer_context_is_taken_unless_the_user_has_set_one(setting, used):
+    with connected("vllm", server={"context": 32768}, **setting) as (_, client):
+        assert client.context_tokens == used
+
+
 def test_the_one_listed_model_and_its_shorter_context_are_taken():
     with connected("vllm", server={"models": ["mine"], "context": 2048}) as (_, client):
         assert (client.name, client.context_tokens) == ("mine", 2048)

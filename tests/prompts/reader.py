@@ -1,9 +1,9 @@
-"""A stand-in model that knows only the text of the request, and does what that text says.
+"""A stand-in model that knows only the text of the request, and goes by geometry's figures.
 
     with ModelServer("vllm", read) as server:  # or "ollama", "gemini"
         result = run_episode(scene, question, server.settings())
 
-It takes its rules from the system prompt, so a prompt that loses one makes it decide badly. It
+It learns from the system prompt what a viewpoint's value means, and decides badly without that. It
 cannot see pictures, and its only sense of language is the draft or else the project's grammar.
 """
 
@@ -28,11 +28,12 @@ def read(seen: Seen) -> ToolCall | str:
         return ToolCall("report_colours", {"left": "unsure", "right": "unsure"})
     if "name_picture" in seen.tools:
         return ToolCall("name_picture", {"label": "unsure", "rationale": "I only read."})
+    if "name_pictures" in seen.tools:
+        blank = ["unsure"] * len(letters(seen))
+        return ToolCall("name_pictures", {"labels": blank, "looks": blank, "rationale": ""})
 
-    def told(tool: str) -> bool:
-        return tool in seen.tools and tool in seen.system
-
-    rule = re.search(r"value is ([\d.]+) or more", seen.system)
+    told = seen.tools.__contains__
+    rule = re.search(r"([\d.]+) repays the drive", seen.system)
     view = _line(r"Viewpoint 1: value ([\d.]+)", seen)
     worth_it = rule and view and float(view[1]) >= float(rule[1])
     if told("go_to_viewpoint") and (worth_it or _line("Too early to commit", seen)):
@@ -89,6 +90,10 @@ def tally(seen: Seen) -> tuple[int, int] | None:
     """How many are in view, and the running total."""
     match = _line(r"Tally: view_count=(\d+) running_total=(\d+)", seen)
     return (int(match[1]), int(match[2])) if match else None
+
+
+def letters(seen: Seen) -> list[str]:
+    return re.search(r"lettered (.*?)\.", seen.user)[1].split(", ")
 
 
 def listed(seen: Seen) -> list[int]:

@@ -14,7 +14,7 @@ from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Node, Part, Suspect
 
 PROMPTS = Prompts()
-PANORAMA, PANORAMA_TOKENS = np.zeros((640, 1920, 3), np.uint8), 40 * 14
+PANORAMA, PANORAMA_TOKENS = np.zeros((640, 1920, 3), np.uint8), 30 * 10  # at its smallest
 
 
 def tokens(request):
@@ -29,7 +29,7 @@ def crowded(kind, letter):
     suspects = [Suspect(id=i, label=long, chance=0.5) for i in range(2)]
     findings = {"options": options, "missing": [long], "suspects": suspects}
     parts = [
-        Part(role=role, clause=f"{i} {long}", done=i < 12, **findings)
+        Part(role=role, clause=f"{i} {long}", done=role == "step" and i < 12, **findings)
         for i, role in enumerate(roles)
     ]
     return situation(

@@ -9,6 +9,7 @@ from xiao_hei_vln.language.parse import parse_question, task_from_clauses
 from xiao_hei_vln.messages import QUESTION_TYPES
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Part
+from xiao_hei_vln.tools.registry import EVERY_TOOL
 
 PROMPTS = Prompts()
 CROP = np.zeros((64, 64, 3), np.uint8)
@@ -29,9 +30,25 @@ def test_a_count_shows_the_tick_the_tally_and_the_models_own_words():
 
 def test_each_kind_has_its_own_guidance():
     count, find, drive = (PROMPTS.decision(situation(k), []).system for k in QUESTION_TYPES)
-    assert "commit_count" in count and "commit_count" not in find + drive
-    assert "commit_object" in find and "commit_object" not in count + drive
-    assert "follow_route" in drive and "follow_route" not in count + find
+    assert "exact number" in count and "exact number" not in find + drive
+    assert "3D box" in find and "3D box" not in count + drive
+    assert "keep-outs" in drive and "keep-outs" not in count + find
+    assert not any(tool.name in count + find + drive for tool in EVERY_TOOL)
+
+
+def test_a_route_leaves_out_finished_steps_and_hopeless_guesses():
+    parts = [
+        Part(role="step", clause="near the cup", options=[option(4), option(7)], done=True),
+        Part(role="step", clause="the fridge", options=[option(9, fit=0.1)], missing=["fridge"]),
+    ]
+    user = PROMPTS.decision(situation("instruction_following", parts=parts), []).user
+    assert "(done, at id 4)" in user and "id 7" not in user and "id 9" not in user
+
+
+def test_words_that_the_task_cannot_hold_are_shown_with_each_bearing():
+    part = Part(role="target", clause="the cups", options=[option(4, bearing=-70)])
+    user = PROMPTS.decision(situation(parts=[part], unparsed=["chipped"]), []).user
+    assert "only you can judge: chipped" in user and "2.5 m at 70 deg right" in user
 
 
 def test_the_last_tick_names_no_tool_but_commit():

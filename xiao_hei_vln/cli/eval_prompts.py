@@ -38,7 +38,7 @@ class _Run:
 
 def command(
     responder: Annotated[
-        str | None, Option(help="qwen or gemini. With no model, only changes are looked for.")
+        str | None, Option(help="qwen, gemini, or perception for the rules' own score.")
     ] = None,
     no_model: Annotated[bool, Option("--no-model", help="Ask none, whatever is set.")] = False,
     prompts: Annotated[Path | None, Option(help="A folder of prompt files to try.")] = None,
@@ -80,6 +80,8 @@ def command(
             raise InputError(f"{option} {folder}: should be a folder")
     texts, points = Prompts(settings.prompt_dir), _points(cases, bundled, ids or [])
     run = _Run(points, texts, baselines, baseline, save_baseline, out)
+    if responder and settings.provider == "rules" and not no_model:
+        return _by_rules(run)
     client = None if no_model else connect(settings)
     if client is None:
         return _without_model(run)
@@ -100,16 +102,25 @@ def _export(folder: Path) -> None:
 
 
 def _points(cases: list[Path] | None, bundled: bool, ids: list[str]) -> list[Point]:
-    from xiao_hei_vln.evals.regression.points import BUNDLED, load_points
+    from xiao_hei_vln.evals.regression.points import BUNDLED, PICTURED, load_points
 
     own = cases or ([OWN_CASES] if OWN_CASES.is_dir() else [])
-    points = load_points([BUNDLED] * bundled + own)
+    points = load_points([BUNDLED, PICTURED] * bundled + own)
     if not points:
         raise InputError("there is no case to run; give --cases, or leave out --no-bundled")
     for pattern in ids:
         if not any(fnmatchcase(point.id, pattern) for point in points):
             raise InputError(f"--id {pattern}: fits no case; the first is {points[0].id}")
     return [p for p in points if not ids or any(fnmatchcase(p.id, each) for each in ids)]
+
+
+def _by_rules(run: _Run) -> None:
+    from xiao_hei_vln.evals.regression.by_rules import RULES, examine_rules
+    from xiao_hei_vln.evals.regression.summary import report_on
+
+    report = report_on(run.points, examine_rules(run.points), {})
+    report.about, report.tables = {"model": RULES}, []
+    _show(run, report, None, None)
 
 
 def _without_model(run: _Run) -> None:
@@ -188,8 +199,10 @@ def _with_model(run: _Run, client: ModelClient, repeats: int, concurrency: int) 
 
 def _show(run: _Run, report: Report, baseline: Baseline | None, figures: Report | None) -> None:
     from xiao_hei_vln.evals.jsonl import printable
+    from xiao_hei_vln.evals.regression.summary import add_rules_score
     from xiao_hei_vln.evals.report import print_report, write_report
 
+    add_rules_score(report, run.points)
     if diff := baseline.diff(run.prompts.sources) if baseline else "":
         report.texts["The prompt's diff"] = diff
         typer.echo("\n".join(map(printable, diff.split("\n"))))

@@ -29,6 +29,7 @@ EVAL_COMMANDS = {
     "drive": "eval_drive",
     "prompts": "eval_prompts",
     "promote": "eval_promote",
+    "estimate": "eval_estimate",
     "perception": "eval_perception",
 }
 

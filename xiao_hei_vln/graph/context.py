@@ -42,6 +42,7 @@ class Context:
     """One question's means. Nodes pass nothing to each other through it.
 
     Attributes:
+        live: The robot moves on in real time, whatever the graph is doing.
         replay: Set when the snapshots come from a recording.
         decisions: This tick's, which the listeners hear of only if it succeeds.
     """
@@ -51,6 +52,7 @@ class Context:
     policy: Policy
     clock: Clock
     observations: Observations
+    live: bool = False
     replay: Replay | None = None
     kind_hint: QuestionType | None = None
     listeners: list[Listener] = field(default_factory=list)

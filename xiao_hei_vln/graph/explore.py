@@ -15,9 +15,14 @@ from xiao_hei_vln.mission.progress import check_progress, evidence
 from xiao_hei_vln.mission.replay import watch_recording
 from xiao_hei_vln.mission.state import Trigger, Update, merged, triggered
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.policy import rules
+from xiao_hei_vln.policy.attention import can_go_on, carries_on
 from xiao_hei_vln.policy.briefing import brief
 from xiao_hei_vln.policy.counting import tally_here
+from xiao_hei_vln.policy.doors import offer_every_door
+from xiao_hei_vln.tools.base import ToolContext, run_tool
+from xiao_hei_vln.tools.navigation import go_to_viewpoint
 
 
 def explore(state: State, runtime: Runtime[Context]) -> State:
@@ -49,6 +54,8 @@ def _is_ready(state: State, context: Context) -> bool:
     space = context.workspace(state)
     if not state["trigger"] or state.get("ticks_to_settle"):
         return False
+    if space.observations.in_flight and (state.get("awaits_look") or state["exhausted"]):
+        return False
     if space.task is None:
         return not context.replay and (not state["provisional"] or state["exhausted"])
     if state["exhausted"]:
@@ -71,6 +78,10 @@ def _decide(state: State, context: Context) -> State:
     if by_rules and by_rules.name == "follow_route" and state["trigger"] == Trigger.STEP_MET:
         # The route was decided on already, and nothing speaks against its next step.
         return merged(update, _drive_on(space), save_point(context.tick.seconds))
+    if space.observations.in_flight and not can_go_on(situation, by_rules):
+        return {"awaits_look": True}
+    if by_rules and carries_on(space, situation, by_rules) and (move := _look_on(space, by_rules)):
+        return merged(update, move, save_point(context.tick.seconds))
     # A model that became ready during this tick has yet to read the question, and to look.
     if (policy.is_warming or state["provisional"]) and not space.state["exhausted"]:
         if by_rules is None or by_rules.name != "go_to_viewpoint":
@@ -96,7 +107,8 @@ def _gather_evidence(space: Workspace, context: Context) -> Update:
     exhausted = state["exhausted"] or state["decisions"] + 1 >= context.policy.most_decisions
     update: Update = {"exhausted": exhausted, "viewpoints": []}
     if not exhausted:
-        update |= offer_viewpoints(space, strategy)
+        offer = offer_every_door if context.policy.sees else offer_viewpoints
+        update |= offer(space, strategy)
     if strategy != "sweep" and not context.replay:
         update["labels"] = labels_to_search_by(space)
     if space.task and space.task.kind == "numerical":
@@ -108,6 +120,12 @@ def _drive_on(space: Workspace) -> Update:
     update = head_for_next_step(space, space.state["route"])
     update["trigger"] = None if update["goal"] else Trigger.NO_STEP_LEFT.value
     return merged(update, {"evidence_at_decision": evidence(space.after(update))})
+
+
+def _look_on(space: Workspace, call: ToolCall) -> Update:
+    _, move = run_tool(go_to_viewpoint, ToolContext(space), call.args)
+    settled: Update = {"trigger": None, "evidence_at_decision": evidence(space.after(move))}
+    return merged(move, settled) if move.get("goal") else {}
 
 
 def _give_up(space: Workspace, context: Context, reason: str) -> State:

@@ -23,7 +23,7 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
     result, effect = run_tool(tool_named(call["tool"]), ToolContext(space), call["args"])
     now = context.clock.now()
 
-    update = State(call=None, situation=None, receipt=None, inspecting=None)
+    update = State(call=None, situation=None, receipt=None, inspecting=None, checking=[])
     update = merged(update, {"decisions": state["decisions"] + 1}, effect)
     update = merged(update, assess(space.after(update)), triggered(Trigger.TOOL_RETURNED, now))
     update["evidence_at_decision"] = evidence(space.after(update))

@@ -49,13 +49,15 @@ class Clock:
         """It counts what this tick has spent on calls."""
         return self.tick_seconds + (self.spent if self.costs else time.monotonic() - self._began)
 
-    def spend_call(self, kind: Literal["detector", "model"], share: float) -> None:
+    def spend_call(
+        self, kind: Literal["detector", "model"], share: float, *, waits: bool = True
+    ) -> None:
         """Announce a call, which may take this share of the time that is left."""
         self._allow(share * max(self.deadline - self.now(), 0))
         if self.cancelled:  # checked second, since another thread may cancel at any moment
             self._allow(0)
             raise Cancelled
-        if self.costs:
+        if self.costs and waits:
             self.spent += self.costs.detector if kind == "detector" else self.costs.model
 
     def cancel(self) -> None:

@@ -31,7 +31,7 @@ _FIRST_PASS = 1.6  # a first search skims each room, and a second goes nearer
 _PATIENCE = 150.0  # seconds after which doubts count half; a missing noun always counts in full
 
 
-def offer_viewpoints(space: Workspace, strategy: Strategy) -> Update:
+def offer_viewpoints(space: Workspace, strategy: Strategy, count: int = 3) -> Update:
     """The best places to look from next."""
     searched = space.state.get("searched", 0)
     looks, tried = (
@@ -43,13 +43,14 @@ def offer_viewpoints(space: Workspace, strategy: Strategy) -> Update:
     parts = _parts_in_play(space)
     patience = 1 / (1 + (space.state["seconds"] / _PATIENCE) ** 2)
     interest = _interest(parts, space, patience)
-    views = best_views(space.planner(), interest, looks[searched:], tried)
+    views = best_views(space.planner(), interest, looks[searched:], tried, count)
     spent = not views or views[0].value < 1
     if spent and not searched and any(_is_lost(part, space) for part, _ in parts):
         # A detector misses small things from one place and finds them from the next.
         again: Update = {"searched": len(space.looks) - 1}
         interest = _interest(parts, space.after(again), patience)
-        return {**again, **_offered(best_views(space.planner(), interest, looks[-1:], looks))}
+        views = best_views(space.planner(), interest, looks[-1:], looks, count)
+        return {**again, **_offered(views)}
     return _offered(views)
 
 

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.slow_looks import SLOW_LOOKS
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.sight import CLOSE
 
@@ -59,6 +61,16 @@ def wants_look(space: Workspace, taken_at: Vec2, *, arrived: bool, now: float) -
     spacing = LOOKS.close_spacing if _is_near_answer(space, taken_at) else LOOKS.spacing
     ending = math.dist(taken_at, goal["xy"]) < spacing
     return not ending and space.distance_to_looks(taken_at) > spacing
+
+
+def repays_slow_look(space: Workspace, pose: OdomPose) -> bool:
+    """A further condition where a look costs a model call."""
+    goal = space.state["goal"]
+    return goal is None or (
+        space.distance_to_looks(pose.xy) > SLOW_LOOKS.spacing
+        and math.dist(pose.xy, goal["xy"]) > SLOW_LOOKS.before_stop
+        and space.maps.objects.turn_rate(pose) < SLOW_LOOKS.most_turn
+    )
 
 
 def _is_near_answer(space: Workspace, xy: Vec2) -> bool:

@@ -11,6 +11,8 @@ import numpy as np
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Vec2, Vec3, wrap_angle
 from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput
+from xiao_hei_vln.mission.album import Album
+from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Correction
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
@@ -54,6 +56,14 @@ class Look:
     detections: Sequence[Detection]
 
 
+@dataclass(frozen=True)
+class Shot:
+    """A panorama, and the pose at its stamp."""
+
+    frame: ImageFrame
+    pose: OdomPose
+
+
 class Observations:
     """The maps, and the robot's movements during one question.
 
@@ -64,6 +74,9 @@ class Observations:
         start_yaw: Which way it faced when it was asked.
         looks: Where the detector has looked from.
         known: The objects as of the last `refresh`. A change makes a new dictionary.
+        in_flight: A look whose boxes are still to come. A resumed run takes it again.
+        shot: The newest panorama, whether or not the detector has seen it.
+        album: Earlier ones, if a model is to be shown close-ups.
     """
 
     def __init__(self, maps: Maps) -> None:
@@ -73,6 +86,9 @@ class Observations:
         self.start_yaw = 0.0
         self.looks: list[Vec2] = []
         self.latest_look: Look | None = None
+        self.in_flight: LookInFlight | None = None
+        self.shot: Shot | None = None
+        self.album = Album()
         self.has_scan = False
         self.known: dict[int, SceneObject] = {}
         self._corrections_applied = 0
@@ -81,6 +97,7 @@ class Observations:
         """Fold in poses and range data. The newest snapshot comes last."""
         mapped = self.pose
         for snapshot in snapshots:
+            self.see(snapshot)
             if snapshot.pose is None:
                 continue
             if snapshot is snapshots[-1] or _has_moved(mapped, snapshot.pose):
@@ -90,14 +107,23 @@ class Observations:
                 self.has_scan |= scan is not None and len(scan.points) > 0
             self.move_to(snapshot.pose)
 
+    def see(self, snapshot: VLMInput) -> None:
+        if snapshot.image and (pose := snapshot.image_pose or snapshot.pose):
+            self.shot = Shot(snapshot.image, pose)
+
     def move_to(self, pose: OdomPose) -> None:
         self.pose = pose
         self.start_yaw = self.start_yaw if self.track else pose.yaw
         if not self.track or math.dist(self.track[-1], pose.xy) > _TRACK_SPACING:
             self.track.append(pose.xy)
 
-    def add_look(self, look: Look, labels: Sequence[str], tick_id: int) -> None:
-        self.maps.objects.observe(look.frame, look.pose, look.detections, labels, tick_id)
+    def add_look(
+        self, look: Look, labels: Sequence[str], tick_id: int, *, keep_picture: bool = False
+    ) -> None:
+        objects, before = self.maps.objects, self.maps.objects.frames
+        objects.observe(look.frame, look.pose, look.detections, labels, tick_id)
+        if keep_picture and look.detections and objects.frames > before:
+            self.album.add(objects.frames, look.frame.rgb())
         self.looks.append(look.pose.xy)
         self.latest_look = look
 
@@ -106,12 +132,24 @@ class Observations:
         objects = self.maps.objects
         for correction in corrections[self._corrections_applied :]:
             self._corrections_applied += 1
-            if objects.resolve(correction["object_id"]) is None:
+            if "bbox" in correction:
+                self._place(correction)
+            elif objects.resolve(correction["object_id"]) is None:
                 continue  # the map has dropped it meanwhile
-            if correction["label"] is None:
+            elif "same_as" in correction:
+                objects.merge(correction["object_id"], correction["same_as"])
+            elif correction["label"] is None:
                 objects.reject(correction["object_id"])
             else:
                 objects.relabel(correction["object_id"], correction["label"])
+
+    def _place(self, correction: Correction) -> None:
+        shot, objects, (x1, y1, x2, y2) = self.shot, self.maps.objects, correction["bbox"]
+        if shot is None or shot.frame.header.seconds != correction["stamp"]:
+            return  # the run was resumed, and that picture is gone
+        found = Detection(str(correction["label"]), 1.0, (x1, y1, x2, y2))
+        if objects.place(shot.frame, shot.pose, found) is not None:
+            self.album.add(objects.frames, shot.frame.rgb())
 
     def refresh(self) -> None:
         """Bring `known` up to date with the object map."""

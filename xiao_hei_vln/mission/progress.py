@@ -109,6 +109,8 @@ def _stall_point(ahead: np.ndarray) -> list[float]:
 
 def _awaits_look(space: Workspace, now: float) -> bool:
     """A robot that cannot look drives on."""
+    if space.observations.in_flight:
+        return True
     failed_at = space.state.get("look_failed_at")
     if failed_at and failed_at > now - 5:
         return False

@@ -84,11 +84,20 @@ class Route(TypedDict):
     stand_ins: NotRequired[list[int]]
 
 
-class Correction(TypedDict):
-    """A change to the object map. A label of None removes the object."""
+class Correction(TypedDict, total=False):
+    """A change to the object map: a new name, a merge, or an object that the detector missed.
+
+    Attributes:
+        label: None removes the object.
+        same_as: Another id of the same object.
+        bbox: Where a missed one is, in the panorama of this `stamp`.
+    """
 
     object_id: int
     label: str | None
+    same_as: int
+    bbox: list[float]
+    stamp: float
 
 
 def add_notes(before: list[dict[str, Any]], added: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -106,6 +115,7 @@ class MissionState(TypedDict, total=False):
         first_look: How many of the looks so far were made for another task's nouns.
         searched: How many of this task's looks belong to a search that failed to find a noun.
         look_again: The labels have changed, so the present place deserves another look.
+        awaits_look: The decision that is due needs the boxes of the look in flight.
         ticks_to_settle: How many more ticks a look or a correction keeps a decision waiting.
         outage: Why the robot cannot see, if it cannot. `look_failed_at` is the last failure.
         corrections: For the object map. `perceive` applies them once their tick has succeeded.
@@ -116,7 +126,9 @@ class MissionState(TypedDict, total=False):
         evidence_at_decision: What the last decision rested on. A change to it is news.
         decisions: How many have been taken, the classification apart.
         exhausted: The last allowed look has been taken.
-        inspecting: The object whose picture the next request shows.
+        inspecting: The object whose picture the next request shows, and `checking` several.
+        seen_as: By id, what the model said of each close-up that it has been shown.
+        excluded: Objects that are no part of this question's answer, whatever their labels.
         rationales: The latest decisions, each with its reason and its result.
         proposal: An answer that a tool has handed to `commit`.
     """
@@ -129,6 +141,7 @@ class MissionState(TypedDict, total=False):
     first_look: int
     searched: int
     look_again: bool
+    awaits_look: bool
     ticks_to_settle: int
     outage: str | None
     look_failed_at: float | None
@@ -150,6 +163,9 @@ class MissionState(TypedDict, total=False):
     decisions: int
     exhausted: bool
     inspecting: int | None
+    checking: list[int]
+    seen_as: dict[str, str]
+    excluded: list[int]
     rationales: Annotated[list[dict[str, Any]], add_notes]
     model_calls: Annotated[int, operator.add]
     fallbacks: Annotated[int, operator.add]

@@ -29,6 +29,7 @@ def start_task(
         "decisions": 0,
         "exhausted": False,
         "inspecting": None,
+        "excluded": [],
         "proposal": None,
         **triggered(Trigger.QUESTION, now),
     }

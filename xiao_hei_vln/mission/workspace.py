@@ -96,8 +96,13 @@ class Workspace:
 
     @property
     def looks(self) -> list[Vec2]:
-        """Where the detector has looked from, for this task's nouns."""
-        return self.observations.looks[self.state.get("first_look", 0) :]
+        """Where the detector has looked from, for this task's nouns.
+
+        One in flight counts too, unless it is the first: until that lands, the robot is blind.
+        """
+        seen = self.observations
+        looks = seen.looks[self.state.get("first_look", 0) :]
+        return [*looks, seen.in_flight.pose.xy] if looks and seen.in_flight else looks
 
     @property
     def leg(self) -> Leg | None:
@@ -114,13 +119,18 @@ class Workspace:
         # Rooms take shape as the robot drives, even while it sees no new object.
         driven = len(self.track) // _TRACK_POINTS_A_PLAN if self.task and self.task.rooms() else 0
         same = self.task, self.observations.known
-        equal = self.origin, self.observations.start_yaw, driven
+        equal = self.origin, self.observations.start_yaw, driven, self.excluded
         return self.memo.get("solution", self._solve, same=same, equal=equal)
+
+    @property
+    def excluded(self) -> frozenset[int | None]:
+        return frozenset(map(self.maps.objects.resolve, self.state.get("excluded", ())))
 
     def _solve(self) -> Solution:
         if self.task is None:
             return Solution()
-        objects = list(self.observations.known.values())
+        excluded = self.excluded
+        objects = [item for i, item in self.observations.known.items() if i not in excluded]
         return solve(
             self.task,
             objects,

@@ -23,6 +23,8 @@ from xiao_hei_vln.settings import Settings
 
 PROBE_SECONDS = 5.0
 LONG_REPLY_FACTOR = 3
+# A crowded room takes 60 boxes. The picture keeps the other half of a short context.
+BOXES_TOKENS_FACTOR, BOXES_CONTEXT_SHARE = 8, 0.47
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,14 @@ class Backend(ABC):
         return tool_schemas(tools)
 
     def output_tokens(self, purpose: Purpose) -> int:
-        long = purpose == "boxes" or (purpose == "classify" and self.family == "qwen")
+        if purpose == "boxes":
+            roomy = self.max_output_tokens * (
+                BOXES_TOKENS_FACTOR if self.family == "qwen" else LONG_REPLY_FACTOR
+            )
+            return max(
+                min(roomy, int(BOXES_CONTEXT_SHARE * self.context_tokens)), self.max_output_tokens
+            )
+        long = purpose != "decide" and self.family == "qwen"
         return self.max_output_tokens * (LONG_REPLY_FACTOR if long else 1)
 
     def warm_up(self) -> None:

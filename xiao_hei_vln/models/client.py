@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import logging
 import math
 import time
@@ -14,7 +15,7 @@ from langchain_core.tools import BaseTool
 from xiao_hei_vln.models.backend import Backend, Prompt, describe_tools
 from xiao_hei_vln.models.pacing import Breaker, RateLimit
 from xiao_hei_vln.models.receipts import Attempt, Cause, Receipt, SentImage
-from xiao_hei_vln.models.repair import BadReply, find_call
+from xiao_hei_vln.models.repair import BadReply, Candidate, find_call
 from xiao_hei_vln.models.replies import NoReply, Reply
 from xiao_hei_vln.models.request import (
     RETRY_CHARACTERS,
@@ -176,7 +177,9 @@ class ModelClient:
             receipt.served_model = reply.served_model or receipt.served_model
             try:
                 names = [tool.name for tool in request.tools]
-                found = find_call(reply, names, in_text=self._backend.calls_in_text)
+                found = _salvaged(reply, request) or find_call(
+                    reply, names, in_text=self._backend.calls_in_text
+                )
                 receipt.call = validate(found, request)
             except BadReply as bad:
                 attempt.error = receipt.error = self._backend.scrub.message(str(bad))
@@ -342,6 +345,16 @@ class ModelClient:
         if failure.cause not in self._reported and not self._backend.closed.is_set():
             self._reported.add(failure.cause)
             log.warning("%s", self._explain(failure))
+
+
+def _salvaged(reply: Reply, request: ModelRequest) -> Candidate | None:
+    if not (reply.cut_off and request.salvage) or reply.cut_off_thinking:
+        return None
+    texts = [args if isinstance(args, str) else json.dumps(args) for _, args in reply.calls]
+    text = " ".join([*texts, reply.refused_call, reply.text.rpartition("</think>")[2]])
+    kept = request.salvage(text[:MAX_RAW_CHARACTERS])
+    repairs = ["kept what was whole of a reply that was cut off"]
+    return Candidate(request.tools[0].name, kept, repairs) if kept else None
 
 
 def _ran_out_thinking(reply: Reply, purpose: Purpose) -> bool:

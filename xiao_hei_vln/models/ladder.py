@@ -57,6 +57,10 @@ class DetectorLadder:
     def name(self) -> str:
         return self.rungs[self.level or 0].name if self.rungs else "no detector"
 
+    @property
+    def is_slow(self) -> bool:
+        return bool(self.rungs) and getattr(self.rungs[self.level or 0].detector, "is_slow", False)
+
     def is_about_to_improve(self) -> bool:
         """Whether stand-ins have made every look so far, and the first choice can now be tried."""
         first = self.rungs[0] if self.level else None

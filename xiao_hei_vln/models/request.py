@@ -13,7 +13,7 @@ import numpy as np
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
-Purpose = Literal["decide", "classify", "boxes"]
+Purpose = Literal["decide", "classify", "name", "boxes"]
 
 CHARACTERS_PER_TOKEN = 3
 PATCH_PIXELS = 32
@@ -32,7 +32,8 @@ class ModelRequest:
     """One fresh system and user message, to be answered by exactly one call to one of `tools`.
 
     The tools are offered and validated against, never run. `images` are RGB arrays. `check` sees
-    a call that fits its schema, and returns why it is refused, or None.
+    a call that fits its schema, and returns why it is refused, or None. `salvage` makes the
+    first tool's arguments from the text of a reply that was cut off, if any part of it is of use.
     """
 
     system: str
@@ -41,6 +42,7 @@ class ModelRequest:
     images: Sequence[np.ndarray] = field(default=(), repr=False)
     check: Callable[[ToolCall], str | None] | None = None
     purpose: Purpose = "decide"
+    salvage: Callable[[str], dict[str, Any] | None] | None = None
 
 
 def tool_schemas(tools: Sequence[BaseTool], *, strict: bool | None = None) -> list[dict[str, Any]]:
@@ -57,7 +59,8 @@ def fitted_size(width: int, height: int, long_edge: int | None) -> tuple[int, in
 
 
 def text_tokens(text: str) -> int:
-    return math.ceil(len(text) / CHARACTERS_PER_TOKEN)
+    """Outside ASCII a character is about a token, which its extra UTF-8 bytes account for."""
+    return math.ceil(len(text.encode(errors="replace")) / CHARACTERS_PER_TOKEN)
 
 
 def image_tokens(images: Sequence[np.ndarray], long_edge: int | None = None) -> int:

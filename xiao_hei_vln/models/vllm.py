@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 from collections.abc import Sequence
@@ -72,9 +73,20 @@ class VllmBackend(HttpBackend):
             if len(self._served) > 1:
                 raise NoReply("model", f"the server lists {len(self._served)} models")
             self.name = next(iter(self._served), DEFAULT_MODEL)
-        for row in rows:
-            if row.get("id") == self.name and isinstance(row.get("max_model_len"), int):
-                self.context_tokens = min(self.context_tokens, row["max_model_len"])
+        for row in (row for row in rows if row.get("id") == self.name):
+            if reported := self._reported_context(row):
+                is_capped = "qwen_max_model_len" in self._settings.model_fields_set
+                self.context_tokens = min(self.context_tokens, reported) if is_capped else reported
+
+    def _reported_context(self, row: dict[str, Any]) -> int | None:
+        """vLLM lists it with the model, and llama-server under /props."""
+        tokens = row.get("max_model_len")
+        if tokens is None and row.get("owned_by") == "llamacpp":
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                tokens = json.loads(self.fetch("/props").body)["default_generation_settings"][
+                    "n_ctx"
+                ]
+        return tokens if isinstance(tokens, int) and tokens > 0 else None
 
     def has_died(self) -> bool:
         return self._process is not None and not self._process.is_running()

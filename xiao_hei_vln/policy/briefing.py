@@ -6,21 +6,30 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+import shapely
+
+from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.mission.route import skipped_steps
 from xiao_hei_vln.mission.state import MissionState, Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.planner import path_length
 from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.counting import measure
+from xiao_hei_vln.policy.doors import last_in_sight
 from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Suspect, Viewpoint
-from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, SceneObject
+from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, Room, SceneObject
 from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 
 _NOTES = 8
 _SUSPECTS = 2
+_OTHERS = 5
+_LISTED, _MOST_LISTED = 6, 12
+# Under this fit, only a few of the right name are listed: the favourite may be misnamed.
+_HOPELESS, _NAMESAKES = 0.15, 3
 _NODES = 200
 _NEIGHBOURS = 12
 _TRIGGERS: dict[str, str] = {
@@ -40,12 +49,13 @@ def brief(space: Workspace, policy: Policy) -> Situation:
     state, task = space.state, space.task
     assert task is not None
     parts = _parts(space)
+    rooms = space.rooms() if policy.model else []
     whole_scene = policy.settings.responder == "scene_gemini"
     situation = Situation(
         question=state["question"],
         kind=task.kind,
         parts=parts,
-        unparsed=task.unparsed,
+        unparsed=list(dict.fromkeys([*task.unparsed, *_unjudged(space)])),
         labels=state["labels"],
         tick=state["decisions"] + 1,
         max_ticks=policy.settings.qwen_max_ticks,
@@ -59,6 +69,8 @@ def brief(space: Workspace, policy: Policy) -> Situation:
                 metres=_metres(space, v["xy"]),
                 value=v["value"] * 10 // 1 / 10,
                 purpose=v["purpose"],
+                room=_room_at(v["xy"], rooms),
+                bearing=_bearing(space, last_in_sight(space, v["xy"])[0]) if policy.model else None,
             )
             for i, v in enumerate(state["viewpoints"], 1)
         ],
@@ -66,7 +78,11 @@ def brief(space: Workspace, policy: Policy) -> Situation:
         notes=[Note(**row) for row in state["rationales"][-_NOTES:] if row["tick"]],
         tools=_tools(space, policy, parts),
         inspecting=state.get("inspecting"),
+        room=_room_at(space.xy, rooms),
         outage=state.get("outage"),
+        others=_others(space, parts),
+        excluded=sorted(i for i in space.excluded if i is not None),
+        object_ids=sorted(space.known) if policy.model else None,
         scene=_scene_graph(space, parts) if whole_scene else [],
         floor_map=whole_scene and policy.settings.show_images is not False,
     )
@@ -110,6 +126,47 @@ def _metres(space: Workspace, xy: Sequence[float]) -> float:
     return 0.0 if path is None else round(path_length(path), 1)
 
 
+def _unjudged(space: Workspace) -> list[str]:
+    """A noun that is still being sought has a line of its own."""
+    missing = [noun for part in space.solution.parts for noun in part.missing]
+    return [words for words in space.solution.unused if not any(n in words for n in missing)]
+
+
+def _room_at(xy: Sequence[float], rooms: Sequence[Room]) -> str | None:
+    named = (room for room in rooms if room.name != "room" and not room.nook)
+    return next((room.name for room in named if shapely.contains_xy(room.outline, *xy)), None)
+
+
+def _bearing(space: Workspace, xy: Sequence[float]) -> int:
+    """From the heading of the picture, which may be a moment older than the pose."""
+    shot = space.observations.shot
+    yaw = shot.pose.yaw if shot else space.pose.yaw if space.pose else 0.0
+    return round(
+        math.degrees(wrap_angle(math.atan2(xy[1] - space.xy[1], xy[0] - space.xy[0]) - yaw))
+    )
+
+
+def _others(space: Workspace, parts: list[Part]) -> list[Option]:
+    """The anchors that the listed options rest on, and the objects in doubt."""
+    listed = {i for part in parts for option in part.options for i in option.ids}
+    ahead = [
+        found for found, part in zip(space.solution.parts, parts, strict=True) if not part.done
+    ]
+    anchors = [
+        i
+        for found in ahead
+        for c in found.candidates
+        if listed >= set(c.object_ids)
+        for i in c.anchor_ids
+    ]
+    suspects = [each.id for part in parts if not part.done for each in part.suspects]
+    ids = dict.fromkeys([*anchors[:2], *suspects, *anchors])
+    others = [space.known[i] for i in ids if i >= 0 and i in space.known and i not in listed][
+        :_OTHERS
+    ]
+    return [_option(Candidate((o.object_id,), o.confidence), False, space) for o in others]
+
+
 def _tools(space: Workspace, policy: Policy, parts: list[Part]) -> list[str]:
     """Only what could act now is offered, since every tool costs tokens and invites a slip."""
     state, task = space.state, space.task
@@ -121,8 +178,12 @@ def _tools(space: Workspace, policy: Policy, parts: list[Part]) -> list[str]:
         useless.add("go_to_viewpoint")
     if not space.known:
         useless |= {"approach_object", "inspect_object", "correct_object", "commit_object"}
-    if not policy.shows_images:
-        useless.add("inspect_object")
+    if len(space.known) < 2:
+        useless |= {"exclude_objects", "merge_objects"} if not space.known else {"merge_objects"}
+    if space.observations.in_flight:
+        useless |= {"commit_count", "commit_object", "finish_route"}
+    if not policy.sees:
+        useless |= {"inspect_object", "point_at_object"}
     if any(part.role == "step" and not part.done for part in parts):
         useless.add("finish_route")
     elif state["exhausted"]:
@@ -134,7 +195,8 @@ def _parts(space: Workspace) -> list[Part]:
     task, solution, route = space.task, space.solution, space.state["route"]
     assert task is not None
     if task.target and solution.target:
-        return [_part("target", task.target.describe(), solution.target, space, listed=8)]
+        listed = min(max(len(solution.target.chosen) + 2, _LISTED), _MOST_LISTED)
+        return [_part("target", task.target.describe(), solution.target, space, listed=listed)]
     steps = [
         _part(
             "step",
@@ -171,6 +233,9 @@ def _part(
             why = "in place of what has not been seen" if stands_in else "your own choice"
             candidates.append(Candidate(chosen[0], 0.0, why=why))
     candidates.sort(key=lambda candidate: candidate.object_ids not in chosen)
+    likely = [c for c in candidates if c.object_ids in chosen or c.score >= _HOPELESS]
+    namesakes = [c for c in candidates if c not in likely and _is_namesake(c, likely, space)]
+    candidates = likely + namesakes[: _NAMESAKES if role == "target" else 1]
     return Part(
         role=role,
         clause=clause,
@@ -180,6 +245,14 @@ def _part(
         missing=list(part.missing),
         suspects=_suspects(part, space),
     )
+
+
+def _is_namesake(candidate: Candidate, likely: list[Candidate], space: Workspace) -> bool:
+    item, target = space.known[candidate.object_ids[0]], space.task and space.task.target
+    favoured = [space.known[c.object_ids[0]].label for c in likely if c.score >= _HOPELESS]
+    nouns = [target.noun] if target else favoured
+    is_named = any(noun_match(noun, item.label) >= KIND_OF for noun in nouns)
+    return is_named and item.confidence >= CONFIRMED
 
 
 def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
@@ -196,6 +269,8 @@ def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
 
 def _option(candidate: Candidate, chosen: bool, space: Workspace) -> Option:
     items = [space.known[object_id] for object_id in candidate.object_ids]
+    seen_as = space.state.get("seen_as", {})
+    is_boxed = chosen and space.task is not None and space.task.kind == "object_reference"
     return Option(
         ids=list(candidate.object_ids),
         label=" and ".join(item.label for item in items),
@@ -206,4 +281,7 @@ def _option(candidate: Candidate, chosen: bool, space: Workspace) -> Option:
         color=items[0].color_name,
         views=min(len(item.seen_from) for item in items),
         why=candidate.why,
+        bearing=_bearing(space, items[0].box.xy),
+        box_quality=round(float(items[0].box_quality), 1) if is_boxed else None,
+        seen_as="; ".join(filter(None, (seen_as.get(str(item.object_id)) for item in items))),
     )

@@ -18,20 +18,37 @@ def tally_here(space: Workspace) -> list[Tally]:
     """The tallies with this viewpoint's last. A place that is visited again counts once."""
     target = space.solution.target
     ids = [candidate.object_ids[0] for candidate in target.chosen] if target else []
-    elsewhere = [t for t in space.state["tallies"] if math.dist(t["xy"], space.xy) >= _DISTINCT]
-    return [*elsewhere, Tally(xy=[round(value, 2) for value in space.xy], object_ids=ids)]
+    seen = space.observations
+    here = seen.looks[-1] if seen.in_flight and seen.looks else space.xy  # its boxes are not in yet
+    elsewhere = [t for t in space.state["tallies"] if math.dist(t["xy"], here) >= _DISTINCT]
+    return [*elsewhere, Tally(xy=[round(value, 2) for value in here], object_ids=ids)]
 
 
 def measure(tallies: list[Tally], space: Workspace) -> Count:
+    """Earlier tallies are mended by the corrections since, which are no news from a new view."""
     counted = [space.known[object_id] for object_id in tallies[-1]["object_ids"]]
-    before = {space.maps.objects.resolve(i) for t in tallies[-2:-1] for i in t["object_ids"]}
+    now, objects = {item.object_id for item in counted}, space.maps.objects
+    corrections = space.state.get("corrections", ())
+    judged = space.excluded | {
+        objects.resolve(c["object_id"]) for c in corrections if "object_id" in c
+    }
+    if any("bbox" in correction for correction in corrections):
+        judged |= {i for i in now if objects.is_named(i)}
+    removed = {c["object_id"] for c in corrections if c.get("label", "") is None}
+
+    def mended(tally: Tally) -> set[int]:
+        heirs = {i: objects.resolve(i) for i in tally["object_ids"] if i not in removed}
+        ids = {i if heir is None else heir for i, heir in heirs.items()}
+        return ids - judged | (now & judged)
+
+    earlier = [mended(tally) for tally in tallies[-12:-1]]
     return Count(
-        tallies=[len(tally["object_ids"]) for tally in tallies[-12:]],
+        tallies=[*map(len, earlier), len(now)],
         in_view=sum(
             any(math.dist(place, space.xy) < _DISTINCT for place in item.seen_from)
             for item in counted
         ),
-        new=sum(item.object_id not in before for item in counted),
+        new=len(now - earlier[-1]) if earlier else len(now),
     )
 
 

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import io
 import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image
 
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.mission.budget import BUDGET
 from xiao_hei_vln.mission.clock import Clock
-from xiao_hei_vln.mission.map_picture import map_png
-from xiao_hei_vln.mission.state import Update
+from xiao_hei_vln.mission.state import Update, merged
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
+from xiao_hei_vln.policy.attention import ANSWERS, unchecked
+from xiao_hei_vln.policy.checks import TOO_EARLY, refusal
 from xiao_hei_vln.policy.decisions import Call, Choice
+from xiao_hei_vln.policy.pictures import compose
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.settings import Settings
-from xiao_hei_vln.tools.base import ToolContext, refusal
-from xiao_hei_vln.tools.registry import tool_named
 
 log = logging.getLogger(__name__)
 
-_TOO_EARLY = "It is too early to commit"
 _WARMING = "the model is warming up"
 # The share of the time left that one call may take. A route must still be driven afterwards.
 _TASK_SHARE, _ROUTE_SHARE, _ANSWER_SHARE = 0.4, 0.25, 0.8
@@ -46,6 +43,13 @@ class Policy:
     @property
     def is_warming(self) -> bool:
         return self.model is not None and self.model.state() == "warming"
+
+    @property
+    def sees(self) -> bool:
+        """Whether there is a model that gets pictures. `scene_gemini` gets them in any world."""
+        settings = self.settings
+        always = settings.responder == "scene_gemini" and settings.show_images is not False
+        return self.model is not None and (self.shows_images or always)
 
     @property
     def most_decisions(self) -> int:
@@ -71,16 +75,55 @@ class Policy:
             return Choice(_call(by_rules, "rules"), update=uncounted)
 
         share = _ROUTE_SHARE if situation.kind == "instruction_following" else _ANSWER_SHARE
+        to_check = unchecked(space, situation) if self.sees and not self.is_warming else []
         receipts: list[Receipt] = []
-        if crop := self._crop(space, situation):
-            request = self.prompts.decision(situation, crop, self.model)
-            receipts += self._ask(space, request, situation, share / 2)
+        update: Update = {}
+        if situation.inspecting is not None and not situation.exhausted:
+            receipts += self._name(space, situation, share)
+        elif to_check and by_rules and by_rules.name in ANSWERS:
+            update = self._check(space, situation, to_check, receipts, share)
         if not (receipts and receipts[-1].call):
             # A picture that went unnamed is no reason for the rules to take over.
-            situation.inspecting = None
+            situation.inspecting, situation.checking = None, []
             request = self.prompts.decision(situation, self._pictures(space, situation), self.model)
             receipts += self._ask(space, request, situation, share)
-        return self._settle(space, receipts, situation, by_rules)
+            answer = receipts[-1].call if receipts else None
+            if answer and answer.name in ANSWERS and to_check and not update:
+                # The answer waits for the check. If that comes to nothing, the answer stands.
+                checks: list[Receipt] = []
+                update = self._check(space, situation, to_check, checks, share)
+                receipts = receipts + checks if situation.checking else checks + receipts
+        choice = self._settle(space, receipts, situation, by_rules)
+        return replace(choice, update=merged(choice.update, update))
+
+    def _check(
+        self,
+        space: Workspace,
+        situation: Situation,
+        ids: list[int],
+        receipts: list[Receipt],
+        share: float,
+    ) -> Update:
+        """Have these objects named blind. They are not shown again, whatever the reply."""
+        situation.checking = ids
+        receipts += self._name(space.after({"checking": ids}), situation, share)
+        if not (receipts and receipts[-1].call):
+            situation.checking = []
+        shown = space.state.get("seen_as", {}) | dict.fromkeys(map(str, ids), "")
+        return {"checking": situation.checking, "seen_as": shown}
+
+    def _name(self, space: Workspace, situation: Situation, share: float) -> list[Receipt]:
+        if not (self.sees and (pictures := compose.for_naming(space, situation))):
+            return []
+        request = self.prompts.decision(situation, pictures, self.model)
+        return self._ask(space, request, situation, share / 2)
+
+    def _pictures(self, space: Workspace, situation: Situation) -> list[np.ndarray]:
+        try:
+            return compose.for_decision(space, situation) if self.sees else []
+        except ValueError as error:  # a broken frame, which `perceive` reports as an outage
+            log.debug("The decision goes without pictures: %s", error)
+            return []
 
     @property
     def _sweeps_first(self) -> bool:
@@ -94,12 +137,8 @@ class Policy:
         if self.is_warming:
             return []
 
-        def check(call: ToolCall) -> str | None:
-            early = premature(call, situation)
-            return early or refusal(tool_named(call.name), ToolContext(space), call.args)
-
         self.clock.spend_call("model", share)
-        return [self.model.call(replace(request, check=check))]
+        return [self.model.call(replace(request, check=lambda c: refusal(c, situation, space)))]
 
     def _settle(
         self,
@@ -120,34 +159,13 @@ class Policy:
         call = _call(by_rules, "rules", problem) if by_rules else None
         return Choice(call, receipt, {**update, "fallbacks": 1})
 
-    def _crop(self, space: Workspace, situation: Situation) -> list[np.ndarray]:
-        if situation.inspecting is None or situation.exhausted or not self.shows_images:
-            return []
-        item = space.item(situation.inspecting)
-        crop = space.maps.objects.crop(item.object_id) if item else None
-        return [] if crop is None else [crop]
-
-    def _pictures(self, space: Workspace, situation: Situation) -> list[np.ndarray]:
-        look, shown = space.observations.latest_look, self.shows_images or situation.floor_map
-        pictures = [look.frame.rgb()] if look and shown else []
-        if situation.floor_map:
-            pictures.append(np.asarray(Image.open(io.BytesIO(map_png(space))).convert("RGB")))
-        return pictures
-
-
-def premature(call: ToolCall, situation: Situation | None) -> str | None:
-    """Why the counting protocol turns a call back, if it does."""
-    if situation and situation.too_early and call.name == "commit_count":
-        return f"{_TOO_EARLY}: {situation.too_early}. Call go_to_viewpoint."
-    return None
-
 
 def _problem(receipt: Receipt | None, situation: Situation | None) -> str:
     if receipt is None:
         return _WARMING
     if receipt.outage:
         return "the model could not be reached"
-    if situation and (receipt.error or "").startswith(_TOO_EARLY):
+    if situation and (receipt.error or "").startswith(TOO_EARLY):
         return f"the model's commit was turned back ({situation.too_early})"
     return "the model gave no valid call"
 

@@ -30,7 +30,13 @@ def read_question(policy: Policy, space: Workspace) -> tuple[Task | None, str, C
     assert choice.call is not None
     if choice.call["by"] == "model":
         result, update = run_tool(set_task, ToolContext(space), choice.call["args"])
-        return Task.model_validate(update["task"]), result, choice
+        task = Task.model_validate(update["task"])
+        if draft and draft.describe() == task.describe():
+            # The model read no more than the grammar, so what that left over is still unread.
+            task.unparsed = list(dict.fromkeys([*task.unparsed, *draft.unparsed]))
+        if task.unparsed:
+            log.warning("Left to the model, and not measured: %s", "; ".join(task.unparsed))
+        return task, result, choice
     if draft is None and not policy.is_warming:
         log.warning("The question cannot be read, so the answer is a guess. %s", problem)
     if draft and draft.unparsed:

@@ -6,12 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from xiao_hei_vln.models.request import (
-    CHARACTERS_PER_TOKEN,
-    ModelRequest,
-    estimate_tokens,
-    image_tokens,
-)
+from xiao_hei_vln.models.request import ModelRequest, estimate_tokens, image_tokens
 from xiao_hei_vln.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,7 +14,9 @@ if TYPE_CHECKING:
 
 # Text and tools aim for this share of the context. Digits cost more than the estimate allows, and
 # a small model decides worse as its prompt grows.
-_TEXT_SHARE = 0.48
+_TEXT_SHARE = 0.6
+# Pictures may shrink to this share of their sides before text that matters is cut.
+_LEAST_SCALE = 0.75
 _LONG_REPLY = 3
 
 
@@ -33,6 +30,7 @@ class Detail:
         results: How many of those keep their warning, and a drive its result.
         options: Candidates for a target. A step or keep-out gets half as many.
         extras: Sizes, colours, distances and evidence; the labels; the grammar's draft.
+        every_tool: Without it, those that the others can stand in for are withheld.
         parts: Steps, from the next one on, and keep-outs.
         question: Characters of the question, and `clause` of each clause.
     """
@@ -40,8 +38,9 @@ class Detail:
     scene: int = 1000
     notes: int = 8
     results: int = 8
-    options: int = 8
+    options: int = 12
     extras: bool = True
+    every_tool: bool = True
     parts: int = 100
     question: int = 2000
     clause: int = 400
@@ -54,13 +53,14 @@ _FOR_BREVITY: list[dict[str, int]] = [
     {"scene": 30},
     {"notes": 5},
     {"scene": 10},
-    {"options": 6},
     {"notes": 3},
 ]
 _FOR_ROOM: list[dict[str, int]] = [
     {"scene": 0},
+    {"options": 6},
     {"options": 4, "clause": 200},
     {"notes": 1},
+    {"every_tool": False},
     {"options": 2},
     {"extras": False},
     {"parts": 4},
@@ -84,7 +84,7 @@ def fit(render: Callable[[Detail], ModelRequest], model: ModelClient | None) -> 
 
 
 def measure(request: ModelRequest, model: ModelClient | None) -> tuple[int, int, int]:
-    """In tokens: the context, the text with its tools, and the images with the reply."""
+    """In tokens: the context, the text with its tools, and the smallest images with the reply."""
     if model:
         context, edge = model.context_tokens, model.image_long_edge
         reply = model.output_tokens(request.purpose)
@@ -93,9 +93,6 @@ def measure(request: ModelRequest, model: ModelClient | None) -> tuple[int, int,
             Settings.model_fields[f"qwen_{name}"].default
             for name in ("max_model_len", "image_long_edge", "max_output_tokens")
         )
-        reply *= _LONG_REPLY if request.purpose == "classify" else 1
-    # Outside ASCII a character is about a token, which its extra UTF-8 bytes account for.
-    words = request.system + request.user
-    wide = (len(words.encode(errors="replace")) - len(words)) // CHARACTERS_PER_TOKEN
-    text = estimate_tokens(replace(request, images=())) + wide
-    return context, text, image_tokens(request.images, edge) + reply
+        reply *= _LONG_REPLY if request.purpose != "decide" else 1
+    text = estimate_tokens(replace(request, images=()))
+    return context, text, image_tokens(request.images, round(_LEAST_SCALE * edge)) + reply

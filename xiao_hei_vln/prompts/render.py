@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import string
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,7 @@ _GUIDANCE = {
     "object_reference": "reference.md",
     "instruction_following": "instruction.md",
 }
+_SPARE = ("search_objects", "add_labels", "inspect_object", "merge_objects", "point_at_object")
 
 
 class Prompts:
@@ -72,15 +74,18 @@ class Prompts:
     def decision(
         self, situation: Situation, images: Sequence[np.ndarray], model: ModelClient | None = None
     ) -> ModelRequest:
-        """`images` are the panorama and the floor map, or else the crop that is being inspected."""
-        if situation.inspecting is not None and images:
+        """`images` are those that `situation.pictures` names, or the close-ups to be named."""
+        if (naming := situation.naming_tool) and images:
             # A model that is told what to expect in a picture agrees, so this one is told nothing.
-            system, user = self._fill("inspect_system.md"), self._fill("inspect.md")
-            return ModelRequest(system, user, [tool_named("name_picture")], images)
+            letters = ", ".join(string.ascii_uppercase[: len(situation.checking)])
+            user = self._fill(
+                "inspect.md" if naming == "name_picture" else "check.md", letters=letters
+            )
+            system = self._fill("inspect_system.md")
+            return ModelRequest(system, user, [tool_named(naming)], images, purpose="name")
 
         guidance = _on_offer(self._fill(_GUIDANCE[situation.kind]), situation.tools)
         system = self._fill("system.md", guidance=guidance)
-        tools = [tool_named(name) for name in situation.tools]
 
         def render(detail: Detail) -> ModelRequest:
             user = self._fill(
@@ -95,12 +100,19 @@ class Prompts:
                 max_ticks=situation.max_ticks,
                 seconds_left=situation.seconds_left,
                 trigger=sections.plain(situation.trigger, 80),
-                pictures=sections.pictures(situation, len(images)),
+                pictures=self._pictures(situation, len(images)),
                 exhausted=self._fill("exhausted.md") if situation.exhausted else "",
             )
-            return ModelRequest(system, user, tools, images)
+            names = [name for name in situation.tools if detail.every_tool or name not in _SPARE]
+            return ModelRequest(system, user, [*map(tool_named, names)], images)
 
         return fit(render, model)
+
+    def _pictures(self, situation: Situation, count: int) -> str:
+        if not situation.pictures:
+            return sections.plain_pictures(situation, count)
+        legend = self._fill("pictures.md") if count else ""
+        return legend + "\nPicture 3 is the whole floor map." * (count > 2)
 
     def _fill(self, name: str, **values: object) -> str:
         return fill(self._texts[name], **values)

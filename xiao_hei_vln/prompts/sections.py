@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.models.scrub import one_line
@@ -13,6 +13,7 @@ from xiao_hei_vln.prompts.situation import Note, Option, Part, Situation
 
 # Our own fence, and the markup that a chat template or a tool parser would act on.
 _MARKUP = re.compile(r"<(?=\||\s*/?\s*(?:question|think|tool_|function|parameter))", re.IGNORECASE)
+_NO_FIT = 0.15
 
 
 def plain(text: str, limit: int) -> str:
@@ -47,6 +48,8 @@ def history(notes: Sequence[Note], detail: Detail) -> str:
 def _note(note: Note, with_result: bool) -> str:
     arguments = " ".join(json.dumps(value, ensure_ascii=False) for value in note.args.values())
     by_model = note.by == "model"
+    if note.tool == "name_pictures":  # what was said of each is in the lists
+        return f"{note.tick}. You checked the close-ups -> {plain(note.result, 400)}"
     call = plain(f"{note.tool} {arguments}", 120)
     line = f"{note.tick}. {'You' if by_model else 'The rules'}: {call}"
     if by_model:
@@ -60,21 +63,26 @@ def _note(note: Note, with_result: bool) -> str:
 
 
 def evidence(situation: Situation, detail: Detail) -> str:
-    lines = []
+    lines, marked = [], {i for option in situation.others for i in option.ids}
     for role, heading in (("target", "Target"), ("step", "Step {}"), ("avoid", "Keep-out {}")):
         parts = [part for part in situation.parts if part.role == role]
         ahead = next((i for i, part in enumerate(parts) if not part.done), len(parts))
         first = max(min(ahead, len(parts) - detail.parts), 0)
         for index, part in list(enumerate(parts))[first : first + detail.parts]:
-            lines += _part(heading.format(index + 1), part, detail)
+            lines += _part(heading.format(index + 1), part, detail, marked)
         if len(parts) > detail.parts:
             lines.append(f"({len(parts) - detail.parts} more of these are not shown)")
     if steps := [part for part in situation.parts if part.role == "step"]:
         skipped = sum(part.skipped for part in steps)
         done = f"Steps done: {sum(part.done for part in steps) - skipped} of {len(steps)}"
         lines.append(f"{done}, and {skipped} skipped." if skipped else f"{done}.")
-    if situation.unparsed and detail.extras:
-        lines.append(f"Not understood, so left out: {plain('; '.join(situation.unparsed), 200)}")
+    if situation.others and detail.extras:
+        lines += ["Also marked:", *(_other(option, situation) for option in situation.others)]
+    if situation.excluded:
+        lines.append(f"Ruled out: {', '.join(map(str, situation.excluded[-12:]))}.")
+    if situation.unparsed:
+        words = plain("; ".join(situation.unparsed), detail.clause // 2)
+        lines.append(f"The lists ignore these words, which only you can judge: {words}")
     if "add_labels" in situation.tools and detail.extras:
         lines.append(f"The detector looks for: {plain(', '.join(situation.labels), 400)}")
     if situation.outage:
@@ -82,23 +90,31 @@ def evidence(situation: Situation, detail: Detail) -> str:
     return "\n".join(lines)
 
 
-def _part(heading: str, part: Part, detail: Detail) -> list[str]:
-    status = "done" if part.done else f"confidence {part.confidence:.2f}"
-    status = "skipped" if part.skipped else status
-    lines = [f"{heading}: {plain(part.clause, detail.clause)} ({status})"]
-    shown = part.options[: detail.options if part.role == "target" else (detail.options + 1) // 2]
+def _part(heading: str, part: Part, detail: Detail, marked: Collection[int]) -> list[str]:
+    title = f"{heading}: {plain(part.clause, detail.clause)}"
+    if part.skipped:
+        return [f"{title} (skipped: it was not found, or there was no way to it)"]
+    if part.done:
+        ids = " and ".join(map(str, part.options[0].ids)) if part.options else ""
+        return [f"{title} (done{f', at id {ids}' if ids else ''})"]
+    lines = [f"{title} (confidence {part.confidence:.2f})"]
+    # A target needs some id to commit to, but a step's last resort would only mislead.
+    is_lost = part.role != "target" and part.missing and all(o.fit < _NO_FIT for o in part.options)
+    hopeful = [] if is_lost else part.options
+    shown = hopeful[: detail.options if part.role == "target" else (detail.options + 1) // 2]
     lines += [_option(option, detail) for option in shown]
-    if more := part.more + len(part.options) - len(shown):
+    if more := part.more + len(hopeful) - len(shown):
         lines.append(f"({more} more)")
-    if detail.extras and not part.done:
+    if detail.extras:
         lines += [
             f"In doubt: id {each.id}, {plain(each.label, 60)}, "
             f"chance {each.chance:.2f} of changing the answer"
             for each in part.suspects
+            if each.id not in marked
         ]
     if part.missing:
         lines.append(f"Not seen yet: {plain(', '.join(part.missing), detail.clause)}")
-    elif not part.options:
+    elif not shown:
         lines.append("Nothing fits yet.")
     return lines
 
@@ -109,21 +125,45 @@ def _option(option: Option, detail: Detail) -> str:
         if len(option.ids) == 1:
             facts += [plain(option.color, 20)] if option.color else []
             facts.append("x".join(f"{length:g}" for length in option.size) + " m")
-        facts += [f"{option.metres_away:g} m away", f"seen {option.views}x"]
+        facts += [_place(option.metres_away, option.bearing), f"seen {option.views}x"]
+        facts += [] if option.box_quality is None else [f"box quality {option.box_quality:.1f}"]
     why = f"; {plain(option.why, detail.clause // 2)}" if option.why and detail.extras else ""
     ids = " and ".join(map(str, option.ids))
-    return f"{'*' if option.chosen else '-'} id {ids}: {', '.join(facts)}{why}"
+    looks = _looks(option, detail.clause // 2)
+    return f"{'*' if option.chosen else '-'} id {ids}: {', '.join(facts)}{why}{looks}"
+
+
+def _other(option: Option, situation: Situation) -> str:
+    doubted = any(each.id in option.ids for part in situation.parts for each in part.suspects)
+    role = "may change the answer" if doubted else "named above"
+    place = _place(option.metres_away, option.bearing)
+    return f"id {option.ids[0]}: {plain(option.label, 60)}, {place}; {role}{_looks(option, 140)}"
+
+
+def _looks(option: Option, limit: int) -> str:
+    return f'; checked: "{plain(option.seen_as, limit)}"' if option.seen_as else ""
+
+
+def _place(metres: float, bearing: int | None) -> str:
+    if bearing is None:
+        return f"{metres:g} m away"
+    side = "left" if bearing > 0 else "right"
+    return (
+        f"{metres:g} m ahead" if abs(bearing) < 5 else f"{metres:g} m at {abs(bearing)} deg {side}"
+    )
 
 
 def viewpoints(situation: Situation) -> str:
     if "go_to_viewpoint" not in situation.tools:
         return ""
-    return "\n".join(
-        f"Viewpoint {view.id}: value {view.value:.1f} "
-        f"({'worth' if view.value >= 1 else 'not worth'} the drive), "
-        f"{view.metres:g} m, for {plain(view.purpose, 80)}"
+    lines = [
+        f"Viewpoint {view.id}: value {view.value:.1f}, {_place(view.metres, view.bearing)}, "
+        + (f"in the {plain(view.room, 30)}, " if view.room else "")
+        + f"for {plain(view.purpose, 80)}"
         for view in situation.viewpoints
-    )
+    ]
+    here = [f"The robot is in the {plain(situation.room, 30)}."] if situation.room else []
+    return "\n".join(here + lines)
 
 
 def tally(situation: Situation) -> str:
@@ -131,6 +171,8 @@ def tally(situation: Situation) -> str:
     if count is None:
         return ""
     verdict = f"Too early to commit: {situation.too_early}." if situation.too_early else None
+    if verdict and len(count.tallies) > 1:
+        verdict += " A different count of your own would be accepted."
     return (
         f"Tally: view_count={count.in_view} running_total={count.total} ({count.new} new). "
         f"Totals at each viewpoint: {', '.join(map(str, count.tallies))}.\n"
@@ -147,7 +189,8 @@ def scene(situation: Situation, detail: Detail) -> str:
     return _section("Scene graph (id: label, centre and size in metres, ids within 2 m):", lines)
 
 
-def pictures(situation: Situation, count: int) -> str:
+def plain_pictures(situation: Situation, count: int) -> str:
+    """For a decision that was recorded with no marks."""
     names = ["the 360-degree panorama, facing ahead in its middle"]
     if situation.floor_map:
         names = [*names[: count - 1], "the floor map from above (grey is unexplored or blocked)"]

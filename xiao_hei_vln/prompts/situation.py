@@ -15,6 +15,9 @@ class Option(BaseModel):
     Attributes:
         fit: From 0 to 1: how surely it exists and meets the clause.
         chosen: The answer would use it as things stand.
+        bearing: Degrees to the left of straight ahead.
+        box_quality: From 0 to 1, where the answer is a box.
+        seen_as: What a model said of its close-up, when it had been told nothing.
     """
 
     ids: list[int]
@@ -26,6 +29,9 @@ class Option(BaseModel):
     color: str | None = None
     views: int = 0
     why: str = ""
+    bearing: int | None = None
+    box_quality: float | None = None
+    seen_as: str = ""
 
 
 class Suspect(BaseModel):
@@ -52,14 +58,21 @@ class Part(BaseModel):
     done: bool = False
     skipped: bool = False
 
+    @property
+    def width(self) -> int:
+        """How many ids name it in a route."""
+        return 2 if self.clause.startswith("between") else 1
+
 
 class Viewpoint(BaseModel):
-    """It repays the drive if `value` is 1 or more."""
+    """It repays the drive if `value` is 1 or more. `bearing` is that of its mark."""
 
     id: int
     metres: float
     value: float
     purpose: str
+    bearing: int | None = None
+    room: str | None = None
 
 
 class Count(BaseModel):
@@ -113,14 +126,21 @@ class Node(BaseModel):
 
 
 class Situation(BaseModel):
-    """Its size does not grow with time or with the scene.
+    """What it shows does not grow with time or with the scene.
 
     Attributes:
         tick: This decision's number, from 1. The model gets at most `max_ticks`.
         trigger: Why a decision is due.
         exhausted: No more looking is allowed.
         tools: The names of the tools on offer.
-        inspecting: The object whose picture comes with this request.
+        inspecting: The object whose close-ups come with this request, to be named.
+        checking: Likewise, several objects with one close-up each.
+        pictures: What each picture is. If none is named, the first is a plain panorama.
+        others: Anchors and doubtful objects, which are marked like the options.
+        excluded: The objects that have been ruled out for this question.
+        object_ids: Every id that a call may name. None in a case that was stored without them.
+        unparsed: Words of the question that the lists take no account of.
+        room: The kind of room that the robot is in, if its furniture tells.
         too_early: Why a count that was committed now would be turned back.
         scene: For `scene_gemini`, a bounded scene graph, the likeliest objects first.
         floor_map: For `scene_gemini`: the last picture is the floor map.
@@ -145,3 +165,23 @@ class Situation(BaseModel):
     too_early: str | None = None
     scene: list[Node] = Field(default_factory=list)
     floor_map: bool = False
+    checking: list[int] = Field(default_factory=list)
+    pictures: list[Literal["surround", "details", "floor_map"]] = Field(default_factory=list)
+    others: list[Option] = Field(default_factory=list)
+    excluded: list[int] = Field(default_factory=list)
+    object_ids: list[int] | None = None
+    room: str | None = None
+
+    @property
+    def naming_tool(self) -> str | None:
+        """The one tool of a request that shows close-ups and says nothing of the question."""
+        if self.inspecting is not None:
+            return "name_picture"
+        return "name_pictures" if self.checking else None
+
+    def listed_ids(self) -> list[int]:
+        """The things in the lists, those that the answer would use first. A place is none."""
+        options = [option for part in self.parts if not part.done for option in part.options]
+        options += [option for part in self.parts if part.done for option in part.options[:1]]
+        options = [*sorted(options, key=lambda option: not option.chosen), *self.others]
+        return list(dict.fromkeys(i for option in options for i in option.ids if i >= 0))

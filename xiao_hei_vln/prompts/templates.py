@@ -28,6 +28,8 @@ _PLACEHOLDERS: dict[str, tuple[str, str]] = {
     "exhausted.md": ("", ""),
     "inspect_system.md": ("", ""),
     "inspect.md": ("", ""),
+    "check.md": ("", "letters"),
+    "pictures.md": ("", ""),
     "offline_system.md": ("", "near_threshold"),
     "offline_count.md": ("question scene_graph", "near_threshold"),
     "offline_reference.md": ("question scene_graph", "near_threshold"),

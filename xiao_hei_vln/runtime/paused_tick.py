@@ -73,6 +73,7 @@ def restore_tick(
         seconds, stamp, pose = paused.look
         frame = ImageFrame.from_rgb(arrays["panorama"], stamp)
         context.observations.latest_look = Look(seconds, frame, pose, ())
+    context.observations.see(snapshot)
     context.begin(Tick([snapshot], paused.seconds, paused.serial, paused.status, paused.ended))
     context.clock.begin_tick(paused.seconds, paused.spent)
     pilot.steer(snapshot)  # with no leg yet, this only takes in pose and terrain

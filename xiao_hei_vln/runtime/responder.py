@@ -266,6 +266,7 @@ class Responder:
             policy=Policy(settings, model, self._prompts, clock, shows_images),
             clock=clock,
             observations=Observations(self._maps),
+            live=self._live,
             replay=offline.replay if offline else None,
             kind_hint=question.type,
             listeners=listeners,

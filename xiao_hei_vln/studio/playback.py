@@ -13,7 +13,6 @@ import numpy as np
 from langchain_core.messages import AnyMessage
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.regression.calls import refusal
 from xiao_hei_vln.evals.replay.recorded import DecisionRow, RecordedRun, read_picture
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.language.task import Task
@@ -21,6 +20,7 @@ from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
 from xiao_hei_vln.policy import rules
+from xiao_hei_vln.policy.checks import refusal
 from xiao_hei_vln.policy.decisions import Call
 from xiao_hei_vln.policy.reading import task_arguments
 from xiao_hei_vln.prompts.render import Prompts

@@ -1,13 +1,16 @@
-"""The second half of inspect_object: a model that has been told nothing names the picture."""
+"""A model that has been told nothing names close-ups, and the map takes what is safe to take."""
 
 from __future__ import annotations
 
-from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, noun_match
-from xiao_hei_vln.tools.base import Result, ToolContext, run_tool, tool
-from xiao_hei_vln.tools.perception import correct_object
-from xiao_hei_vln.tools.schemas import NamePicture
+from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, SAME, is_known, noun_match, standard_noun
+from xiao_hei_vln.mission.state import Correction, Update, merged
+from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, tool
+from xiao_hei_vln.tools.corrections import NO_OBJECT, tidy
+from xiao_hei_vln.tools.schemas import NamePicture, NamePictures
 
 _UNSURE = {"", "unsure", "unknown", "unclear", "not sure", "object"}
+_MOST_CHARACTERS = 140
 
 
 @tool(NamePicture)
@@ -15,18 +18,50 @@ def name_picture(context: ToolContext, arguments: NamePicture) -> Result:
     """Say what the pictured object is."""
     assert context.state["inspecting"] is not None
     item = context.item(context.state["inspecting"])
-    name = " ".join(arguments.label.lower().split()).strip(".\"'")
-    subject, likeness = f"{item.label} {item.object_id}", noun_match(name, item.label)
+    return _take(context, item, arguments.label, arguments.rationale, in_doubt=True)
 
-    def correct(label: str) -> Result:
-        arguments = {"object_id": item.object_id, "label": label, "rationale": ""}
-        return run_tool(correct_object, context, arguments)
+
+def _one_each(context: ToolContext, arguments: NamePictures) -> None:
+    count = len(context.state["checking"])
+    if not len(arguments.labels) == len(arguments.looks) == count:
+        raise Refusal(f"labels and looks need {count} entries each, in the order of the letters.")
+
+
+@tool(NamePictures, _one_each)
+def name_pictures(context: ToolContext, arguments: NamePictures) -> Result:
+    """Say what each pictured object is."""
+    texts, update = [], Update()
+    rows = zip(context.state["checking"], arguments.labels, arguments.looks, strict=True)
+    for object_id, label, look in rows:
+        so_far = ToolContext(context.space.after(update))
+        text, change = _take(so_far, context.item(object_id), label, look, in_doubt=False)
+        texts += [text] if text.startswith(("Object", "Removed")) else []
+        update = merged(update, change)
+    return " ".join(texts) or "No name is changed.", update
+
+
+def _take(
+    context: ToolContext, item: SceneObject, label: str, look: str, *, in_doubt: bool
+) -> Result:
+    """The description is always kept. An unfamiliar name may be a synonym, so it needs a doubt."""
+    name, subject = tidy(label), f"{item.label} {item.object_id}"
+    seen_as = f"{name}: {look}"[:_MOST_CHARACTERS]
+    update: Update = {"seen_as": {**context.state.get("seen_as", {}), str(item.object_id): seen_as}}
+
+    def named(label: str | None) -> Update:
+        return {**update, "corrections": [Correction(object_id=item.object_id, label=label)]}
 
     if name in _UNSURE:
-        return f"The picture of {subject} settled nothing.", {}
-    if likeness >= KIND_OF:
+        return f"The picture of {subject} settled nothing.", update
+    if name in NO_OBJECT:
+        return f"Removed {subject}.", named(None)
+    # The question's own word for it is the one that the solver is sure to know.
+    asked = max(context.state["labels"], key=lambda each: noun_match(each, name), default=name)
+    if noun_match(asked, name) == SAME and noun_match(name, item.label) < KIND_OF:
+        return f"Object {item.object_id}, once {item.label}, is now: {asked}.", named(asked)
+    if max(noun_match(name, item.label), noun_match(item.label, name)) >= KIND_OF:
         # "Plant" confirms a potted plant, and must not cost it the name that the question uses.
-        return f"The picture confirms {subject}.", correct(item.label)[1]
-    if likeness >= LOOSE:
-        return f"The picture of {subject} shows much the same: {name}. Nothing is changed.", {}
-    return correct(name)
+        return f"The picture confirms {subject}.", named(item.label)
+    if noun_match(name, item.label) >= LOOSE or not (in_doubt or is_known(standard_noun(name))):
+        return f"The picture of {subject} shows: {name}. Nothing is changed.", update
+    return f"Object {item.object_id}, once {item.label}, is now: {name}.", named(name)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
@@ -52,16 +54,30 @@ def _pins(context: ToolContext, arguments: FollowRoute) -> list[list[int]]:
     widths = [2 if step.kind == "between" else 1 for step in context.space.task.steps]
     if not arguments.object_ids:
         return route["pinned"]
-    if len(arguments.object_ids) != sum(widths):
-        raise Refusal(f"object_ids needs {sum(widths)} ids, for every step in order, or none.")
-    ids = iter(context.item(object_id).object_id for object_id in arguments.object_ids)
-    given = [[next(ids) for _ in range(width)] for width in widths]
-    if any(len(set(step)) < len(step) for step in given):
-        raise Refusal("A passage needs two different objects.")
-    return [
-        pinned if set(step) == set(picked) else step
-        for step, picked, pinned in zip(given, route["picks"], route["pinned"], strict=True)
-    ]
+    given = by_step(arguments.object_ids, widths, route["done"])
+    pins = list(route["pinned"])
+    for step, ids in given.items():
+        named = [context.item(object_id).object_id for object_id in ids]
+        if len(set(named)) < len(named):
+            raise Refusal("A passage needs two different objects.")
+        if set(named) != set(route["picks"][step]):
+            pins[step] = named
+    return pins
+
+
+def by_step(ids: Sequence[int], widths: Sequence[int], done: int) -> dict[int, list[int]]:
+    """A route's ids by the index of their step. They start at the next, unless all are given."""
+    first, left, steps = 0 if len(ids) == sum(widths) else done, list(ids), {}
+    for step, width in list(enumerate(widths))[first:]:
+        if len(left) < width:
+            break
+        steps[step], left = left[:width], left[width:]
+    if left:
+        raise Refusal(
+            f"object_ids takes at most {sum(widths[done:])} ids: one for each step that is left, "
+            "and two for a passage."
+        )
+    return steps
 
 
 @tool(FollowRoute, _pins)

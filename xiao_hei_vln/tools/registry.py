@@ -4,14 +4,15 @@ from langchain_core.tools import BaseTool
 
 from xiao_hei_vln.messages import QuestionType
 from xiao_hei_vln.tools.answers import commit_count, commit_object, finish_route, set_task
-from xiao_hei_vln.tools.inspection import name_picture
-from xiao_hei_vln.tools.navigation import approach_object, follow_route, go_to_viewpoint
-from xiao_hei_vln.tools.perception import (
-    add_labels,
+from xiao_hei_vln.tools.corrections import (
     correct_object,
-    inspect_object,
-    search_objects,
+    exclude_objects,
+    merge_objects,
+    point_at_object,
 )
+from xiao_hei_vln.tools.inspection import name_picture, name_pictures
+from xiao_hei_vln.tools.navigation import approach_object, follow_route, go_to_viewpoint
+from xiao_hei_vln.tools.perception import add_labels, inspect_object, search_objects
 
 # Offered for every kind of question, until the budget is exhausted.
 LOOKING: list[BaseTool] = [
@@ -21,13 +22,17 @@ LOOKING: list[BaseTool] = [
     add_labels,
     inspect_object,
     correct_object,
+    exclude_objects,
+    merge_objects,
+    point_at_object,
 ]
 ANSWERING: dict[QuestionType, list[BaseTool]] = {
     "numerical": [commit_count],
     "object_reference": [commit_object],
     "instruction_following": [follow_route, finish_route],
 }
-EVERY_TOOL = [set_task, name_picture, *LOOKING, *(t for tools in ANSWERING.values() for t in tools)]
+EVERY_TOOL = [set_task, name_picture, name_pictures, *LOOKING]
+EVERY_TOOL += [each for tools in ANSWERING.values() for each in tools]
 
 
 def tool_named(name: str) -> BaseTool:

@@ -33,7 +33,7 @@ class AboutObject(BaseModel):
 
 class FollowRoute(BaseModel):
     object_ids: list[int] = Field(
-        description="One id a step, two for a passage, in order. Empty takes those marked *."
+        description="For the next steps in order: one id, or two for a passage. Empty takes *."
     )
     rationale: str
 
@@ -58,8 +58,34 @@ class CorrectObject(BaseModel):
     rationale: str
 
 
+class ExcludeObjects(BaseModel):
+    object_ids: list[int] = Field(min_length=1, max_length=50)
+    rationale: str
+
+
+class MergeObjects(BaseModel):
+    first_id: int
+    second_id: int
+    rationale: str
+
+
+class PointAtObject(BaseModel):
+    label: Noun
+    left: int
+    top: int
+    right: int
+    bottom: int
+    rationale: str
+
+
 class NamePicture(BaseModel):
     label: Noun = Field(description='Its common name, or "none", or "unsure".')
+    rationale: str = Field(description="How it looks.")
+
+
+class NamePictures(BaseModel):
+    labels: list[Noun] = Field(description='A common name for each letter, or "none", or "unsure".')
+    looks: list[str] = Field(description="How each looks, in at most 12 words.")
     rationale: str
 
 

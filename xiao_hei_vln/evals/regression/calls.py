@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
+import shapely
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from xiao_hei_vln.errors import InputError
@@ -15,7 +16,12 @@ from xiao_hei_vln.language.parse import task_from_clauses
 from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.situation import Situation
+from xiao_hei_vln.tools.base import Refusal
+from xiao_hei_vln.tools.navigation import by_step
 from xiao_hei_vln.tools.registry import EVERY_TOOL, tool_named
+
+_SIDES = ("left", "top", "right", "bottom")
+_LEAST_IOU = 0.25  # of a box that a model points with, and the case's
 
 
 class Expected(BaseModel):
@@ -61,7 +67,7 @@ class Expected(BaseModel):
                 raise InputError(f"{self.tool}: {name}: {error.errors()[0]['msg']}") from None
         if self.tool == "set_task" and "kind" not in self.args:
             raise InputError("set_task needs at least its kind")
-        if not self._kind_only and (why := refusal(ToolCall(self.tool, self.args), situation)):
+        if not self._kind_only and (why := _malformed(self, situation)):
             raise InputError(f"{self.tool}: {why}")
 
     def matches(self, call: ToolCall, situation: Situation | None) -> bool:
@@ -69,7 +75,19 @@ class Expected(BaseModel):
             return False
         if self.tool == "set_task" and not self._kind_only:
             return _same_task(_task(self.args), _task(call.args))
-        return all(_same(k, v, call.args.get(k), situation) for k, v in self.args.items())
+        wanted, given = dict(self.args), call.args
+        if self.tool == "follow_route" and situation and "object_ids" in wanted:
+            return _route(wanted["object_ids"], situation) == _route(given["object_ids"], situation)
+        if self.tool == "merge_objects":
+            return set(wanted.values()) <= {given["first_id"], given["second_id"]}
+        if self.tool == "name_pictures" and "labels" in wanted:
+            pairs = zip(wanted.pop("labels"), given["labels"], strict=False)
+            return all(_same("label", *pair) for pair in pairs)
+        if wanted.keys() >= set(_SIDES):
+            if not _points_at(wanted, given):
+                return False
+            wanted = {name: value for name, value in wanted.items() if name not in _SIDES}
+        return all(_same(name, value, given.get(name)) for name, value in wanted.items())
 
     def __str__(self) -> str:
         values = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in self.args.items())
@@ -80,15 +98,15 @@ class Expected(BaseModel):
         return set(self.args) == {"kind"}
 
 
-def refusal(call: ToolCall, situation: Situation | None) -> str | None:
-    """What a live run would send back as malformed. An early commit is just a wrong answer here."""
-    if call.name == "set_task":
+def _malformed(expected: Expected, situation: Situation | None) -> str | None:
+    """As much of the live checks as a call with only some of its arguments allows."""
+    if expected.tool == "set_task":
         try:
-            _task(call.args)
+            _task(expected.args)
         except InputError as error:
             return str(error)
     views = len(situation.viewpoints) if situation else 0
-    if "viewpoint_id" in call.args and not 1 <= call.args["viewpoint_id"] <= views:
+    if "viewpoint_id" in expected.args and not 1 <= expected.args["viewpoint_id"] <= views:
         return f"viewpoint_id must be from 1 to {views}."
     return None
 
@@ -100,25 +118,27 @@ def _value(text: str) -> Any:
         return text
 
 
-def _same(name: str, wanted: Any, given: Any, situation: Situation | None) -> bool:
+def _same(name: str, wanted: Any, given: Any) -> bool:
     if name == "label":
-        return wanted.lower() == given.lower() or noun_match(wanted, given) >= KIND_OF
-    if name == "object_ids" and situation:
-        return _route(wanted, situation) == _route(given, situation)
-    return bool(wanted == given)
+        likeness = max(noun_match(wanted, given), noun_match(given, wanted))
+        return wanted.lower() == given.lower() or likeness >= KIND_OF
+    return sorted(wanted) == sorted(given) if name == "object_ids" else bool(wanted == given)
 
 
-def _route(ids: list[int], situation: Situation) -> list[set[int]]:
-    """Each step's objects. No ids means those marked, and a passage's two come in any order."""
+def _route(ids: list[int], situation: Situation) -> list[set[int]] | None:
+    """Each step's objects. Where no id is given those marked stand, and a passage has no order."""
     steps = [part for part in situation.parts if part.role == "step"]
-    if not ids:
-        return [{i for o in step.options if o.chosen for i in o.ids} for step in steps]
-    left, route = list(ids), []
-    for step in steps:
-        width = 2 if step.clause.startswith("between") else 1
-        route.append(set(left[:width]))
-        left = left[width:]
-    return [*route, set(left)] if left else route
+    try:
+        given = by_step(ids, [step.width for step in steps], sum(step.done for step in steps))
+    except Refusal:
+        return None
+    marked = ([i for o in step.options if o.chosen for i in o.ids] for step in steps)
+    return [set(given.get(index, default)) for index, default in enumerate(marked)]
+
+
+def _points_at(wanted: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+    a, b = (shapely.box(*(args[side] for side in _SIDES)) for args in (wanted, given))
+    return bool(a.intersection(b).area >= _LEAST_IOU * a.union(b).area)
 
 
 def _task(args: Mapping[str, Any]) -> Task:

@@ -15,9 +15,10 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.jsonl import read_rows
-from xiao_hei_vln.evals.regression.calls import Expected, refusal
+from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.language.parse import parse_question
-from xiao_hei_vln.models.request import ModelRequest
+from xiao_hei_vln.models.request import ModelRequest, ToolCall
+from xiao_hei_vln.policy.checks import refusal
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "bundled"
+PICTURED = BUNDLED / "pictured"
 CASES = "cases.jsonl"
 MAX_PIXELS = 16_000_000
 _ANSWERS = ("commit_count", "commit_object", "follow_route", "finish_route")
@@ -53,13 +55,15 @@ class Point(BaseModel):
     def tools(self) -> list[str]:
         if self.situation is None:
             return ["set_task"]
-        blind = self.situation.inspecting is not None and self.images
-        return ["name_picture"] if blind else self.situation.tools
+        naming = self.situation.naming_tool
+        return [naming] if naming and self.images else self.situation.tools
 
     @property
     def topic(self) -> str:
         if self.situation is None:
             return "classify"
+        if self.situation.pictures or self.tools == [self.situation.naming_tool]:
+            return "pictures"
         if self.situation.exhausted:
             return "exhausted"
         return "commit" if self.accept[0].tool in _ANSWERS else "explore"
@@ -87,6 +91,9 @@ class Point(BaseModel):
             Expected.check_tools(self.situation.tools)
         for expected in self.accept:
             expected.check(self.tools, self.situation)
+
+    def accepts(self, call: ToolCall | None) -> bool:
+        return call is not None and any(each.matches(call, self.situation) for each in self.accept)
 
     def request(
         self, prompts: Prompts, model: ModelClient | None, *, draft: bool = True

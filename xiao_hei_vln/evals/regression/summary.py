@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from xiao_hei_vln.evals.regression.by_rules import examine_rules
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.evals.regression.points import Point
 from xiao_hei_vln.evals.regression.trials import OUTCOMES, Results, Trial
@@ -11,7 +12,8 @@ from xiao_hei_vln.evals.regression.verdict import Counts
 from xiao_hei_vln.evals.report import CaseResult, Metric, Picture, Report, Table
 from xiao_hei_vln.evals.stats import bounded_mean
 
-_TOPICS = ("classify", "explore", "commit", "exhausted")
+_TOPICS = ("classify", "explore", "commit", "exhausted", "pictures")
+RULES_SCORE = "Right, by the rules"
 
 
 def summarise(points: Sequence[Point], counts: Mapping[str, Counts]) -> Report:
@@ -53,6 +55,20 @@ def report_on(points: Sequence[Point], results: Results, before: Mapping[str, Co
         report.tables.append(Table(title="Failing cases", columns=columns, rows=rows))
     report.notes += [f"Regression: {drop}." for drop in results.drops]
     return report
+
+
+def add_rules_score(report: Report, points: Sequence[Point]) -> None:
+    """Beside each group's figures, and in each case."""
+    counts = examine_rules(points).counts()
+    for group in ("all", *_TOPICS):
+        marks = [counts[point.id].right for point in points if group in ("all", point.topic)]
+        if marks:
+            share = sum(marks) / len(marks)
+            report.metrics.append(
+                Metric(name=RULES_SCORE, group=group, value=share, percent=True, better=None)
+            )
+    for case in report.cases:
+        case.facts["the rules"] = "right" if counts[case.id].right else "wrong"
 
 
 def _metrics(group: str, cases: Sequence[Counts]) -> list[Metric]:

@@ -69,9 +69,7 @@ class Examiner:
             self._client.state() == "down" and not self._is_patient()
         ):
             self._stopped = receipt.model_copy(update={"attempts": []})
-        call = receipt.call
-        right = call is not None and any(e.matches(call, point.situation) for e in point.accept)
-        return Trial(receipt, right)
+        return Trial(receipt, point.accepts(receipt.call))
 
     def close(self) -> None:
         """Calls that are still queued end at once."""

@@ -9,7 +9,7 @@ from math import comb
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt
 
-# Nine groups are tested, and a lucky baseline is met again by every later run, so these are strict.
+# Ten groups are tested, and a lucky baseline is met again by every later run, so these are strict.
 GROUP_LEVEL = 0.001
 CASE_LEVEL = 0.002
 # A case that seems to have collapsed is asked this often in all.

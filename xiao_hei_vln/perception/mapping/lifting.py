@@ -262,5 +262,7 @@ def _open_sides(region: Region, depth: DepthImage, at_sides: list[float]) -> np.
         hidden.append(nearer > 0.3 * np.count_nonzero(ranges < UNKNOWN))
     hidden[TOP] |= y1 < 2
     hidden[BOTTOM] |= y2 > PANORAMA_HEIGHT - 2
+    if region.partial and not any(hidden):  # the detector saw a cut that the lidar did not
+        hidden[TOP if y1 < PANORAMA_HEIGHT / 4 else BOTTOM] = True
     left, right, top, bottom = hidden
     return np.array([*hidden, left | top, right | top, left | bottom, right | bottom])

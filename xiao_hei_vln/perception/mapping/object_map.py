@@ -179,6 +179,49 @@ class ObjectMap:
         """Drop it, and later detections of it. Raises KeyError for an unknown id."""
         self._get(object_id).rejected = True
 
+    def merge(self, first_id: int, second_id: int) -> None:
+        """Make one object of two, under the older id. An unknown id changes nothing."""
+        first, second = self._find(first_id), self._find(second_id)
+        if first and second and first is not second:
+            self._join(first, second)
+            self._refit()
+
+    def place(self, frame: ImageFrame, pose: OdomPose, detection: Detection) -> int | None:
+        """Map one object under a fixed label, and give its id. The frame says nothing of others."""
+        state, regions = self._state, find_regions([detection])
+        stamped = state.registration.shift.camera(Camera.at(pose, self._camera_offset))
+        if not regions or not np.isfinite(stamped.origin).all():
+            return None
+        rgb = frame.rgb()
+        self.settle()
+        state.frames += 1
+        camera = state.alignment.predict(stamped, pose, self._motion)
+        depth = DepthImage.render(camera, state.memory.around(stamped.origin))
+        slot = state.places.visit(depth, frozenset())
+        tick_id = state.viewpoints[-1].tick_id if state.viewpoints else 0
+        (sighting,) = self._lift(regions, depth, rgb, slot, tick_id)
+        known = [item for item in self._near(camera.origin, MAX_RANGE) if not item.rejected]
+        item = associate([sighting], known, camera)[0].get(0) or self._create(sighting)
+        self._record(item, sighting, slot, rgb)
+        item.named = detection.label
+        self._refit()
+        return self.resolve(item.object_id)
+
+    def is_named(self, object_id: int) -> bool:
+        """Whether `relabel` or `place` has fixed its label."""
+        item = self._find(object_id)
+        return item is not None and item.named is not None
+
+    def sightings(self, object_id: int) -> list[Sighting]:
+        """The views that its box rests on."""
+        item = self._find(object_id)
+        return [] if item is None else list(item.sightings)
+
+    @property
+    def frames(self) -> int:
+        """The number of the latest panorama, as its sightings have it."""
+        return self._state.frames
+
     def crop(self, object_id: int) -> np.ndarray | None:
         """Its clearest view so far, as a small RGB array."""
         item = self._find(object_id)
@@ -336,13 +379,16 @@ class ObjectMap:
                     state.hypotheses[other.object_id] = other
                     state.next_id += 1
             if twin:
-                older, newer = sorted((item, twin), key=lambda each: each.object_id)
-                older.absorb(newer)
-                self._remove(newer)
-                self._reports.pop(older.object_id, None)
-                state.merged[newer.object_id] = older.object_id
+                self._join(item, twin)
         young = [item for item in fitted if len(item.sightings) <= 2]
         self._note_looks(young, np.flatnonzero(state.places.number >= 0).tolist())
+
+    def _join(self, first: Hypothesis, second: Hypothesis) -> None:
+        older, newer = sorted((first, second), key=lambda each: each.object_id)
+        older.absorb(newer)
+        self._remove(newer)
+        self._reports.pop(older.object_id, None)
+        self._state.merged[newer.object_id] = older.object_id
 
     def _calibrate(self, nearby: list[Hypothesis]) -> None:
         """Count the detections that the latest look bore out or refuted, and tell the objects."""

@@ -25,6 +25,7 @@ class Region:
     scores: dict[str, float]
     bbox: tuple[float, float, float, float]
     mask: np.ndarray | None
+    partial: bool = False
 
     @property
     def label(self) -> str:
@@ -123,7 +124,8 @@ def _region(detection: Detection) -> Region | None:
     if width < 1 or y2 - y1 < 1:
         return None
     x1 %= PANORAMA_WIDTH
-    return Region({detection.label: float(detection.score)}, (x1, y1, x1 + width, y2), mask)
+    scores = {detection.label: float(detection.score)}
+    return Region(scores, (x1, y1, x1 + width, y2), mask, detection.partial)
 
 
 def _share_pixels(a: Region, b: Region) -> bool:

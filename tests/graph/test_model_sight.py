@@ -1,0 +1,140 @@
+"""The model sees what it decides about, and its corrections reach the answer."""
+
+import random
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from tests.graph.harness import COUNT, loop, settings
+from tests.graph.model_harness import FLAT, moves, play
+from tests.models.servers import ModelServer
+from tests.prompts.chaos import at_random
+from tests.prompts.reader import call, letters, listed, read, tally
+from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.mission.state import Tally
+from xiao_hei_vln.models.request import ToolCall
+from xiao_hei_vln.policy.counting import measure
+from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.sim.world import World
+from xiao_hei_vln.tools.base import Refusal, ToolContext, run_tool
+from xiao_hei_vln.tools.navigation import by_step
+from xiao_hei_vln.tools.registry import tool_named
+
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def space():
+    """After the first look at the sofa, whose two yellow pillows are counted."""
+    world = World(FLAT)
+    responder = Responder(settings(), detector=world.detector, record=False)
+    loop(world, responder, COUNT, 1.5)
+    yield responder.workspace()
+    responder.close()
+
+
+def counted(space):
+    return [candidate.object_ids[0] for candidate in space.solution.target.chosen]
+
+
+def run(space, tool, **arguments):
+    _, update = run_tool(tool_named(tool), ToolContext(space), {**arguments, "rationale": ""})
+    space = space.after(update)
+    space.observations.apply(space.state.get("corrections", ()))
+    space.observations.refresh()
+    return space
+
+
+def test_an_excluded_object_stays_on_the_map_and_leaves_every_tally(space):
+    first, second = counted(space)
+    space = run(space, "exclude_objects", object_ids=[first])
+    assert counted(space) == [second] and first in space.known
+    tallies = [Tally(xy=[0, 0], object_ids=[first, second]), Tally(xy=[1, 0], object_ids=[second])]
+    assert measure(tallies, space).objection() is None
+    assert len(counted(run(space, "correct_object", object_id=first, label="pillow"))) == 2
+
+
+def test_two_ids_become_one(space):
+    first, second = counted(space)
+    space = run(space, "merge_objects", first_id=first, second_id=second)
+    assert space.item(first) is space.item(second) is not None
+
+
+@slow
+def test_a_missed_object_is_placed_where_the_model_points():
+    """The red vase is not among the detector's labels, and is found by its pixels alone."""
+
+    def pointing(seen, _):
+        picture = seen.images[0].astype(int)
+        height, width = picture.shape[:2]
+        ahead = picture[: height // 2, : width // 2]
+        blobs = ndimage.label(
+            (ahead[..., 0] > 2.5 * ahead[..., 1:].max(-1)) & (ahead[..., 0] > 90)
+        )[0]
+        y, x = ndimage.find_objects(blobs)[np.bincount(blobs.ravel())[1:].argmax()]
+        sides = x.start / width, y.start / height, x.stop / width, y.stop / height
+        box = zip(("left", "top", "right", "bottom"), (round(1000 * s) for s in sides), strict=True)
+        return call(seen, "point_at_object", label="vase", **dict(box))
+
+    result, _ = play(COUNT, script=[None, pointing], qwen_max_ticks=2, show_images=True)
+    (vase,) = (item for item in result.objects if item.label == "vase")
+    assert np.linalg.norm(np.subtract(vase.box.center, FLAT.objects[27].box.center)) < 0.15
+
+
+@slow
+def test_candidates_are_checked_blind_before_the_commit_and_the_tally_follows():
+    def answer(seen):
+        if "name_pictures" not in seen.tools:
+            return read(seen)
+        names = ["none"] * len(letters(seen))
+        return ToolCall("name_pictures", {"labels": names, "looks": names, "rationale": ""})
+
+    result, seen = play(COUNT, answer, show_images=True)
+    (check,) = (each for each in seen if "name_pictures" in each.tools)
+    assert not {"pillow", "yellow", "sofa"} & set((check.system + check.user).lower().split())
+    before, after = seen[seen.index(check) - 1], seen[seen.index(check) + 1]
+    assert tally(before)[1] == 2 and tally(after)[1] == 0
+    assert "tallies disagree" not in after.user
+    assert result.fallbacks == 0
+
+
+@slow
+def test_an_early_answer_waits_for_the_check():
+    def hasty(seen):
+        eager = "commit_object" in seen.tools
+        return call(seen, "commit_object", object_id=listed(seen)[0]) if eager else read(seen)
+
+    result, _ = play("Find the pillow closest to the floor lamp.", hasty, show_images=True)
+    assert moves(result) == [("model", "name_pictures"), ("model", "commit_object")]
+
+
+@slow
+def test_one_call_sends_the_robot_round_several_viewpoints():
+    result, seen = play(COUNT)
+    assert len(result.state["tried"]) > len(seen) and result.answer.value == 2
+
+
+@slow
+@pytest.mark.parametrize("question", [COUNT, "Go to the armchair, then stop at the bookcase."])
+def test_a_model_that_answers_at_random_does_no_harm(question):
+    with ModelServer("vllm", at_random(random.Random(0))) as server:
+        result = run_episode(FLAT, question, server.settings(show_images=True, qwen_max_ticks=15))
+    assert result.answer and not result.collisions and result.sim_seconds < 600
+
+
+@pytest.mark.parametrize(
+    ("ids", "steps"),
+    [
+        ([7], None),
+        ([7, 8], {1: [7, 8]}),
+        ([7, 8, 9], {1: [7, 8], 2: [9]}),
+        ([6, 7, 8, 9], {0: [6]}),
+    ],
+)
+def test_a_routes_ids_start_at_the_next_step_unless_all_are_given(ids, steps):
+    if steps is None:
+        with pytest.raises(Refusal, match="two for a passage"):
+            by_step(ids, [1, 2, 1], done=1)
+    else:
+        assert steps.items() <= by_step(ids, [1, 2, 1], done=1).items()
