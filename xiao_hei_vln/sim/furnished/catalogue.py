@@ -11,8 +11,7 @@ from xiao_hei_vln.sim.vocabulary import similarity
 _LISTED_AS = """
 sofa: couch, winchester sofa, futon couch
 armchair: winchester armchair, rattan armchair, modern armchair
-chair: oak chair, osaka chair, plastic chair, teck chair, armchair, modern armchair
-dining chair: chair, oak chair, osaka chair
+chair: oak chair, osaka chair, plastic chair, teck chair, modern armchair
 deck chair: beach chair, relax chair
 bar chair: bar stool
 stool: bar table
@@ -101,7 +100,6 @@ hanger: clothes hanger, wire coathanger
 eyeglass: glasses, sunglasses
 dvd: dvd player
 towel rail: towel rack
-office chair: modern armchair, chair
 toilet: toilets unit
 toiletpaper: toilet paper dispenser
 sink: washbasin

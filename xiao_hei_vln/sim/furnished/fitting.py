@@ -25,6 +25,7 @@ class FittingConfig:
     most_furniture_stretch: The same, for the kinds that can be made to measure instead.
     most_enlargement: How many times its real size a model may be drawn.
     leeway: Models that need at most this many times the least stretch are drawn from.
+    unnoticed_stretch: So are all that need no more than this.
     thin: Metres added to each length, so that a thin side's proportion counts for little.
     small: Metres under which a thing gets a coarser mesh.
     dyed_share: Materials take the scene's colour, largest first, until this share is covered.
@@ -35,6 +36,7 @@ class FittingConfig:
     most_furniture_stretch: float = 2.0
     most_enlargement: float = 4.0
     leeway: float = 1.3
+    unnoticed_stretch: float = 1.6
     thin: float = 0.03
     small: float = 0.4
     dyed_share: float = 0.8
@@ -47,6 +49,7 @@ _USUAL_COLORS = ((225, 222, 215), (120, 82, 52), (60, 60, 64), (165, 130, 90), (
 _SEATS = ("sofa", "chair", "bed")
 _FIXED_BACK = (*_SEATS, "cabinet")  # The plain world's rules know which way these face.
 _TURNS = {Side(1, 1): 0, Side(0, -1): 1, Side(1, -1): 2, Side(0, 1): 3}
+_WIDEST_CHAIR = 0.72
 _GREYISH = 30  # The most that a grey's red, green and blue differ.
 _ORNAMENTS = ("decoration", "figurine", "sculpture")
 
@@ -188,7 +191,11 @@ class _Fitter:
         options = [option for option in options if option[0] <= limit]
         while options:
             least = min(stretch for stretch, _, _ in options)
-            near = [option for option in options if option[0] <= CONFIG.leeway * least]
+            near = [
+                option
+                for option in options
+                if option[0] <= max(CONFIG.leeway * least, CONFIG.unnoticed_stretch)
+            ]
             option = min(near, key=lambda o: random.Random(f"{self.set_key}/{o[1].id}").random())
             _, model, back = option
             small = max(self.shape.box.size) < CONFIG.small
@@ -211,10 +218,13 @@ class _Fitter:
             )
             shares *= [not (natural or _is_green(material)) for material in mesh.materials]
         materials, covered = list(mesh.materials), 0.0
+        levels = [material.mean_color.mean() + 20 for material in materials]
         for index in np.argsort(-shares, kind="stable"):
             if covered >= CONFIG.dyed_share * shares.sum():
                 break
-            materials[index] = materials[index].dyed(self.paint)
+            # Parts that were lighter or darker than the largest stay a little so.
+            tone = np.clip(levels[index] / levels[shares.argmax()], 0.75, 1.25)
+            materials[index] = materials[index].dyed(tuple(np.multiply(self.paint, tone)))
             covered += shares[index]
         return replace(mesh, materials=tuple(materials))
 
@@ -237,6 +247,8 @@ def _label_of(thing: SceneObject, shape: Shape) -> str:
         )
     if shape.kind == "chair" and max(shape.box.size[:2]) > 2 * shape.width:
         return "deck chair"
+    if shape.kind == "chair" and max(shape.box.size[:2]) > _WIDEST_CHAIR:
+        return "armchair"
     return thing.label.lower()
 
 

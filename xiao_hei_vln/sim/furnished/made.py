@@ -147,6 +147,21 @@ def screen(order: Order) -> Mesh:
     return join(pieces)
 
 
+def speaker(order: Order) -> Mesh:
+    width, depth, height = order.size
+    rim = lathe([(1, 0), (0.95, 0.08), (0.82, 0.04)], METAL)
+    cone = lathe(
+        [(0.82, 0.04), (0.3, 0.01), (0.2, 0.08), (0, 0.1)],
+        Material((70, 70, 74), finish=Finish.GLOSS),
+    )
+    pieces = [cuboid(order.whole[:3], order.gloss)]
+    for level, share in ((0.33, 0.27), (0.78, 0.14)):
+        radius = min(share * height, 1.5 * share * width)
+        driver = join([rim, cone]).transformed(np.array(_Z_TO_Y) * (radius, -radius, radius))
+        pieces.append(driver.moved((0, -depth / 2, level * height)))
+    return join(pieces)
+
+
 def clock(order: Order) -> Mesh:
     rim = lathe([(0.86, 0), (1, 0), (1, 1), (0.86, 1), (0.86, 0)], order.gloss, sides=28)
     face = lathe([(0, 0.3), (0.88, 0.3)], Material(texture=textures.clock_face()), sides=28)
@@ -302,6 +317,7 @@ MAKERS: dict[str, Callable[[Order], Mesh]] = {
         keyboard: "keyboard",
         vent: "vent",
         clock: "clock",
+        speaker: "speaker",
         screen: "tv, monitor",
         pillow: "pillow",
         books: "book, notebook, folder, file",

@@ -125,7 +125,9 @@ class Shader:
         light = (0.80 + 0.16 * key + 0.08 * np.abs(normal[0]) + 0.14 * facing) * shade
         # The lights are overhead, so a surface glints where it would mirror the ceiling.
         glint = (ray[2] + 2 * facing * normal[2]).clip(0, 1)
-        glint *= glint * shade * np.where(finish == Finish.GLOSS, np.float32(48), np.float32(14))
+        # Some light comes back from all round too, which is what shows a black thing's shape.
+        glint = glint * glint + 0.3 * facing**4 + 0.2 * key.clip(0)
+        glint *= shade * np.where(finish == Finish.GLOSS, np.float32(48), np.float32(14))
         lit = finish <= Finish.GLOSS
         color *= np.where(lit, light, 1)[:, None]
         color += (glint * lit)[:, None]

@@ -6,7 +6,7 @@ import threading
 from functools import cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
@@ -18,6 +18,7 @@ from xiao_hei_vln.sim.stage import yaw_matrix
 
 DRAFT, SHARP = 2, 1  # The side of the smallest detail, in pixels.
 _EDGE = {DRAFT: 60, SHARP: 24}  # A step between neighbours, summed over red, green and blue.
+_LENS = ImageFilter.Kernel((3, 3), (1, 4, 1, 4, 16, 4, 1, 4, 1))  # Softens stepped edges.
 _BATCH = 16_384  # Rays that are shaded together, few enough to stay in the processor's cache.
 
 
@@ -43,7 +44,9 @@ class FurnishedView(Viewpoint):
 
     def bgr(self) -> np.ndarray:
         colors = self._rendered(self._detail)[0]
-        return colors if self._detail == SHARP else _doubled(colors)
+        if self._detail == DRAFT:
+            return _doubled(colors)
+        return np.array(Image.fromarray(colors).filter(_LENS))
 
     def masks(self, owners: list[int], smallest: int) -> dict[int, Mask]:
         image = self._rendered(DRAFT)[1]
