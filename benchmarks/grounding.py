@@ -22,6 +22,7 @@ from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 TARGETS = {60: 5, 400: 50, 4000: 500}
 PARSE_TARGET = 1000
 AWKWARD = ("on the cup ", "the closest cup ", "with a pen and ", "( ", "red ", "xqzt ", "not ")
+AWKWARD += ("big red ", "tallest ", "the left ", "facing the bed, ", "2 m ", "it is ")
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 1) -> float:

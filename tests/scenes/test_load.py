@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from xiao_hei_vln.colors import COLOR_NAMES, color_name
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.load import load_scene, parse_object_list
 from xiao_hei_vln.scenes.palette import PAINT
 
@@ -192,3 +194,32 @@ def test_both_formats_of_a_real_scene_agree(data):
         assert item.label == listed[item.object_id].label
         assert item.box.center == pytest.approx(listed[item.object_id].box.center, abs=0.01)
         assert item.color_name in item.color_shares
+
+
+def _vla3d_folder(folder, regions):
+    box = "bbox_cx,bbox_cy,bbox_cz,bbox_xlength,bbox_ylength,bbox_zlength,bbox_heading"
+    (folder / "s_region_result.csv").write_text(
+        f"region_id,region_label,{box.replace('bbox', 'region_bbox')}\n{regions}"
+    )
+    (folder / "s_object_result.csv").write_text(
+        f"object_id,region_id,raw_label,{box.replace('bbox', 'object_bbox')},object_front_heading\n"
+        "0,0,floor,0,0,-1.37,12,6,0.04,0,_\n"
+        "1,0,crate,-3,0,-1.2,0.3,0.3,0.3,0,1.5\n"
+        "2,1,crate,3,0,-0.4,0.3,0.3,0.3,0,_\n"
+    )
+    return folder
+
+
+def test_regions_fronts_and_a_sunken_floor_are_read(tmp_path):
+    regions = "0,Garage,-3,0,0,6,6,3,0\n1,livingroom,3,0,0,6,6,3,0\n"
+    scene = load_scene(_vla3d_folder(tmp_path, regions))
+    assert (scene.floor_z, scene.objects[1].front) == (-1.35, 1.5)
+    for question, expected in {"crate in the lounge": 2, "crate on the floor": 1}.items():
+        assert solve(parse_question(question), scene.objects).target.chosen[0].object_ids == (
+            expected,
+        )
+
+
+def test_a_bad_region_is_refused_with_its_line(tmp_path):
+    with pytest.raises(InputError, match=r"s_region_result.csv, line 2: cx is 'west'"):
+        load_scene(_vla3d_folder(tmp_path, "0,garage,west,0,0,6,6,3,0\n"))

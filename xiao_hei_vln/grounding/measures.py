@@ -8,7 +8,7 @@ import numpy as np
 
 from xiao_hei_vln.grounding import relations
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
-from xiao_hei_vln.language.task import Size
+from xiao_hei_vln.language.task import SHAPES, Size
 
 
 def size_measure(scene: Layout, rows: Rows, size: str) -> np.ndarray:
@@ -50,7 +50,7 @@ def quality_fit(scene: Layout, rows: Rows, word: str, peers: np.ndarray) -> tupl
         return np.where(labelled, 1.0, 0.35), True
     if word in get_args(Size):
         return size_fit(scene, rows, word, peers), True
-    if word in ("round", "square", "rectangular"):
+    if word in SHAPES:
         return _shape_fit(scene, rows, word, peers)
     if word in ("empty", "cluttered"):
         load = _load(scene, rows)

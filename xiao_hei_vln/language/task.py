@@ -40,6 +40,7 @@ Size = Literal[
 
 # These are judged from geometry, so no detector is asked for them.
 SURROUNDINGS = frozenset({"floor", "wall", "ceiling", "room"})
+SHAPES = ("round", "square", "rectangular")
 SIDES = ("left", "right", "front", "behind")
 # Nouns for a patch of floor: where the robot was asked, and one that a clause locates.
 START, SPOT = "starting point", "spot"
@@ -245,6 +246,10 @@ class Task(BaseModel):
         named = [kind for kind in kinds if kind and kind != "room"]
         described = any(phrase.noun == "room" and phrase.clauses for phrase in self.phrases())
         return list(dict.fromkeys(named + ["room"] * described))
+
+    def names_a_shape(self) -> bool:
+        words = {word for part in self.phrases() for word in (*part.qualities, *part.noun.split())}
+        return not words.isdisjoint(SHAPES)
 
     def nouns(self) -> list[str]:
         """What a detector must look for, in the order of the question."""

@@ -43,5 +43,6 @@ def _hosts(phrase: Phrase, space: Workspace) -> list[Candidate]:
 
 
 def _found(phrase: Phrase, space: Workspace) -> list[Candidate]:
-    found = ground(phrase, list(space.known.values()), floor_z=space.floor_z, robot_xy=space.origin)
+    objects, plan = list(space.known.values()), space.floor_plan()
+    found = ground(phrase, objects, floor_z=space.floor_z, robot_xy=space.origin, plan=plan)
     return [each for each in found.candidates if each.score >= NO_FIT]

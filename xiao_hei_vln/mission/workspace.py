@@ -131,6 +131,12 @@ class Workspace:
             return Solution()
         excluded = self.excluded
         objects = [item for i, item in self.observations.known.items() if i not in excluded]
+        if self.task.names_a_shape():
+            measure = self.maps.objects.roundness
+            live = (
+                item for item in objects if self.maps.objects.resolve(item.object_id) is not None
+            )
+            objects = [replace(item, roundness=measure(item.object_id)) for item in live]
         return solve(
             self.task,
             objects,

@@ -26,6 +26,7 @@ from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.regions import Region, find_regions
 from xiao_hei_vln.perception.mapping.registration import Shift
 from xiao_hei_vln.perception.mapping.report import describe
+from xiao_hei_vln.perception.mapping.roundness import roundness
 from xiao_hei_vln.perception.mapping.sets import REACH, MatchingSet
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 from xiao_hei_vln.perception.mapping.surfaces import Surroundings, wall_heading
@@ -168,6 +169,10 @@ class ObjectMap:
         """The id that it lives under after merges. None if unknown, forgotten or rejected."""
         item = self._find(object_id)
         return None if item is None else item.object_id
+
+    def roundness(self, object_id: int) -> float | None:
+        """From 0 for square corners to 1, if the lidar has seen enough of it to tell."""
+        return roundness(self._get(object_id).fit.box, self._state.memory)
 
     def relabel(self, object_id: int, label: str) -> None:
         """Fix its label, whatever the detector says later. Raises KeyError for an unknown id."""
