@@ -44,7 +44,12 @@ class PausedTick(BaseModel):
 
 
 def save_tick(
-    context: Context, pilot: Pilot, clock_start: float, waypoint: WaypointPathResponse | None
+    context: Context,
+    pilot: Pilot,
+    clock_start: float,
+    waypoint: WaypointPathResponse | None,
+    *,
+    pixels: bool = True,
 ) -> dict[str, np.ndarray]:
     tick, look, follower = context.tick, context.observations.latest_look, pilot.follower
     paused = PausedTick(
@@ -60,8 +65,15 @@ def save_tick(
         motion=pilot.motion,
         waypoint=waypoint,
     )
-    pixels = {"panorama": look.frame.rgb()} if look else {}
-    return {**context.observations.to_arrays(), **pixels, "tick": paused.to_array()}
+    picture = {"panorama": look.frame.rgb()} if look and pixels else {}
+    return {**context.observations.to_arrays(), **picture, "tick": paused.to_array()}
+
+
+def is_paused_at(arrays: Mapping[str, np.ndarray], snapshot: VLMInput) -> bool:
+    if "tick" not in arrays:
+        return False
+    paused = PausedTick.model_validate_json(arrays["tick"].tobytes())
+    return abs(paused.clock_start + paused.seconds - snapshot.seconds) < 1e-6
 
 
 def restore_tick(
@@ -69,7 +81,7 @@ def restore_tick(
 ) -> PausedTick:
     paused = PausedTick.model_validate_json(arrays["tick"].tobytes())
     context.observations = Observations.from_arrays(arrays, context.settings.camera_offset)
-    if paused.look:
+    if paused.look and "panorama" in arrays:
         seconds, stamp, pose = paused.look
         frame = ImageFrame.from_rgb(arrays["panorama"], stamp)
         context.observations.latest_look = Look(seconds, frame, pose, ())

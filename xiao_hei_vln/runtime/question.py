@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import cast
 
+import numpy as np
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 from pydantic import TypeAdapter
@@ -47,7 +49,11 @@ def _compiled() -> CompiledStateGraph[State, Context, TickInput, State]:
 
 
 class QuestionThread:
-    """`state` is that of the last tick that succeeded. One that fails leaves no trace in it."""
+    """`state` is that of the last tick that succeeded. One that fails leaves no trace in it.
+
+    Attributes:
+        to_save: Gives the arrays that are saved at each decision.
+    """
 
     def __init__(
         self, text: str, context: Context, folder: RunFolder | None, saved: SavedRun | None = None
@@ -55,6 +61,7 @@ class QuestionThread:
         self.text, self.context, self.folder = text, context, folder
         self.state: State = {"question": text}
         self._best: VLMOutput | None = None
+        self.to_save: Callable[[], dict[str, np.ndarray]] = lambda: context.observations.to_arrays()
         if saved:
             arrays = unpack(saved.maps)
             context.observations = Observations.from_arrays(arrays, context.settings.camera_offset)
@@ -122,7 +129,7 @@ class QuestionThread:
         if self.folder and is_save_point:
             for listener in context.listeners:
                 listener.saving(state["save"])
-            self.folder.save_maps(state["save"], context.observations.to_arrays())
+            self.folder.save_maps(state["save"], self.to_save())
         return outcome
 
     def best_answer(self) -> VLMOutput:

@@ -34,11 +34,11 @@ from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
 from xiao_hei_vln.runtime.jobs import start_job
 from xiao_hei_vln.runtime.offline import Offline
-from xiao_hei_vln.runtime.paused_tick import restore_tick, save_tick
+from xiao_hei_vln.runtime.paused_tick import is_paused_at, restore_tick, save_tick
 from xiao_hei_vln.runtime.pilot import Pilot
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
 from xiao_hei_vln.runtime.recorder import Recorder
-from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, dated_folder
+from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, dated_folder, unpack
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Settings, load_settings
 from xiao_hei_vln.tools.registry import LOOKING
@@ -108,10 +108,15 @@ class Responder:
     def respond(self, snapshot: VLMInput) -> VLMOutput | None:
         """A waypoint, the final answer, or None if there is nothing to say this tick."""
         snapshot = without_lost_poses(snapshot)
-        thread = self._thread_for(snapshot)
+        saved, thread = self._saved, self._thread_for(snapshot)
         if thread is None or self._done:
             self.ingest(snapshot)
             return None
+        # A simulated world resumes within the saved tick, which must be finished and not repeated.
+        arrays = unpack(saved.maps) if saved and saved.question == thread.text else {}
+        if self._offline and is_paused_at(arrays, snapshot):
+            self.restore_tick(snapshot, arrays)
+            return self.end_tick(thread.state)
         if tick := self._open_tick(thread, snapshot):
             self._invoke(lambda: thread.run(tick), thread, snapshot)
         return self._close_tick(thread, snapshot)
@@ -291,6 +296,10 @@ class Responder:
             context = self._new_context(question, folder)
             self._thread = QuestionThread(question.text, context, folder, saved)
             on_failure.pop_all()
+        if self._offline:
+            self._thread.to_save = lambda: save_tick(
+                context, self._pilot, self._clock_start, self._waypoint, pixels=False
+            )
         self._maps = context.observations.maps
         self._pilot.follower.follow(self._thread.workspace().leg)
 
