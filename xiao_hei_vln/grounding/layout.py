@@ -12,7 +12,6 @@ from shapely import Polygon
 
 from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.grounding.walls import plan_from_boxes
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match, room_kind
 from xiao_hei_vln.language.things import TRAITS, Trait
 from xiao_hei_vln.scene_graph import Region, Room, SceneObject
@@ -42,7 +41,7 @@ class Layout:
         self.start_xy = self.robot_xy = robot_xy
         self.robot_yaw = robot_yaw
         self.rooms: dict[int, Room] = {}
-        self._plan = plan
+        self.plan = plan
         table = np.array(
             [
                 (*o.box.center, *o.box.size, o.box.heading, o.confidence, o.box_quality)
@@ -106,11 +105,6 @@ class Layout:
     def is_flat(self) -> np.ndarray:
         """Upright and thin, as what hangs on a wall is."""
         return (self.half_short < np.minimum(0.13, self.half_long / 2)) & (self.height > 0.1)
-
-    @cached_property
-    def plan(self) -> FloorPlan | None:
-        """The floor map's, or else one from the walls among the boxes."""
-        return self._plan or plan_from_boxes(self)
 
     def hung_towards(self, row: int) -> np.ndarray:
         """The direction in which a flat thing stands off its wall, or zeros if nothing tells."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Vec2
@@ -16,6 +17,7 @@ from xiao_hei_vln.grounding.rooms import find_rooms
 from xiao_hei_vln.grounding.routes import RouteSolver
 from xiao_hei_vln.grounding.selection import select
 from xiao_hei_vln.grounding.solution import Grounding, Solution
+from xiao_hei_vln.grounding.walls import plan_from_boxes
 from xiao_hei_vln.language.task import START, Phrase, Task
 from xiao_hei_vln.scene_graph import Room, SceneObject, floor_height
 
@@ -88,7 +90,7 @@ def rooms_of(
     objects: Sequence[SceneObject], *, floor_z: float | None = None, plan: FloorPlan | None = None
 ) -> list[Room]:
     """The rooms of a floor plan, or of the objects' own walls, named by what is in them."""
-    floor_z = floor_height(objects) if floor_z is None else floor_z
+    floor_z, plan = _shell(objects, floor_z, plan)
     return find_rooms(Layout(objects, floor_z, (0.0, 0.0), plan=plan))
 
 
@@ -102,16 +104,35 @@ def _lay_out(
 ) -> Layout:
     """The objects, and after them the places that the task names."""
     objects = [item for item in objects if not item.is_place]
-    floor_z = floor_height(objects) if floor_z is None else floor_z
+    floor_z, plan = _shell(objects, floor_z, plan)
     scene = Layout(objects, floor_z, robot_xy, robot_yaw, plan)
     rooms = find_rooms(scene) if task.rooms() else []
     places = [whole_room(room, floor_z) for room in rooms]
     if any(phrase.noun == START for phrase in task.phrases()):
         places.append(spot(START_ID, START, robot_xy, floor_z))
     if places:
-        scene = Layout([*objects, *places], floor_z, robot_xy, robot_yaw, scene.plan)
+        scene = Layout([*objects, *places], floor_z, robot_xy, robot_yaw, plan)
         scene.rooms = dict(enumerate(rooms, len(objects)))
     return scene
+
+
+def _shell(
+    objects: Sequence[SceneObject], floor_z: float | None, plan: FloorPlan | None
+) -> tuple[float, FloorPlan | None]:
+    """The floor's height and the walls, from the objects where they are not given."""
+    if floor_z is not None and plan is not None:
+        return floor_z, plan
+    floor_z, own_plan = _shell_of(tuple(objects), floor_z)
+    return floor_z, plan or own_plan
+
+
+@lru_cache(maxsize=4)
+def _shell_of(
+    objects: tuple[SceneObject, ...], floor_z: float | None
+) -> tuple[float, FloorPlan | None]:
+    """Remembered, since a benchmark asks many questions of one scene."""
+    floor_z = floor_height(objects) if floor_z is None else floor_z
+    return floor_z, plan_from_boxes(Layout(objects, floor_z, (0.0, 0.0)))
 
 
 def _target(matcher: Matcher, task: Task) -> Grounding:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import shapely
 from scipy import ndimage
 
 from xiao_hei_vln.floor_plan import FloorPlan
-
-if TYPE_CHECKING:
-    from xiao_hei_vln.grounding.layout import Layout
+from xiao_hei_vln.grounding.layout import Layout
 
 _RESOLUTION, _MOST_CELLS = 0.1, 500
 _STOREY = 2.4  # metres; what begins higher is upstairs

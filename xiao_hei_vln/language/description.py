@@ -9,13 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from xiao_hei_vln.language.disambiguation import CLAUSE_STARTS, PHRASE_STARTS
+from xiao_hei_vln.language.disambiguation import CLAUSE_STARTS
 from xiao_hei_vln.language.grammar import Quality, negate, qualify, read
 from xiao_hei_vln.language.inflect import singular
 from xiao_hei_vln.language.lexicon import is_known
 from xiao_hei_vln.language.nouns import ABSTRACT, STAND_INS
 from xiao_hei_vln.language.task import Clause, Phrase
-from xiao_hei_vln.language.tokens import ADJECTIVES, Token, at
+from xiao_hei_vln.language.tokens import ADJECTIVES, PHRASE_STARTS, Token, at
 
 MAX_MENTIONS = 10
 # "picked" and "sought" follow a verb such as "choose" and "find". A "setting" follows "there is".

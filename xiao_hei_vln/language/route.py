@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from xiao_hei_vln.language.disambiguation import PHRASE_STARTS
 from xiao_hei_vln.language.grammar import qualify, read
 from xiao_hei_vln.language.lexicon import is_known, room_kind
 from xiao_hei_vln.language.nouns import ABSTRACT
 from xiao_hei_vln.language.target import PRONOUNS, name_stand_ins
 from xiao_hei_vln.language.task import SIDES, SPOT, START, Clause, Phrase, Step, View
-from xiao_hei_vln.language.tokens import VERBS, Token, at
+from xiao_hei_vln.language.tokens import PHRASE_STARTS, VERBS, Token, at
 
 MAX_STEPS = 30
 _JOINTS = ("EDGE", "PERIOD", "AND", "ALSO", "THEN", "FIRST")

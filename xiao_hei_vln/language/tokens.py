@@ -14,6 +14,7 @@ from xiao_hei_vln.language.task import START
 from xiao_hei_vln.language.vocabulary import METRES, PATH_WORDS, ROOM_WORDS, UNITS, WORDINGS
 
 ADJECTIVES = ("COLOR", "SIZE", "SUPER", "NUM", "ORD", "QUALITY", "PLACE", "NON", "INROOM")
+PHRASE_STARTS = ("DET", "WORD", "OPEN", "PART", *ADJECTIVES)
 VERBS = ("GO", "GOING", "STOP", "AVOID", "FIND", "COUNT")
 _WORD = re.compile(
     r"\d+(?:\.\d+|,\d{1,2}(?= ?c?m))(?![\d.])|\d+(?=(?:[cm]?m|ft)\b)"
