@@ -31,6 +31,7 @@ class SteeringConfig:
             takes a goal square behind a wall to make the robot edge towards that wall.
         near_ranges: Metres at which goals on legal ground are tried.
         lurch: How far the robot may get where the forecast has it turn on the spot.
+        run_on: Seconds at its present speed that a robot covers if it drives on for a tick.
         reach: Obstacles farther off cannot be touched within a tick.
         far_range: Beyond the converter's reach, a goal gives a pure direction.
     """
@@ -43,6 +44,7 @@ class SteeringConfig:
     offsets: tuple[int, ...] = (12, 25, 45, 65, 78, 88, 98, 110)
     near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
     lurch: float = 0.35
+    run_on: float = 1.1
     reach: float = 1.4
     far_range: float = ADJUST_RANGE + 1.5
 
@@ -79,6 +81,8 @@ class Steering:
         self._at_rest = self._clearance(stopped)
         self._least = min(STEERING.least_clearance, self._at_rest - 1e-4)
         self._needed = min(self._clearance(ahead) - STEERING.margin, STEERING.comfortable_clearance)
+        onward = now.position + now.velocity * np.linspace(0, STEERING.run_on, 4)
+        self._must_turn = self._clearance(onward) < self._least
         self._least_from = [
             min(zone.radius, _distance(zone, stopped) - 0.02) for zone in self._keep_outs
         ]
@@ -103,6 +107,9 @@ class Steering:
         # Whether it turns or drives hangs on a few degrees, so it must be safe if it drives.
         aims = np.array([each.position + STEERING.lurch * each.aim for each in motions[1:4:2]])
         if self._clearance(aims) < min(self._least, STEERING.least_clearance - 0.02):
+            return math.inf
+        # Nor is the planner trusted to brake for a turn. The command to stop is sure.
+        if self._must_turn and abs(motions[-1].velocity) < abs(self._now.velocity) / 2:
             return math.inf
         limits = zip(self._keep_outs, self._least_from, strict=True)
         if clearance < self._least or any(_distance(zone, track) < least for zone, least in limits):
