@@ -10,7 +10,7 @@ import pytest
 from tests.navigation.rooms import block, drive, survey, two_rooms
 from tests.sim.test_traces import degrees_off, static_cases
 from xiao_hei_vln.messages import OdomPose
-from xiao_hei_vln.navigation.approach import path_near, path_through
+from xiao_hei_vln.navigation.approach import lined_up, path_near, path_through
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.local_planner import LocalPlanner
@@ -110,6 +110,13 @@ def test_a_side_where_the_robot_stalled_is_not_tried_again(floor):
     first = path_near(Planner(floor, (3, 2), furniture=[stool.box]), stool)[-1]
     second = path_near(Planner(floor, (3, 2), (), [tuple(first)], [stool.box]), stool)[-1]
     assert math.dist(first, second) > 0.7 and stool.box.distance_xy(second) < 0.6
+
+
+def test_after_a_stall_before_a_door_the_robot_backs_off_and_lines_up(floor):
+    planner = Planner(floor, (1.2, 1.4), stall_points=[(1.6, 1.8)])
+    path = lined_up(planner, planner.path_to((6, 2)))
+    assert path[:, 0].min() < 0.5 and math.dist(path[-1], (6, 2)) < 0.3
+    assert planner.room_at(path).min() > 0.35
 
 
 def test_a_time_out_near_the_end_is_a_stall(floor):

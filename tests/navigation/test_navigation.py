@@ -66,13 +66,14 @@ def test_the_map_grows_without_moving_what_it_holds():
     assert not occupied(floor, 1, 0)
 
 
-def test_the_converter_model_predicts_where_the_robot_stops():
+def test_a_goal_that_the_converter_model_finds_legal_is_driven_to():
     world = World(two_rooms())
-    predicted = Converter(world.snapshot(0).terrain_local, (0, 0)).convert((1.9, 0.0))
-    world.command(1.9, 0.0)
+    legal = Converter(world.snapshot(0).terrain_local, (0, 0)).legal
+    goal = legal[np.hypot(*(legal - (1.9, 0.0)).T).argmin()]
+    world.command(*goal)
     world.step(6)
-    assert predicted[0] < 1.3
-    assert math.dist(predicted, world.pose[:2]) < 0.4
+    assert goal[0] < 1.3
+    assert math.dist(goal, world.pose[:2]) < 0.3
 
 
 @pytest.mark.parametrize("door", [0.9, 1.4])

@@ -12,7 +12,7 @@ from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.route import nearest_visit, path_to_next_step, settle
 from xiao_hei_vln.mission.state import Goal, Route, Update
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.navigation.approach import is_worth_driving
+from xiao_hei_vln.navigation.approach import is_worth_driving, lined_up
 from xiao_hei_vln.navigation.caution import first_pause
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import FORBIDDEN, PLANNING
@@ -60,6 +60,7 @@ def head_for_next_step(space: Workspace, route: Route) -> Update:
 def _set_out(
     space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
 ) -> Goal:
+    path = lined_up(space.planner(), path)
     doubtful = [part for part in space.solution.avoid if part.missing or part.lookalikes]
     ids = {i for part in doubtful for each in part.candidates[:2] for i in each.object_ids}
     unsure = [space.known[object_id].box for object_id in ids] if doubtful else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -167,6 +168,32 @@ def _joined(planner: Planner, run_in: np.ndarray) -> np.ndarray | None:
         return np.vstack([planner.start, run_in[offsets[:-2].argmin() + 1 :]])
     path = planner.path_to(run_in[0])
     return None if path is None else np.vstack([path[: max(len(path) - 1, 1)], run_in])
+
+
+def lined_up(planner: Planner, path: np.ndarray) -> np.ndarray:
+    """The path, starting with a retreat if it leads on through where the robot has just stalled.
+
+    The local planner enters a narrow place only from nearly straight ahead.
+    """
+    if len(path) < 14 or not planner.stall_points:
+        return path
+    if np.hypot(*(path[:8] - planner.stall_points[-1]).T).min() > APPROACH.run_in:
+        return path
+
+    def retreat(index: int) -> np.ndarray:
+        """The free floor straight back from a point of the path."""
+        axis = (path[index + 3] - path[index]) / max(math.dist(*path[[index, index + 3]]), _STEP)
+        line = path[index] - np.arange(1, index + 7)[:, None] * 2 * _STEP * axis
+        free = planner.room_at(line) >= min(PLANNING.clearance, planner.room_at(path[3:]).min())
+        free &= planner.cost[planner.grid.index(line)] < FORBIDDEN
+        return line[np.logical_and.accumulate(free)]
+
+    # From the farthest point that has a straight way in, since the narrow place lies before it.
+    for index in range(10, 3, -1):
+        line = retreat(index)
+        if len(line) > index + 2 and (back := planner.path_to(line[-1])) is not None:
+            return np.vstack([back[:-1], line[::-1], path[index:]])
+    return path
 
 
 def path_through(planner: Planner, gap: Gap) -> np.ndarray | None:

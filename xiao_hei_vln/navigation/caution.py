@@ -6,6 +6,7 @@ A look's findings come two or three seconds after its picture, and the robot is 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,12 +14,29 @@ from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.zones import KeepOut
 
-_HALF_DOOR = 0.95
-_PAST_DOOR = 3  # points of a path, which are 0.2 m apart
-_LEAST_LEG = 5
-_SKIRTING = 0.6  # metres outside a keep-out, which its box may yet grow by
-_APPROACHING = 1.8
-_LOOKED = 0.7
+
+@dataclass(frozen=True)
+class CautionConfig:
+    """Lengths are in metres. The points of a path are 0.2 m apart.
+
+    Attributes:
+        half_door: Walls this near on both sides make a doorway. The robot stops `past_door`
+            points beyond it.
+        least_leg: No stop is made within this many points of either end.
+        skirting: How near to a keep-out it stops, since the box may yet grow by that.
+        approaching: And how near to what an unidentified keep-out may rest on.
+        looked: An earlier look from this near makes a stop needless.
+    """
+
+    half_door: float = 0.95
+    past_door: int = 3
+    least_leg: int = 5
+    skirting: float = 0.6
+    approaching: float = 1.8
+    looked: float = 0.7
+
+
+CAUTION = CautionConfig()
 
 
 def first_pause(
@@ -33,20 +51,20 @@ def first_pause(
     Args:
         unsure: None if every keep-out has been identified. Otherwise what one may rest on.
     """
-    if len(path) <= 2 * _LEAST_LEG:
+    if len(path) <= 2 * CAUTION.least_leg:
         return None
     risky = np.zeros(len(path), bool)
     for zone in keep_outs:
         if zone.weight > 0.5 and (isinstance(zone.place, Box) or not zone.certain):
-            risky |= zone.place.distance_xy(path) < zone.radius + _SKIRTING
+            risky |= zone.place.distance_xy(path) < zone.radius + CAUTION.skirting
     if unsure is not None:
         for box in unsure:
-            risky |= box.distance_xy(path) < _APPROACHING
+            risky |= box.distance_xy(path) < CAUTION.approaching
         between = _between_walls(path, floor)
-        risky[_PAST_DOOR:] |= (between[:-1] & ~between[1:])[: 1 - _PAST_DOOR]
+        risky[CAUTION.past_door :] |= (between[:-1] & ~between[1:])[: 1 - CAUTION.past_door]
     if len(looks):
-        risky &= np.linalg.norm(path[:, None] - looks, axis=2).min(axis=1) > _LOOKED
-    risky[:_LEAST_LEG] = risky[1 - _LEAST_LEG :] = False
+        risky &= np.linalg.norm(path[:, None] - looks, axis=2).min(axis=1) > CAUTION.looked
+    risky[: CAUTION.least_leg] = risky[1 - CAUTION.least_leg :] = False
     return int(risky.argmax()) if risky.any() else None
 
 
@@ -56,6 +74,6 @@ def _between_walls(path: np.ndarray, floor: FloorMap) -> np.ndarray:
     # A wall may be thinner than the path's step, so rays start from between its points too.
     left, right = (
         np.any([floor.walled_off(at, at + side * across) for at in (path, path + ahead / 2)], 0)
-        for side in (_HALF_DOOR, -_HALF_DOOR)
+        for side in (CAUTION.half_door, -CAUTION.half_door)
     )
     return left & right

@@ -14,18 +14,16 @@ OBSTACLE_HEIGHT = 0.05  # the robot's own threshold; a higher one plans where it
 GOAL_CLEARANCE = 0.75
 REACHED_RADIUS = 0.3
 ADJUST_RANGE = 5.0  # a goal farther than this passes through unchanged
-VEHICLE_WEIGHT = 0.5
 _RESOLUTION = 0.1
 _COLUMN = 0.02
 
 
 class Converter:
-    """What the converter would make of a goal, given one terrain frame."""
+    """The goals that the converter leaves alone, given one terrain frame: `legal` is N x 2."""
 
     def __init__(self, terrain: TerrainMap, vehicle: Vec2) -> None:
-        self.vehicle = np.array(vehicle)
         side = round(2 * (ADJUST_RANGE + GOAL_CLEARANCE) / _RESOLUTION)
-        x, y = np.floor(self.vehicle / _RESOLUTION).astype(int) - side // 2
+        x, y = np.floor(np.array(vehicle) / _RESOLUTION).astype(int) - side // 2
         grid = Grid(_RESOLUTION, (x, y), (side, side))
         points = terrain.points
         obstacle = points[:, 3] >= OBSTACLE_HEIGHT
@@ -47,15 +45,6 @@ class Converter:
             places = points.compress(doubtful, 0)[:, :2]
             room[doubtful] = tree.query(places, distance_upper_bound=GOAL_CLEARANCE)[0]
         self.legal: np.ndarray = points.compress(room >= GOAL_CLEARANCE, 0)[:, :2].astype(float)
-
-    def convert(self, goal: Vec2) -> Vec2:
-        """The goal that the local planner will be given."""
-        if np.hypot(*(goal - self.vehicle)) >= ADJUST_RANGE or not len(self.legal):
-            return goal
-        moved = np.hypot(*(self.legal - goal).T)
-        driven = np.hypot(*(self.legal - self.vehicle).T)
-        x, y = self.legal[np.argmin(moved + VEHICLE_WEIGHT * driven)].tolist()
-        return x, y
 
 
 def _one_per_column(points: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class FollowerConfig:
     Attributes:
         look_ahead: The robot should face the point of the path that lies this far on.
         short_look_ahead: Once it has been `stuck` that long, it first gets back on to the path.
+            After twice that it also cuts a corner, if there is no other way on.
         off_path_cost: How many metres along the path one metre off it is worth.
         astray: This far off its path, the robot has gone another way.
         finishing: Within this of the end, near goals are tried before far ones.
@@ -87,6 +88,7 @@ class Progress:
     at_end: bool = False
     last_xy: Vec2 | None = None
     last_at: float = 0.0
+    has_twist: bool = False
     passed: list[list[float]] = field(default_factory=list)
 
 
@@ -147,6 +149,7 @@ class Follower:
         finishing = left < FOLLOWING.finishing
         waited = self._waited(self._cost(FOLLOWING.look_ahead, coasting), now)
         stuck = waited > FOLLOWING.stuck
+        bold = waited > 2 * FOLLOWING.stuck
         look_ahead = FOLLOWING.short_look_ahead if stuck else FOLLOWING.look_ahead
         cost = partial(self._cost, look_ahead)
         staying, choice = cost(coasting), None
@@ -156,7 +159,7 @@ class Follower:
             exacting = finishing and slack <= FOLLOWING.least_step
             good_enough = staying - (math.inf if exacting else 0.3)
             bearing = cmath.phase(self._carrot(progress.index, look_ahead) - motion.position)
-            choice = steering.best(bearing, cost, good_enough, near=finishing)
+            choice = steering.best(bearing, cost, good_enough, near=finishing, bold=bold)
         no_gain = choice is None or choice.cost > staying - 0.02
         if at_end or (finishing and no_gain and short < slack + FOLLOWING.least_step):
             progress.at_end, progress.best = True, math.inf
@@ -210,7 +213,8 @@ class Follower:
         progress, position = self.progress, complex(*pose.xy)
         linear, angular = pose.linear_velocity, pose.angular_velocity
         velocity = complex(linear.x, linear.y) * cmath.rect(1, pose.yaw) if linear else 0j
-        if not velocity and progress.last_xy and now > progress.last_at:
+        progress.has_twist |= bool(velocity)
+        if not progress.has_twist and progress.last_xy and now > progress.last_at:
             moved = (position - complex(*progress.last_xy)) / (now - progress.last_at)
             velocity = moved if abs(moved) > CRUISE_SPEED / 2 else 0j  # or it has braked since
         progress.last_xy, progress.last_at = pose.xy, now

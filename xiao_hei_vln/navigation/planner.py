@@ -25,6 +25,7 @@ class PlannerConfig:
     Attributes:
         clearance: What the local planner wants on each side, and `squeeze` the least it takes.
         blind_squeeze_price: For a squeeze past low things, which the lidar loses as it passes.
+        leaving_price: Round the start, for each metre short of `clearance`.
         roomy: From here on the converter leaves goals alone, and driving is at its surest.
         keep_out_margin: The price of a keep-out falls to nothing this far outside it.
     """
@@ -35,6 +36,7 @@ class PlannerConfig:
     tight_price: float = 3.0
     squeeze_price: float = 20.0
     blind_squeeze_price: float = 150.0
+    leaving_price: float = 1200.0
     unseen_price: float = 1.5
     stall_price: float = 40.0
     keep_out_price: float = 25.0
@@ -86,7 +88,9 @@ class Planner:
         prices[self.clearance < PLANNING.squeeze] = np.inf
         # The robot may stand nearer to things than it would plan to, and must be able to leave.
         here = self.grid.window(np.subtract(self.start, 0.4), np.add(self.start, 0.4))
-        prices[here] = np.where(self.occupied[here], np.inf, np.minimum(prices[here], 12))
+        too_near = np.maximum(PLANNING.clearance - self.clearance[here], 0)
+        leaving = np.minimum(prices[here], 12 + PLANNING.leaving_price * too_near)
+        prices[here] = np.where(self.occupied[here], np.inf, leaving)
         prices[self.grid.index(self.start)] = 1
         for point in np.reshape(self.stall_points, (-1, 2)):
             prices[self.grid.window(point - 0.3, point + 0.3)] += PLANNING.stall_price

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xiao_hei_vln.messages import TerrainMap
-from xiao_hei_vln.navigation.converter import ADJUST_RANGE, Converter
+from xiao_hei_vln.navigation.converter import ADJUST_RANGE, OBSTACLE_HEIGHT, Converter
 from xiao_hei_vln.navigation.floor_map import MAPPING, floor_level, solid_points
 from xiao_hei_vln.navigation.local_planner import LocalPlanner, Motion
 from xiao_hei_vln.navigation.zones import KeepOut
@@ -32,6 +32,7 @@ class SteeringConfig:
         near_ranges: Metres at which goals on legal ground are tried.
         lurch: How far the robot may get where the forecast has it turn on the spot.
         run_on: Seconds at its present speed that a robot covers if it drives on for a tick.
+        foot: How far the low foot of a piece of furniture may stick out.
         reach: Obstacles farther off cannot be touched within a tick.
         far_range: Beyond the converter's reach, a goal gives a pure direction.
     """
@@ -45,6 +46,7 @@ class SteeringConfig:
     near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
     lurch: float = 0.35
     run_on: float = 1.1
+    foot: float = 0.16
     reach: float = 1.4
     far_range: float = ADJUST_RANGE + 1.5
 
@@ -88,20 +90,30 @@ class Steering:
         ]
 
     def best(
-        self, bearing: float, cost_of: Callable[[Motion], float], good_enough: float, *, near: bool
+        self,
+        bearing: float,
+        cost_of: Callable[[Motion], float],
+        good_enough: float,
+        *,
+        near: bool,
+        bold: bool = False,
     ) -> Choice | None:
-        """The first safe goal that is `good_enough`, else the cheapest. `near` ones go first."""
-        best = None
+        """The first safe goal that is `good_enough`, else the cheapest. `near` ones go first.
+
+        Unless `bold`, no goal is safe that takes the robot much nearer to things than its path.
+        """
+        best, usual = None, min(self._needed - STEERING.margin, self._at_rest - 1e-4)
+        least = self._least if bold else max(self._least, usual)
         for goal in self._goals(bearing, near):
             motions = self._planner.forecast(self._now, goal)
-            cost = cost_of(motions[-1]) + self._risk(motions)
+            cost = cost_of(motions[-1]) + self._risk(motions, least)
             if cost < (best.cost if best else math.inf):
                 best = Choice(cost, goal)
             if cost <= good_enough:
                 break
         return best
 
-    def _risk(self, motions: list[Motion]) -> float:
+    def _risk(self, motions: list[Motion], least: float) -> float:
         track = np.array([motions[3].position, motions[-1].position, motions[-1].rest])
         clearance = self._clearance(track)
         # Whether it turns or drives hangs on a few degrees, so it must be safe if it drives.
@@ -112,7 +124,7 @@ class Steering:
         if self._must_turn and abs(motions[-1].velocity) < abs(self._now.velocity) / 2:
             return math.inf
         limits = zip(self._keep_outs, self._least_from, strict=True)
-        if clearance < self._least or any(_distance(zone, track) < least for zone, least in limits):
+        if clearance < least or any(_distance(zone, track) < limit for zone, limit in limits):
             return math.inf
         tightness = STEERING.tightness_cost * max(STEERING.comfortable_clearance - clearance, 0)
         return tightness + STEERING.cutting_cost * max(
@@ -159,7 +171,15 @@ def obstacles_around(
     flat = points[:, 0] + 1j * points[:, 1]
     near = np.abs(flat - position) < STEERING.reach
     heights = points[near, 3] if floor_z is None else points[near, 2] - floor_z
-    flat = flat[near]
+    # A bump at the foot of something solid is its plinth or its foot, and no edge of a rug.
+    above = terrain.points[:, 3]
+    bumps = terrain.points[(above >= OBSTACLE_HEIGHT) & (above < MAPPING.obstacle_height), :2] @ (
+        1,
+        1j,
+    )
+    bumps = bumps[np.abs(bumps - position) < STEERING.reach]
+    feet = bumps[np.abs(bumps[:, None] - flat[near][::4]).min(1, initial=1) < STEERING.foot]
+    flat, heights = np.append(flat[near], feet), np.append(heights, np.zeros(len(feet)))
     low = np.append(flat[~np.isin(flat.round(1), flat[heights > MAPPING.low].round(1))], passed)
     low = low[np.abs(low - position) < STEERING.reach]
     low = low[np.abs(low - position).argsort(kind="stable")]
