@@ -3,8 +3,12 @@ import json
 import pytest
 import trimesh
 
+from tests.models.servers import ModelServer
+from tests.prompts.reader import read
 from xiao_hei_vln.cli import ask
+from xiao_hei_vln.episode import run_episode
 from xiao_hei_vln.runtime.runs import SavedRun
+from xiao_hei_vln.scenes.catalog import open_scene
 
 QUESTION = "How many pictures are above the sofa?"
 
@@ -36,7 +40,6 @@ def test_a_resumed_episode_is_the_one_that_was_interrupted(cli, furniture, tmp_p
         if seconds >= json.loads(out)["sim_seconds"] / 2 + 9:
             raise KeyboardInterrupt
 
-    run_episode = ask.run_episode
     with monkeypatch.context() as patch:
         patch.setattr(
             ask,
@@ -64,3 +67,11 @@ def test_posed_views_of_a_furnished_scene_are_a_benchmark_of_their_own(cli, furn
     (tmp_path / "mine" / "object_list.txt").write_text("my own scene")
     assert cli("eval", "perception", "flat", "--furnish", "mine")[0] == 2
     assert (tmp_path / "mine" / "object_list.txt").read_text() == "my own scene"
+
+
+@pytest.mark.slow
+def test_a_model_is_shown_the_furnished_worlds_pictures(furniture):
+    with ModelServer("ollama", read) as server:
+        brief = server.settings(time_limit=15)
+        run_episode(open_scene(None), QUESTION, brief, world="furnished")
+    assert server.seen[1].images

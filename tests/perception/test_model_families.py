@@ -94,6 +94,19 @@ def test_owl_spends_its_patches_where_the_detail_is(hf, family, precision, withi
     assert found.boxes == pytest.approx(expected.boxes, abs=within)
 
 
+def test_owl_encodes_a_picture_once_whatever_the_labels(hf, tmp_path, monkeypatch):
+    save_owl(hf, "OwlViT", tmp_path)
+    shown, cache = pictures(64), tmp_path / "cache"
+    (expected, *_) = loading.load_box_model(str(tmp_path), Runtime()).predict(shown, ["sofa"])
+    model = loading.load_box_model(str(tmp_path), Runtime(), cache)
+    model.predict(shown, ["cup"])
+    (kept,) = cache.iterdir()
+    kept.write_bytes(kept.read_bytes()[:99])
+    model.predict(shown, ["lamp"])
+    monkeypatch.setattr(model, "_encode", None)
+    assert np.array_equal(model.predict(shown, ["sofa"])[0].scores, expected.scores)
+
+
 @pytest.mark.parametrize("family", ["GroundingDino", "MMGroundingDino"])
 def test_grounding_dino_scores_each_phrase_by_its_own_tokens(
     hf, torch, family, tmp_path, monkeypatch
