@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from xiao_hei_vln.colors import COLOR_NAMES, color_indices, color_name
+from xiao_hei_vln.colors import COLOR_NAMES, as_people_see, color_indices, color_name
 
 SAMPLES = {
     "black": (10, 10, 12),
@@ -35,3 +35,13 @@ def test_shading_leaves_a_hue_alone(name, light):
 def test_a_whole_image_is_named_at_once():
     image = np.array([[SAMPLES["red"], SAMPLES["blue"]]], np.uint8)
     assert color_indices(image).tolist() == [[COLOR_NAMES.index(n) for n in ("red", "blue")]]
+
+
+def test_red_mixed_with_white_is_red_and_pink_stays_pink():
+    def main_colour(*pixels):
+        shares = np.bincount(color_indices(pixels), minlength=len(COLOR_NAMES)) / len(pixels)
+        return COLOR_NAMES[as_people_see(shares).argmax()]
+
+    assert color_name((152, 99, 100)) == "red"
+    assert main_colour(SAMPLES["red"], SAMPLES["pink"], SAMPLES["pink"]) == "red"
+    assert main_colour(SAMPLES["pink"], np.multiply(SAMPLES["pink"], 0.75)) == "pink"

@@ -26,6 +26,7 @@ COLOR_NAMES = (
     "blue",
     "purple",
 )
+_PINK = (140, 230), (0.26, 0.48)  # at these values, the saturation under which red is pink
 
 
 def color_indices(rgb: ArrayLike) -> np.ndarray:
@@ -51,7 +52,8 @@ def color_indices(rgb: ArrayLike) -> np.ndarray:
         ("black", (value < 28) | (neutral & (value < 70)) | (slate & (value < 85))),
         ("white", neutral & (value >= 215)),
         ("gray", neutral),
-        ("pink", reddish & (saturation < 0.42) & (value > 110)),
+        # Pink is a light red. A red that is only dull, or mixed with a pattern's cream, stays red.
+        ("pink", reddish & (value > 110) & (saturation < np.interp(value, *_PINK))),
         ("red", reddish & (value >= 150)),
         ("maroon", reddish),
         ("orange", (hue < 43) & (saturation > 0.75) & (value >= 150)),
@@ -72,3 +74,17 @@ def color_indices(rgb: ArrayLike) -> np.ndarray:
 def color_name(rgb: ArrayLike) -> str:
     """The name of one colour."""
     return COLOR_NAMES[int(color_indices(rgb))]
+
+
+def as_people_see(shares: np.ndarray) -> np.ndarray:
+    """The shares of COLOR_NAMES among a thing's pixels, made into those of the thing.
+
+    Shine, and the blur between a pattern's red and its white, turn some of a red thing's pixels
+    pink. A pink thing has hardly any red ones.
+    """
+    pink, red, maroon = (COLOR_NAMES.index(name) for name in ("pink", "red", "maroon"))
+    shares = shares.copy()
+    if shares[red] + shares[maroon] > shares[pink] / 3:
+        shares[max(red, maroon, key=shares.__getitem__)] += shares[pink]
+        shares[pink] = 0
+    return shares

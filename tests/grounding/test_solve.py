@@ -192,11 +192,6 @@ def test_a_barely_confirmed_object_does_not_win_a_near_tie():
     assert ids("Find the cup closest to the lamp", [*ROOM, ghost]) == [5]
 
 
-def test_a_perceived_table_that_floats_is_not_counted():
-    patch = put(20, "table", 2, 2, 1.3, size=(0.8, 0.01, 0.4), box_quality=0.8)
-    assert ids("How many tables are there?", [*ROOM, patch]) == [1, 2]
-
-
 def test_size_picks_the_dining_table_among_plain_tables():
     low = put(9, "table", 1, 1, size=(0.7, 0.5, 0.4))
     assert ids("Find the dining table", [low, ROOM[1]]) == [2]

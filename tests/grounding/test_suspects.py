@@ -18,12 +18,21 @@ def test_a_faint_object_matters_only_where_it_would_be_counted():
     assert suspects("How many cups are on the table?", far_off) == []
 
 
-def test_an_object_of_the_right_size_may_bear_the_wrong_label():
+def test_an_object_with_a_rival_name_may_bear_the_wrong_label():
     def bowl(**fields):
         return put(3, "bowl", -0.3, 0, 0.75, size=(0.12, 0.12, 0.1), **fields)
 
-    assert suspects("How many cups are on the table?", bowl(label_confidence=0.6)) == [3]
+    assert suspects(
+        "How many cups are on the table?", bowl(label_confidence=0.6, other_labels={"cup": 0.3})
+    ) == [3]
     assert suspects("How many cups are on the table?", bowl()) == []
+
+
+def test_a_faint_object_is_counted_if_nothing_else_is_where_the_words_put_it():
+    faint = put(3, "cup", -0.3, 0, 0.75, confidence=0.3)
+    alone = ask("How many cups are on the table?", [TABLE, faint])
+    assert len(alone.chosen) == 1 and alone.confidence < 0.5
+    assert len(ask("How many cups are on the table?", [TABLE, CUP, faint]).chosen) == 1
 
 
 def test_a_sure_object_that_the_words_single_out_has_no_rival():

@@ -33,8 +33,8 @@ _ALSO = {
     "pale": {"white": 1.0, "pink": 0.6, "yellow": 0.6, "gray": 0.4},
 }
 _NEUTRALS = ("black", "gray", "white")
-# The gains that undo a brightness of 0.6 to 1.2, and how likely each is.
-_GAINS = ((0.85, 0.2), (1.0, 0.4), (1.25, 0.25), (1.55, 0.15))
+# The exposure is unknown, so a colour is also named half a stop darker and lighter.
+_GAINS = ((2**-0.5, 0.25), (1.0, 0.5), (2**0.5, 0.25))
 
 
 def color_fit(scene: Layout, rows: Rows, color: str, peers: np.ndarray) -> tuple[np.ndarray, bool]:

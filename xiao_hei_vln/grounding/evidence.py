@@ -8,7 +8,7 @@ import numpy as np
 
 from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.layout import Layout
-from xiao_hei_vln.grounding.priors import could_be, odd_for_label
+from xiao_hei_vln.grounding.priors import could_be
 from xiao_hei_vln.grounding.solution import Area
 from xiao_hei_vln.language.lexicon import room_evidence, room_kind
 from xiao_hei_vln.language.task import ORDINALS, SIDES, START, SURROUNDINGS
@@ -195,7 +195,7 @@ def lookalikes(
         return ()
     fits = np.max([could_be(scene, noun) * ~scene.is_any(noun) for noun in missing], axis=0) > 0.7
     unsure = np.minimum([1 - item.label_confidence for item in scene.objects], 0.3)
-    chance = np.maximum(unsure, 0.6 * odd_for_label(scene))
+    chance = unsure.copy()
     rows = np.flatnonzero(fits & (unsure > _NAMED_FROM_NEAR) & (scene.trust > 0.05))
     placed = np.zeros(len(rows), bool)
     for area in focus:

@@ -66,9 +66,6 @@ class Layout:
         # With a box that is only a guess, it takes more evidence to place an object anywhere.
         self.trust *= 1 - 0.35 * ramp(table[:, 8], 0.2, 0.1) * ramp(table[:, 7], 0.95, 0.75)
         self.doubt = 1 - np.clip(table[:, 8], 0, 1)
-        self.unnamed = np.array(
-            [max(1 - o.label_confidence - sum(o.other_labels.values()), 0.0) for o in objects]
-        )
         self.belief = table[:, 7] * [item.label_confidence for item in objects]
         self.is_given = (self.belief == 1) & (self.doubt == 0)  # by a scene file, and not perceived
         self.is_place = np.array([item.is_place for item in objects], dtype=bool)

@@ -9,13 +9,7 @@ import numpy as np
 
 from xiao_hei_vln.grounding.fit import HOLDS
 from xiao_hei_vln.grounding.layout import Layout, Rows
-from xiao_hei_vln.grounding.priors import (
-    could_be,
-    misread,
-    odd_for_label,
-    possible_shape,
-    typical_size,
-)
+from xiao_hei_vln.grounding.priors import typical_size
 from xiao_hei_vln.language.lexicon import (
     DISTANT,
     KIND_OF,
@@ -25,7 +19,6 @@ from xiao_hei_vln.language.lexicon import (
     noun_match,
     part_match,
     room_kind,
-    size_of,
     words_beyond,
 )
 from xiao_hei_vln.language.task import START
@@ -47,7 +40,6 @@ class Namer:
         self._scene = scene
         self._nouns = set(nouns)
         self._known: dict[str, Named] = {}
-        self._odd = odd_for_label(scene)
         self._with_rivals = [row for row, item in enumerate(scene.objects) if item.other_labels]
 
     def name(self, noun: str) -> Named:
@@ -85,16 +77,13 @@ class Namer:
                     0.8 + 0.2 * match if match >= KIND_OF else match
                 )
                 spare[members] = not any(noun_match(n, label) >= KIND_OF for n in self._nouns)
-        strong *= 1 - self._odd
         for row in self._with_rivals:
             item = scene.objects[row]
-            left = 1 - self._odd[row] * item.label_confidence  # its size speaks for the rivals
             for label, chance in item.other_labels.items():
-                if chance >= 0.1 * left and noun_match(noun, label) >= KIND_OF:
-                    strong[row] = min(1.0, strong[row] + chance / left)
+                if chance >= 0.1 and noun_match(noun, label) >= KIND_OF:
+                    strong[row] = min(1.0, strong[row] + chance)
         support, unused = 1.0, ""
-        credible = scene.trust * possible_shape(scene, np.arange(len(scene.objects)))
-        if not (strong * credible >= HOLDS).any() and (loose * spare).any():
+        if not (strong * scene.trust >= HOLDS).any() and (loose * spare).any():
             # No label is the noun, so the nearest names that the task does not use stand in.
             best = (loose * spare).max()
             support = 0.7 if best >= LOOSE else 0.4
@@ -102,13 +91,8 @@ class Namer:
                 strong, (loose * spare >= 0.9 * best) * (0.9 if best >= 0.5 else 0.45)
             )
             unused = words_beyond(noun, scene.objects[int((loose * spare).argmax())].label)
-        peers = np.flatnonzero(strong * credible >= HOLDS)
-        strong = np.maximum(strong, misread(scene, peers, self._odd))
-        if size_of(noun):  # what cannot be what it is called may be this
-            unlabelled = np.maximum(self._odd - 0.5, 0) * scene.confirmed
-            strong = np.maximum(strong, unlabelled * (could_be(scene, noun) > 0.9))
         # A scene file's labels are somebody else's words, where a detector was given ours.
-        named = np.maximum(strong, np.where(scene.is_given, 0.8, 0.25) * loose**2) * credible
+        named = np.maximum(strong, np.where(scene.is_given, 0.8, 0.25) * loose**2) * scene.trust
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.
         unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))

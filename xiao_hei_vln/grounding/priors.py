@@ -2,10 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.language.lexicon import proportions_of, size_of
+
+_WELL_PLACED = 0.7
+_LEAST_BELIEF = 0.1
+
+
+def in_context(scene: Layout, fit: Fit) -> Fit:
+    """Questions seldom ask about what is absent.
+
+    So if no cup is on the table, the likeliest doubtful ones there are taken for cups.
+    """
+    placed = any(link.partners and link.distance is None for link in fit.links)
+    doubtful = (fit.meets >= _WELL_PLACED) & ~scene.is_given[fit.rows]
+    if not placed or fit.accepted().any() or fit.missing[1:] or not doubtful.any():
+        return fit
+    belief = fit.named * np.where(scene.confirmed[fit.rows], 1, 2)  # `Layout.trust` halved it
+    taken = doubtful & (belief >= max(belief[doubtful].max() / 2, _LEAST_BELIEF))
+    return replace(fit, named=np.where(taken, HOLDS + belief / 10, fit.named))
 
 
 def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
@@ -28,46 +48,3 @@ def could_be(scene: Layout, noun: str) -> np.ndarray:
     # Only a part of it may have been seen, so too small says less than too large.
     partial = np.interp(scene.doubt, [0.3, 0.55], [0.1, 0.4])
     return fit * (partial + (1 - partial) * ramp(length, 0.35 * size.least, 0.7 * size.least))
-
-
-def odd_for_label(scene: Layout) -> np.ndarray:
-    """For every perceived object, from 0 to 1: how far its size belies its label."""
-    odd = np.zeros(len(scene.objects))
-    for label, rows in scene.rows_by_label.items():
-        odd[rows] = 1 - could_be(scene, label)[rows]
-    # A near look outweighs a table of sizes.
-    sure = [item.label_confidence for item in scene.objects]
-    return odd * (scene.doubt > 0) * np.interp(sure, [0.92, 0.97], [0.85, 0.35])
-
-
-def misread(scene: Layout, peers: Rows, odd: np.ndarray) -> np.ndarray:
-    """For every object, the chance that it is one of the `peers`' kind under a wrong label.
-
-    That is the belief which its own labels leave over, or which its size takes from them (`odd`),
-    if it is about their size and shape, and about as high up.
-    """
-    if not len(peers):
-        return np.zeros(len(scene.objects))
-    peers = peers[:20]
-
-    def unlike(sizes: np.ndarray, slack: float) -> np.ndarray:
-        logs = np.log(sizes + slack)
-        return np.abs(logs[:, None] - logs[peers])
-
-    alike = ramp(unlike(np.maximum(2 * scene.half_long, scene.height), 0.05), 1.0, 0.5)
-    alike *= ramp(unlike(scene.height, 0.15), 1.0, 0.6)
-    alike *= ramp(np.abs(scene.bottom[:, None] - scene.bottom[peers]), 1.0, 0.6)
-    return (
-        np.maximum(np.minimum(scene.unnamed, 0.2), 0.8 * odd) * alike.max(axis=1) * scene.confirmed
-    )
-
-
-def possible_shape(scene: Layout, rows: Rows) -> np.ndarray:
-    """Low for a perceived sofa that floats, or a plant that is a flat patch of wall."""
-    grounded = scene.with_trait("on_floor")[rows]
-    floating = grounded * ramp(scene.bottom[rows], 0.7, 1.0)
-    sliver = (scene.half_short[rows] < 0.012) & (scene.height[rows] > 0.1)
-    patch = sliver & scene.with_trait("never_flat")[rows] & (scene.half_long[rows] > 0.15)
-    # One face is all that is seen of some furniture, but not a face as small as this.
-    patch |= sliver & grounded & (scene.half_long[rows] < 0.2)
-    return 1 - 0.6 * np.maximum(floating, patch) * (scene.doubt[rows] > 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Literal
 
@@ -11,6 +12,7 @@ from xiao_hei_vln.grounding.evidence import explain, lookalikes, sought, suspect
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
+from xiao_hei_vln.grounding.priors import in_context
 from xiao_hei_vln.grounding.readings import readings
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.language.lexicon import room_kind
@@ -63,6 +65,8 @@ def select(
 ) -> Grounding:
     scene = matcher.scene
     fit = best_reading(matcher, phrase, wanted, target=target)
+    is_answer = target or (wanted == "all" and not wary)
+    fit = in_context(scene, fit) if is_answer else fit
     value = fit.value
     order = np.argsort(-value, kind="stable")
     if wanted == "all":
@@ -87,6 +91,8 @@ def select(
                 why="; ".join(notes) or f"labelled {scene.objects[fit.rows[place]].label}",
             )
         )
+    if is_answer:
+        confidence *= _perceived(scene, candidates[:count], boxed=wanted == "one")
     focus, open_ended = where_to_look(scene, fit, every=wanted == "all")
     return Grounding(
         candidates=tuple(candidates),
@@ -99,6 +105,18 @@ def select(
         suspects=tuple(suspects(scene, fit, every=wanted == "all").items()),
         lookalikes=lookalikes(scene, sought(scene, fit, wary=wary), focus),
     )
+
+
+def _perceived(scene: Layout, chosen: list[Candidate], *, boxed: bool) -> float:
+    """The doubt that is left in the objects of an answer, which a good fit does not remove."""
+    ids = {i for each in chosen for i in (*each.object_ids, *each.anchor_ids)}
+    items = [item for item in scene.objects if item.object_id in ids]
+    # The root, since fitting the words speaks for each of them too.
+    belief = math.prod(item.confidence * item.label_confidence for item in items) ** 0.5
+    for item in items if boxed else ():
+        if item.object_id in chosen[0].object_ids:
+            belief *= float(np.interp(item.box_quality, [0.2, 0.7], [0.6, 1]))
+    return belief
 
 
 def unused_words(fit: Fit) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ from shapely import Polygon
 
 from xiao_hei_vln.scene_graph import SceneObject
 
+SURE = 0.8  # Under this confidence, an answer is examined further and given with its doubt.
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -168,11 +168,6 @@ def is_kind_of(label: str, general: str) -> bool:
     return noun_match(general, label) == KIND_OF > noun_match(label, general)
 
 
-def least_depth(name: str) -> float:
-    """As a share of its width. A narrow outline of such a thing is a part of it, not its edge."""
-    return 0.85 if has_trait(name, "round") else 0.35 if has_trait(name, "stuffed") else 0.0
-
-
 @lru_cache(maxsize=4096)
 def size_of(name: str) -> things.Size | None:
     """None for a thing that is not listed, or that comes in every size, as plants do."""

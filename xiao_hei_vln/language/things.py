@@ -81,7 +81,6 @@ Trait = Literal[
     "floor_covering",
     "round",
     "stuffed",
-    "never_flat",
     "picture",
     "seat",
     "faced",
@@ -100,7 +99,6 @@ TRAITS: dict[Trait, list[str]] = {
     "floor_covering": items("carpet, mat, doormat"),
     "round": items("vase, cup, bowl, bottle, jar, kettle, ball, candle, plant, stool"),
     "stuffed": items("pillow"),
-    "never_flat": items("plant, pillow, vase, cup, bowl, bottle, kettle, ball, guitar"),
     "picture": items("photo, photo frame, painting, poster, drawing"),
     # A seat turns to what is faced, if one is at hand.
     "seat": items("seat"),

@@ -59,25 +59,25 @@ def run_benchmark(
         if not (numbers := range(len(snapshots))[SUBSETS[name]]):
             continue
         seen = [detect(number, labels) for number in numbers]
-        maps = {labels: build_map(posed, seen, labels)}
+        maps = {labels: build_map(posed, seen, labels).objects()}
         answers = []
         for case in cases:
             asked = _nouns(case) if own_nouns else labels
             if asked not in maps:
-                maps[asked] = build_map(posed, [detect(n, asked) for n in numbers], asked)
+                maps[asked] = build_map(posed, [detect(n, asked) for n in numbers], asked).objects()
             answers.append(_answer(case, posed.scene, maps[asked]))
         results[name] = _measure(posed, seen, maps[labels], answers)
     return results
 
 
-def build_map(posed: PosedScene, seen: Sequence[Seen], labels: Sequence[str]) -> list[SceneObject]:
-    """Every hypothesis of a map that was given these snapshots and detections, and nothing else."""
+def build_map(posed: PosedScene, seen: Sequence[Seen], labels: Sequence[str]) -> ObjectMap:
+    """A map that was given these snapshots and detections, and nothing else."""
     objects = ObjectMap(posed.camera_offset)
     for snapshot, detections in seen:
         assert snapshot.image and snapshot.pose and snapshot.registered_scan
         objects.add_scan(snapshot.registered_scan, snapshot.pose)
         objects.observe(snapshot.image, snapshot.pose, detections, labels, snapshot.tick_id)
-    return objects.objects()
+    return objects
 
 
 def _nouns(case: Case) -> tuple[str, ...]:

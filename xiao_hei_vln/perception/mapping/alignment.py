@@ -82,9 +82,13 @@ class CameraEstimate:
     looks: int
     moving_looks: int
 
+    def differs_from(self, other: CameraEstimate) -> bool:
+        known = (self.delay, self.yaw, self.looks > 0, self.moving_looks > 0)
+        return known != (other.delay, other.yaw, other.looks > 0, other.moving_looks > 0)
+
     def __str__(self) -> str:
         delay = f"{self.delay:+.2f} s" if self.moving_looks else "unknown until the robot drives"
-        return f"yaw {self.yaw:+.1f} degrees, delay {delay} (from {self.looks} looks)"
+        return f"yaw {self.yaw:+.1f} degrees, delay {delay} (images used: {self.looks})"
 
 
 class CameraAlignment:

@@ -3,22 +3,51 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.language.lexicon import least_depth
+from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.perception.mapping.faces import FACE_ROWS, FACES, FREE, MIN_HALF, Rows, turns
+from xiao_hei_vln.perception.mapping.shapes import expected_depth
 from xiao_hei_vln.perception.mapping.sighting import PLANES, Sighting
 from xiao_hei_vln.perception.mapping.surfaces import Contacts, Surroundings, find_contacts
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN
 
+
+@dataclass(frozen=True)
+class FitConfig:
+    """Costs are in units of the rows' loss, and lengths in metres.
+
+    Attributes:
+        round_bonus: What a cylinder gains for a thing that is round by its name.
+        askew: What a heading costs that is not the walls'.
+        small_first: The cost of the footprint's logarithm: a box is no larger than it need be.
+        false_wall: What seating a box against a wall may cost before the wall is disbelieved.
+        box_spill: The share of the measured spill that holds for a plain box, whose corners let
+            background in however tight it is.
+        range_noise: How far the outermost returns lie outside a thing.
+        depth_leeway: The standard deviation of a hidden depth, as a share of its kind's range.
+        square: The least that one side of a square or round footprint is of the other.
+    """
+
+    round_bonus: float = 3.0
+    askew: float = 1.5
+    small_first: float = 3.5
+    false_wall: float = 4.0
+    box_spill: float = 0.4
+    range_noise: float = 0.006
+    depth_leeway: float = 0.08
+    square: float = 0.85
+
+
+CONFIG = FitConfig()
+
 _HEADINGS = np.radians(np.arange(0, 90, 10))
-_RANGE_NOISE = 0.006
 _SEATING = (1e4, 100, 3, 1)
-_FALSE_WALL = 4.0
 
 # The layout of the system. One range row and eight silhouette rows follow for each sighting.
 _RETURNS, _CONTACTS, _DEPTHS = slice(0, 6), slice(6, 12), slice(12, 14)
@@ -61,13 +90,21 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     headings = around.heading + np.concatenate([[0.0], _HEADINGS, [0.0]])
     if len(points) >= 6:
         headings[-1] = _main_direction(points)
+    askew = np.arange(len(headings)) >= 2
+    if views.depth and not views.depth.square:  # then it matters which side is the short one
+        headings, askew = (
+            np.append(headings, headings[1:] + math.pi / 2),
+            np.append(askew, askew[1:]),
+        )
     axes = turns(headings)
     rows, start = _system(views, points, axes, round_first=True)
     boxes, costs, information = rows.solve(start, (10, 3, 1, 1))
 
-    costs += 3.5 * np.log(np.maximum(boxes[:, 3:5], 0.8 * views.half_depth)).sum(axis=1)
+    smallest = 0.8 * min(views.half_depth, views.depth.usual / 2 if views.depth else math.inf)
+    costs += CONFIG.small_first * np.log(np.maximum(boxes[:, 3:5], smallest)).sum(axis=1)
     costs[1:] += _raggedness(points, axes[1:], views.size.min())
-    costs[2:] += 1.5  # most things are square to their room
+    costs += CONFIG.askew * askew
+    costs[0] -= CONFIG.round_bonus * views.is_round
     best = int(costs.argmin())
     box, heading = boxes[best : best + 1], float(headings[best])
     # The belief in an object must not jump when two headings that nearly tie change places.
@@ -103,6 +140,8 @@ def _misfits(rows: Rows, boxes: np.ndarray, views: int) -> np.ndarray:
 
 def _seat(rows: Rows, box: np.ndarray, contacts: Contacts) -> tuple[np.ndarray, np.ndarray]:
     """The box against its surfaces, and its information matrix."""
+    if min(contacts.faces) < 4:  # a wall says more of its depth than its kind does
+        rows.long[0, _DEPTHS] *= 3
     before = rows.losses(box).sum()
     for face, (reach, short, long) in contacts.faces.items():
         row = _CONTACTS.start + face
@@ -110,11 +149,11 @@ def _seat(rows: Rows, box: np.ndarray, contacts: Contacts) -> tuple[np.ndarray, 
     if contacts.thin:
         rows.short[0, _DEPTHS] = rows.long[0, _DEPTHS] = FREE
     seated, cost, information = rows.solve(box, _SEATING)
-    if not contacts.thin and cost[0] > before + _FALSE_WALL and min(contacts.faces) < 4:
+    if not contacts.thin and cost[0] > before + CONFIG.false_wall and min(contacts.faces) < 4:
         # The views speak against that wall. It may be a row of chair backs, or stand well clear.
         rows.short[0, _WALLS] = rows.long[0, _WALLS] = FREE
         free, free_cost, free_information = rows.solve(box, _SEATING)
-        if cost[0] > free_cost[0] + _FALSE_WALL:
+        if cost[0] > free_cost[0] + CONFIG.false_wall:
             return free, free_information
     return seated, information
 
@@ -136,8 +175,10 @@ class _Views:
         # What no view measures is taken to be about as deep as the object is wide or high.
         width, height = self.size.tolist()
         self.half_depth = 0.4 * min(width, max(height, 0.3 * width))
-        nearest = min(sightings, key=lambda item: item.distance)
-        self.least_depth = least_depth(nearest.label)
+        label = statistics.mode(item.label for item in sorted(sightings, key=lambda s: s.distance))
+        widest = self.sizes[self.sizes[:, 0] <= 1.3 * width, 0].max()
+        self.depth = expected_depth(label, float(widest), height)
+        self.is_round = has_trait(label, "round")
         self.offsets = (self.normals @ self.origin[..., None])[..., 0]
 
     def coverage(self) -> float:
@@ -186,8 +227,13 @@ def _system(
     rows.target[:, _DEPTHS] = depth
     rows.short[:, _DEPTHS], rows.long[:, _DEPTHS] = 0.4 * depth + 0.005, 0.8 * depth + 0.01
 
-    if views.least_depth:
-        rows.matrix[:, _SHAPE, 3:5] = [[1, -views.least_depth], [-views.least_depth, 1]]
+    if (known := views.depth) and not known.square:  # its first axis is the short one
+        leeway = 0.005 + CONFIG.depth_leeway * (known.most - known.least)
+        rows.target[:, _DEPTHS] = known.usual / 2, max(width, known.usual) / 2
+        rows.short[:, _DEPTHS] = leeway, 0.005 + 0.25 * width
+        rows.long[:, _DEPTHS] = 1.2 * leeway, 0.01 + 0.5 * width
+    if views.is_round or (known and known.square):
+        rows.matrix[:, _SHAPE, 3:5] = [[1, -CONFIG.square], [-CONFIG.square, 1]]
         rows.short[:, _SHAPE] = 0.002 + 0.007 * min(width, height)
 
     # The centre lies a little behind the visible surface.
@@ -221,7 +267,8 @@ def _add_silhouettes(
         rows.matrix[0, where, 3:5] = normals[0, :, :2] ** 2 / (level.reshape(-1, 1) + 1e-9)
     measured = views.normals.any(axis=2)
     distance = views.distance[:, None]
-    spill = np.minimum(views.spill * distance, 0.15 * views.sizes.min(1, keepdims=True))
+    spill = views.spill * np.where(views.masked, 1, CONFIG.box_spill)[:, None]
+    spill = np.minimum(spill * distance, 0.15 * views.sizes.min(1, keepdims=True))
     rows.target[:, where] = (views.offsets - spill * measured).ravel()
 
     # An object need not fill its box: least of all at the corners, or seen from above or below.
@@ -246,7 +293,7 @@ def _add_returns(
     size = views.size.max()
     facing = (-(rays @ FACES.T) * views.ranged[:, None]).max(axis=1)
     snug = 0.008 + views.size.min() * (0.04 + 0.3 / len(points))
-    rows.target[:, _RETURNS] = reach - _RANGE_NOISE * min(len(points) / 10, 1)
+    rows.target[:, _RETURNS] = reach - CONFIG.range_noise * min(len(points) / 10, 1)
     rows.short[:, _RETURNS] = 0.025 + 0.01 * size
     rows.long[:, _RETURNS] = np.where(facing > 0.15, snug, 2 * size)
     rows.long[:, 4:6] = 2 * size

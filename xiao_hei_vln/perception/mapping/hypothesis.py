@@ -56,10 +56,12 @@ class Hypothesis:
     Attributes:
         looks: By the number of the place.
         unfitted: How many sightings the box does not reflect yet.
-        trust, wavering: The detector's, as they stood at the latest look.
+        trust, record: The detector's, for finding and for naming, as of the latest look.
         tested: Whether it has counted towards that trust.
-        odd_size: Whether it is far from the size of the well-seen objects of its label.
+        resembles: By label, how like it is to a well-seen object nearby.
         covered: How far it looks like a piece of a better-seen object of its label, up to 1.
+        in_line: How far it looks like a glimpse of one, placed at the wrong range.
+        exists: The belief in that, as last weighed.
         named: The label given by `relabel`.
     """
 
@@ -71,10 +73,12 @@ class Hypothesis:
     outlines: list[Outline] = field(default_factory=list)
     unfitted: int = 0
     trust: float = 0.0
-    wavering: float = 0.0
+    record: float = 0.0
     tested: bool = False
-    odd_size: bool = False
+    resembles: dict[str, float] = field(default_factory=dict)
     covered: float = 0.0
+    in_line: float = 0.0
+    exists: float = 1.0
     named: str | None = None
     rejected: bool = False
     crop: np.ndarray | None = None
@@ -89,8 +93,10 @@ class Hypothesis:
         return statistics.mode(item.label for item in self.sightings)
 
     @property
-    def length(self) -> float:
-        return max(self.fit.box.size)
+    def supported(self) -> bool:
+        """Whether two places saw it, or the lidar found something standing out there."""
+        places = sum(bool(look.votes) for look in self.looks.values())
+        return places > 1 or any(item.ranged and item.relief > 0.5 for item in self.sightings)
 
     def differs_in_color(self, sightings: Sequence[Sighting]) -> bool:
         """Whether most pairs of masks do. A plain box holds too much else to tell."""
@@ -145,20 +151,6 @@ class Hypothesis:
         self.looks[place] = look
         if len(self.looks) > MAX_LOOKS:
             del self.looks[min(self.looks, key=lambda key: _telling(self.looks[key]))]
-
-    def part_with(self, sightings: Sequence[Sighting], object_id: int) -> Hypothesis:
-        """Another object, made of these sightings and the looks that gave them."""
-        other = Hypothesis(object_id, self.fit, min(item.tick_id for item in sightings))
-        for item in sightings:
-            other.add(item)
-        self.drop(sightings)
-        self.outlines = [each for each in self.outlines if each not in other.outlines]
-        kept = {item.place for item in self.sightings}
-        for place in {item.place for item in sightings} & self.looks.keys():
-            other.looks[place] = self.looks[place] if place in kept else self.looks.pop(place)
-        other.crop, other.tested = self.crop, True
-        other.named, other.rejected = self.named, self.rejected
-        return other
 
     def absorb(self, other: Hypothesis) -> None:
         for sighting in other.sightings:

@@ -12,6 +12,7 @@ from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.perception.mapping.depth import CELL, UNKNOWN, DepthImage
 from xiao_hei_vln.perception.mapping.regions import Region
+from xiao_hei_vln.perception.mapping.shapes import is_solid
 from xiao_hei_vln.perception.mapping.sighting import BOTTOM, PLANES, TOP
 from xiao_hei_vln.perception.mapping.voxels import FLOOR_BAND
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, Camera
@@ -24,6 +25,7 @@ _NEAREST = 0.2
 _BIN_RANGES = _NEAREST * np.exp(_BIN * (np.arange(_BINS) + 0.5))
 _NEARNESS = _BIN_RANGES**-1.0
 _INSCRIBED = math.exp(-6 * 0.5**2)  # the weight on the ellipse that touches a plain box
+_WALL_BAND = 0.035  # metres
 _RIM = 3.0  # pixels of a mask's edge that may belong to the background
 _PROBES = np.array([[0, -1, 1, 0, 0], [0, 0, 0, -1, 1]])[:, :, None] * _RIM
 # Outward directions, as (left, up), of the silhouette's planes.
@@ -172,7 +174,10 @@ def _own_returns(
         return rug[ranges[rug].argsort()], 0.02
     if region.mask is not None and len(rug) > 0.9 * np.count_nonzero(core) + 4:
         return rug[ranges[rug].argsort()], 0.02
-    weights[floor] = 0
+    aside = floor
+    if region.mask is None and is_solid(region.label):
+        aside = floor | _wall_behind(patch, depth, floor, y1)
+    weights[aside] = 0
     total = weights.sum()
     if total == 0:
         return rug[:0], 1.0
@@ -191,9 +196,9 @@ def _own_returns(
         middle = weights > _INSCRIBED
         trusted = middle if np.count_nonzero(middle) > 25 else inside
     low, high = _layer(
-        np.sort(ranges[trusted & ~floor]), _BIN_RANGES[peak], extent, region.mask is not None
+        np.sort(ranges[trusted & ~aside]), _BIN_RANGES[peak], extent, region.mask is not None
     )
-    own = np.flatnonzero(trusted & ~floor & (ranges >= low) & (ranges <= high))
+    own = np.flatnonzero(trusted & ~aside & (ranges >= low) & (ranges <= high))
     own = own[ranges[own].argsort()]
     support = float(weights[own].sum())
     # A few returns that match the surroundings may be the background, seen past the object's edge.
@@ -201,6 +206,23 @@ def _own_returns(
     if not (stands_out or core[own].any()):
         return own, 0.15
     return own, (0.1 if stands_out else 0.5) / (1 + 2 * support)
+
+
+def _wall_behind(patch: _Patch, depth: DepthImage, floor: np.ndarray, top: float) -> np.ndarray:
+    """The returns on an upright plane that goes on above the region and to its sides.
+
+    The wall shows between a table's legs and round a lamp's stem, and would outnumber them.
+    """
+    ring = ~(patch.inside | floor)
+    above = ring & (patch.v < top)
+    nothing = np.zeros(len(ring), bool)
+    if np.count_nonzero(above) < 6:
+        return nothing
+    xy = depth.xyz[:2].take(patch.found, 1).astype(float)
+    xy -= xy[:, above].mean(axis=1, keepdims=True)
+    _, axes = np.linalg.eigh((xy * above) @ xy.T)
+    on_plane = np.abs(axes[:, 0] @ xy) < _WALL_BAND
+    return on_plane if on_plane[above].mean() > 0.9 and on_plane[ring].mean() > 0.5 else nothing
 
 
 def _layer(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,10 +14,17 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception.mapping import storage
 from xiao_hei_vln.perception.mapping.alignment import CameraEstimate
-from xiao_hei_vln.perception.mapping.appearance import cut_crop, measure_colors, measure_contrasts
-from xiao_hei_vln.perception.mapping.belief import borne_out, usual_sizes, wavering
+from xiao_hei_vln.perception.mapping.appearance import cut_crop, measure_colors
+from xiao_hei_vln.perception.mapping.belief import weigh
 from xiao_hei_vln.perception.mapping.box_fit import fit_box, rough_fit
 from xiao_hei_vln.perception.mapping.calibration import Calibration
+from xiao_hei_vln.perception.mapping.cues import (
+    Cues,
+    borne_out,
+    gather_cues,
+    naming_record,
+    resemblances,
+)
 from xiao_hei_vln.perception.mapping.depth import DepthImage
 from xiao_hei_vln.perception.mapping.fusion import associate, open_cuts
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, boxes_of
@@ -27,13 +35,14 @@ from xiao_hei_vln.perception.mapping.regions import Region, find_regions
 from xiao_hei_vln.perception.mapping.registration import Shift
 from xiao_hei_vln.perception.mapping.report import describe
 from xiao_hei_vln.perception.mapping.roundness import roundness
-from xiao_hei_vln.perception.mapping.sets import REACH, MatchingSet
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 from xiao_hei_vln.perception.mapping.surfaces import Surroundings, wall_heading
-from xiao_hei_vln.perception.mapping.twins import covered_shares, find_twin
+from xiao_hei_vln.perception.mapping.twins import covered_shares, find_twin, in_line_shares
 from xiao_hei_vln.perception.mapping.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
+
+log = logging.getLogger(__name__)
 
 MAX_OBJECTS = 1500
 MAX_VIEWPOINTS = 1000
@@ -97,6 +106,11 @@ class ObjectMap:
         stamped = Camera.at(pose, self._camera_offset)
         return self._state.alignment.predict(stamped, pose, self._motion)
 
+    def align(self, frame: ImageFrame, pose: OdomPose) -> None:
+        """Learn the camera's delay and yaw from an image, as `observe` does, with no detector."""
+        stamped = self._state.registration.shift.camera(Camera.at(pose, self._camera_offset))
+        self._aligned_depth(stamped, pose, frame.rgb())
+
     @property
     def camera_estimate(self) -> CameraEstimate:
         return self._state.alignment.estimate
@@ -149,6 +163,13 @@ class ObjectMap:
         self.settle()
         kept = (item for item in self._state.hypotheses.values() if not item.rejected)
         return [self._in_odometry(self._report(item)) for item in kept]
+
+    def cues(self) -> dict[int, Cues]:
+        """By id, what each object's belief rests on. For fitting the weights, and for debugging."""
+        self.settle()
+        return {
+            key: gather_cues(item, self.floor_z) for key, item in self._state.hypotheses.items()
+        }
 
     def settle(self) -> None:
         """Fit and weigh what the latest look changed. It is the dearer half of a look.
@@ -260,7 +281,10 @@ class ObjectMap:
         alignment, returns = self._state.alignment, self._state.memory.around(stamped.origin)
         guess = alignment.predict(stamped, pose, self._motion)
         depth = DepthImage.render(guess, returns)
+        before = alignment.estimate
         camera = alignment.update(stamped, pose, self._motion, depth, rgb) if rgb.size else guess
+        if alignment.estimate.differs_from(before):
+            log.info("The camera against the lidar: %s", alignment.estimate)
         same = np.allclose(camera.origin, guess.origin) and np.allclose(
             camera.rotation, guess.rotation
         )
@@ -303,8 +327,8 @@ class ObjectMap:
         state = self._state
         scores = [score for region in regions for score in region.scores.values()]
         strengths = iter(state.calibration.strengths(scores))
-        colors, contrasts = measure_colors(rgb, regions), measure_contrasts(rgb, regions)
         lifted = [lift(region, depth, self.floor_z) for region in regions]
+        colors = measure_colors(rgb, regions, depth, [shape.points for shape, _ in lifted])
         state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
         state.calibration.outer_rim += sum(outer for _, (_, outer) in lifted)
         return [
@@ -317,12 +341,9 @@ class ObjectMap:
                 origin=depth.camera.origin,
                 masked=region.mask is not None,
                 color=color,
-                contrast=contrast,
                 **vars(shape),
             )
-            for region, (shape, _), color, contrast in zip(
-                regions, lifted, colors, contrasts, strict=True
-            )
+            for region, (shape, _), color in zip(regions, lifted, colors, strict=True)
         ]
 
     def _create(self, sighting: Sighting) -> Hypothesis:
@@ -377,12 +398,6 @@ class ObjectMap:
             box = item.fit.box
             others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
             twin = find_twin(item, [other for other in others if other is not item])
-            if like := MatchingSet.around(item, self._near(box.center, REACH), self.floor_z):
-                if twin and like.are_two(item, twin):
-                    twin = None
-                if not twin and (other := like.split(item, state.next_id)):
-                    state.hypotheses[other.object_id] = other
-                    state.next_id += 1
             if twin:
                 self._join(item, twin)
         young = [item for item in fitted if len(item.sightings) <= 2]
@@ -404,22 +419,28 @@ class ObjectMap:
                 item.tested = True
                 calibration.repeated += outcome
                 calibration.refuted += not outcome
-        usual, changes = usual_sizes(nearby), wavering(nearby)
-        for item, covered in zip(changed, covered_shares(changed, nearby), strict=True):
-            like = MatchingSet.around(item, nearby, self.floor_z)
-            item.covered = 1.0 if like and like.is_fragment(item) else covered
-            item.trust, item.wavering = calibration.trust, changes
-            item.odd_size = not 0.4 < item.length / usual.get(item.usual_label, item.length) < 2.5
+        record = naming_record(nearby, self.floor_z)
+        for item, covered, in_line, resembles in zip(
+            changed,
+            covered_shares(changed, nearby),
+            in_line_shares(changed, nearby),
+            resemblances(changed, nearby, self.floor_z),
+            strict=True,
+        ):
+            item.covered, item.in_line, item.resembles = covered, in_line, resembles
+            item.trust, item.record = calibration.trust, record
 
     def _forget(self) -> None:
         """Drop what the evidence has refuted, and the least likely when there are too many."""
         open_to_doubt = [
             item for item in self._state.hypotheses.values() if not (item.named or item.rejected)
         ]
-        open_to_doubt.sort(key=lambda item: self._report(item).confidence)
+        for item in open_to_doubt:
+            self._report(item)
+        open_to_doubt.sort(key=lambda item: item.exists)
         for item in open_to_doubt:
             crowded = len(self._state.hypotheses) > MAX_OBJECTS
-            if self._report(item).confidence >= _FORGET_BELOW and not crowded:
+            if item.exists >= _FORGET_BELOW and not crowded:
                 break
             self._remove(item)
 
@@ -429,7 +450,8 @@ class ObjectMap:
 
     def _report(self, item: Hypothesis) -> SceneObject:
         if item.object_id not in self._reports:
-            self._reports[item.object_id] = describe(item)
+            belief = weigh(item, self.floor_z)
+            self._reports[item.object_id], item.exists = describe(item, belief), belief.exists
         return self._reports[item.object_id]
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from xiao_hei_vln.colors import COLOR_NAMES
-from xiao_hei_vln.perception.mapping.belief import weigh
+from xiao_hei_vln.colors import COLOR_NAMES, as_people_see
+from xiao_hei_vln.perception.mapping.belief import Belief
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
 from xiao_hei_vln.scene_graph import SceneObject
 
 
-def describe(item: Hypothesis) -> SceneObject:
-    belief = weigh(item)
+def describe(item: Hypothesis, belief: Belief) -> SceneObject:
     (label, label_confidence), *rivals = belief.labels.items()
     sightings = item.sightings
     weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in sightings])
@@ -19,6 +18,7 @@ def describe(item: Hypothesis) -> SceneObject:
     # A sighting that took in a neighbour has its colours too, and agrees less with the rest.
     weights *= (colors[:, 3:] @ (weights @ colors[:, 3:])) ** 2
     shares = weights @ colors[:, 3:] / weights.sum()
+    shares = as_people_see(shares)
     main = int(shares.argmax())
     red, green, blue = (
         round(value) for value in colors[(colors[:, 3 + main] * weights).argmax(), :3]

@@ -32,7 +32,6 @@ class Sighting:
         relief: From 0 if the lidar finds one plane in and around it, to 1.
         points: N x 3 lidar returns on it. With none, `distance` is a guess from its surroundings.
         color: Its median red, green and blue, then the share of each colour name.
-        contrast: From 0 if it is one plain colour with its surroundings, to 1.
     """
 
     frame: int
@@ -52,7 +51,6 @@ class Sighting:
     masked: bool
     points: np.ndarray
     color: np.ndarray
-    contrast: float
 
     @property
     def position(self) -> np.ndarray:

@@ -26,16 +26,17 @@ VERSION = 4  # older saves load too: a field that they lack takes its default
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
 _SIGHTING_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
-_SIGHTING_VALUES += ("skylined", "relief", "masked", "contrast")
+_SIGHTING_VALUES += ("skylined", "relief", "masked")
 _OBJECT_VALUES = (
     "object_id",
     "first_tick_id",
     "unfitted",
     "trust",
-    "wavering",
+    "record",
     "tested",
-    "odd_size",
+    "resembles",
     "covered",
+    "in_line",
     "named",
     "rejected",
 )
@@ -191,7 +192,7 @@ def _sightings(arrays: dict[str, np.ndarray], rows: list[list[Any]]) -> list[Sig
     return [
         Sighting(
             points=points[number],
-            **dict(zip(_SIGHTING_VALUES, row, strict=True)),
+            **dict(zip(_SIGHTING_VALUES, row, strict=False)),  # older rows have one more
             **{name: column[number] for name, column in columns.items()},
         )
         for number, row in enumerate(rows)

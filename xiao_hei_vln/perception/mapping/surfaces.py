@@ -11,6 +11,7 @@ import numpy as np
 from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.language.things import Trait
 from xiao_hei_vln.perception.mapping.faces import FREE, turns
+from xiao_hei_vln.perception.mapping.shapes import is_solid
 from xiao_hei_vln.perception.mapping.sighting import BOTTOM, Sighting
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 
@@ -121,7 +122,7 @@ class _Neighbourhood:
         self.ranged = any(item.ranged for item in sightings)
         self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
         self.built_in = _mostly("in_wall", sightings) and self.half.max() > 0.4
-        self.bulky = _mostly("round", sightings) or _mostly("stuffed", sightings)
+        self.bulky = 2 * sum(is_solid(item.label) for item in sightings) > len(sightings)
         self.ring = _RING if self.ranged else 1.0
         middle = self.axes @ self.centre
         reach = np.abs(self.axes) @ self.half + self.ring
@@ -183,6 +184,7 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
     front = scene.level(flat, face) if shown else (half if scene.ranged else back + _USUAL_SLAB)
     proud = np.count_nonzero((edge < -0.02) & (flat > back + THIN) & (out < half + 0.03))
     if front - back < THIN and (scene.built_in or proud <= 0.2 * shown):
+        contacts.flush = bool(shown >= 4 and front - back < 0.005 and not scene.built_in)
         if scene.bulky or scene.skylined or (low and not scene.ranged and not scene.built_in):
             return
         turn = math.atan(slope) * sign * (1 if axis else -1)
@@ -191,7 +193,6 @@ def _against_wall(contacts: Contacts, scene: _Neighbourhood, axis: int) -> None:
         # Frames hang a little off the wall or sink into it, so the gap only hints at their depth.
         depth = math.sqrt(max(front - back, 0.008) * _USUAL_SLAB) if shown else _USUAL_SLAB
         depth = _USUAL_WALL if scene.built_in else max(depth, 0.75 * (front - back))
-        contacts.flush = bool(shown >= 4 and front - back < 0.005 and not scene.built_in)
         _slab(contacts, axis, sign, centre + max(front, back + 0.004), depth, sure=scene.ranged)
     elif back < 0.5 * half:
         reach = -(scene.centre[axis] * sign + back) - 0.02

@@ -16,6 +16,7 @@ from xiao_hei_vln.perception.mapping.regions import overlaps
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 
 _FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
+_MOST_GLIMPSES = 4
 
 
 def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | None:
@@ -79,6 +80,39 @@ def covered_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) ->
         apart = _apart(item, better[inside.argmax()]) if inside.any() else 0
         shares.append(float((gaps < 0.06).any(axis=0).mean()) / max(apart / 2, 1))
     return shares
+
+
+def in_line_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> list[float]:
+    """For each item, the share of its sightings that may be glimpses of a better-seen other.
+
+    The little that shows of a half-hidden thing has few returns of its own, and is easily lifted on
+    to what hides it, or the wall behind. Its bearing still leads to the thing.
+    """
+    settled = [other for other in others if len(other.sightings) > 2 and not other.rejected]
+    named = [(other.labels, {each.frame for each in other.outlines}, other) for other in settled]
+    shares = []
+    for item in items:
+        glimpses, count = 0, len(item.sightings)
+        for sighting in item.sightings if count <= _MOST_GLIMPSES else ():
+            unfound = [
+                other
+                for names, frames, other in named
+                if sighting.frame not in frames and len(other.sightings) > count
+                if not names.isdisjoint(sighting.votes)
+            ]
+            glimpses += bool(unfound) and _leads_to(sighting, boxes_of(unfound))
+        shares.append(glimpses / count)
+    return shares
+
+
+def _leads_to(sighting: Sighting, boxes: Boxes) -> bool:
+    """Whether its middle ray passes through a box that looks at least as large from there."""
+    start = ((sighting.origin - boxes.centre)[:, None] @ boxes.axes)[:, 0]
+    half, along = 0.55 * boxes.size + 0.02, sighting.ray @ boxes.axes + 1e-9
+    first, second = (-half - start) / along, (half - start) / along
+    enters, leaves = np.minimum(first, second).max(1), np.maximum(first, second).min(1)
+    fits = sighting.extent.max() * enters < 1.3 * boxes.size.max(1)
+    return bool(((enters > 0) & (enters < leaves) & fits).any())
 
 
 def _standing(item: Hypothesis) -> tuple[int, float]:
