@@ -54,6 +54,7 @@ class Settings(BaseSettings):
     prompt_dir: Path | None = None
     time_limit: float = Field(600.0, gt=0)
     exploration_max_seconds: float = Field(480.0, gt=0)
+    patience: float = Field(1.0, ge=0, le=10)
     camera: str = "simulator"
     show_images: bool | None = None
     furniture_dir: Path | None = None
@@ -127,7 +128,8 @@ class Settings(BaseSettings):
         return self.strategy or ("sweep" if self.responder == "scene_gemini" else "directed")
 
     @property
-    def camera_offset(self) -> tuple[float, float, float]:
+    def camera_offset(self) -> tuple[float, ...]:
+        """x, y, z in metres, and then roll, pitch, yaw in degrees if they were given."""
         return _camera_offset(self.camera)
 
     def secrets(self) -> list[str]:
@@ -144,16 +146,18 @@ class Settings(BaseSettings):
         return values
 
 
-def _camera_offset(text: str) -> tuple[float, float, float]:
-    if text.lower() in CAMERA_PRESETS:
-        return CAMERA_PRESETS[text.lower()]
+def _camera_offset(text: str) -> tuple[float, ...]:
+    first, *rest = (part.strip() for part in text.lower().split(","))
     try:
-        x, y, z = (float(part) for part in text.split(","))
-        if all(abs(value) < 5 for value in (x, y, z)):
-            return x, y, z
+        values = (*(CAMERA_PRESETS.get(first) or [float(first)]), *map(float, rest))
+        limits = (5, 5, 5, 360, 360, 360)
+        if len(values) in (3, 6) and all(
+            abs(v) <= most for v, most in zip(values, limits, strict=False)
+        ):
+            return values
     except ValueError:
         pass
-    raise ValueError("should be simulator, real, or x,y,z in metres")
+    raise ValueError("should be simulator, real, or x,y,z in metres; roll,pitch,yaw may follow")
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -108,7 +108,7 @@ def _gather_evidence(space: Workspace, context: Context) -> Update:
     update: Update = {"exhausted": exhausted, "viewpoints": []}
     if not exhausted:
         offer = offer_every_door if context.policy.sees else offer_viewpoints
-        update |= offer(space, strategy)
+        update |= offer(space, strategy, patience=context.settings.patience)
     if strategy != "sweep" and not context.replay:
         update["labels"] = labels_to_search_by(space)
     if space.task and space.task.kind == "numerical":

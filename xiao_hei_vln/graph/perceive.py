@@ -64,7 +64,7 @@ def _wants_look(space: Workspace, context: Context, frame: ImageFrame, pose: Odo
         arrived or repays_slow_look(space, pose)
     ):
         return False
-    return wants_look(space, pose.xy, arrived=arrived, now=context.clock.now())
+    return wants_look(space, pose, arrived=arrived, now=context.clock.now())
 
 
 def _start_look(space: Workspace, context: Context, frame: ImageFrame, pose: OdomPose) -> None:

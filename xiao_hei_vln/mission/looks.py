@@ -9,7 +9,6 @@ from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.slow_looks import SLOW_LOOKS
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.navigation.sight import CLOSE
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,8 @@ class LookConfig:
         spacing: Metres between looks while driving, and `close_spacing` near the answer.
         near_answer: Metres from the answer's objects within which `close_spacing` holds.
         fresh: Metres that a standing robot may be from where its picture was taken.
+        turning: Radians a second from which a picture is passed over for the next one. It is
+            blurred, and a small error in its stamp is a large one in its bearings.
         retry_seconds: The wait after a look has failed.
         ticks_to_settle: One tick detects and lifts, the next fits and solves, and a third decides.
     """
@@ -28,8 +29,9 @@ class LookConfig:
     same_place: float = 0.5
     spacing: float = 0.8
     close_spacing: float = 0.55
-    near_answer: float = CLOSE + 0.5
+    near_answer: float = 3.0
     fresh: float = 0.35
+    turning: float = 0.4
     retry_seconds: float = 2.0
     ticks_to_settle: int = 2
 
@@ -43,10 +45,13 @@ def has_looked_here(space: Workspace) -> bool:
     )
 
 
-def wants_look(space: Workspace, taken_at: Vec2, *, arrived: bool, now: float) -> bool:
+def wants_look(space: Workspace, pose: OdomPose, *, arrived: bool, now: float) -> bool:
     """Whether a picture that was taken there is worth the detector's time."""
     state, failed_at = space.state, space.state.get("look_failed_at")
     if not state["labels"] or space.maps.floor.floor_z is None:
+        return False
+    taken_at = pose.xy
+    if space.maps.objects.turn_rate(pose) > LOOKS.turning:
         return False
     if state["ticks_to_settle"] and not _is_near_answer(space, space.xy):
         return False

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.geometry import Vec2, Vec3, wrap_angle
+from xiao_hei_vln.geometry import Vec2, wrap_angle
 from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput
 from xiao_hei_vln.mission.album import Album
 from xiao_hei_vln.mission.slow_looks import LookInFlight
@@ -31,7 +31,7 @@ class Maps:
     objects: ObjectMap
 
     @classmethod
-    def empty(cls, camera_offset: Vec3) -> Maps:
+    def empty(cls, camera_offset: Sequence[float]) -> Maps:
         return cls(FloorMap(), ObjectMap(camera_offset))
 
     def add(self, snapshot: VLMInput) -> bool:
@@ -113,6 +113,7 @@ class Observations:
 
     def move_to(self, pose: OdomPose) -> None:
         self.pose = pose
+        self.maps.objects.add_pose(pose)
         self.start_yaw = self.start_yaw if self.track else pose.yaw
         if not self.track or math.dist(self.track[-1], pose.xy) > _TRACK_SPACING:
             self.track.append(pose.xy)
@@ -172,7 +173,9 @@ class Observations:
         return arrays | {f"objects.{k}": v.copy() for k, v in self.maps.objects.to_arrays().items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], camera_offset: Vec3) -> Observations:
+    def from_arrays(
+        cls, arrays: Mapping[str, np.ndarray], camera_offset: Sequence[float]
+    ) -> Observations:
         def under(prefix: str) -> dict[str, np.ndarray]:
             return {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
 

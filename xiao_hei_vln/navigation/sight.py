@@ -2,19 +2,55 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 
+from xiao_hei_vln.detection import PANORAMA_WIDTH
+from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.navigation.planner import Planner
 
-CLOSE = 2.5  # detectors name things reliably up to here
-FAR = 7.0  # and find only furniture beyond here
+
+@dataclass(frozen=True)
+class SightConfig:
+    """What a detector needs is pixels, so every range follows from the size of the thing sought.
+
+    Attributes:
+        small_thing: Metres across of what a search must not overlook.
+        plain_pixels: From this many across, a thing is found as often as it ever will be.
+        least_pixels: Under this many it is seldom found.
+        close_pixels: A close view, which can settle a box or a name, has this many across.
+        nearest, farthest: The limits, in metres, of a close view's range. The robot cannot come
+            nearer to furniture, and the lidar's returns thin out farther off.
+    """
+
+    small_thing: float = 0.25
+    plain_pixels: float = 32.0
+    least_pixels: float = 11.0
+    close_pixels: float = 60.0
+    nearest: float = 1.6
+    farthest: float = 2.8
+
+
+SIGHT = SightConfig()
+_PIXELS_PER_RADIAN = PANORAMA_WIDTH / math.tau
+PLAIN = SIGHT.small_thing * _PIXELS_PER_RADIAN / SIGHT.plain_pixels
+FAR = SIGHT.small_thing * _PIXELS_PER_RADIAN / SIGHT.least_pixels
 _RAYS, _STEP = 72, 0.2
 _LAG = 2  # steps into a surface that are still seen: a picture is in the same cell as its wall
 _ANGLES = np.arange(_RAYS) * (2 * np.pi / _RAYS)
 _RANGES = np.arange(1, round(FAR / _STEP) + 1) * _STEP
 _AGAIN = 0.6  # what a further view adds, since it repeats some of the first one's misses
 _AREA = (_RANGES * _STEP * 2 * np.pi / _RAYS).astype(np.float32)
+
+
+def close_range(box: Box) -> float:
+    """Metres from a thing's footprint within which a view of it is a close one."""
+    across = math.sqrt(math.prod(sorted(box.size)[1:]))
+    wanted = across * _PIXELS_PER_RADIAN / SIGHT.close_pixels
+    return min(max(wanted, SIGHT.nearest), SIGHT.farthest)
 
 
 class Sight:
@@ -24,7 +60,7 @@ class Sight:
     """
 
     def __init__(self, planner: Planner, reach: float = 1.0) -> None:
-        self._quality = np.interp(_RANGES / reach, [CLOSE, FAR], [1.0, 0.1]).astype(np.float32)
+        self._quality = np.interp(_RANGES / reach, [PLAIN, FAR], [1.0, 0.1]).astype(np.float32)
         self.grid = planner.grid
         self._pad = pad = len(_RANGES)
         # Thickened, because a ray can slip between the corners of a diagonal wall's cells.

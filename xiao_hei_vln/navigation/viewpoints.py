@@ -15,7 +15,7 @@ from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.navigation.approach import in_view_of
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
-from xiao_hei_vln.navigation.sight import CLOSE, Sight
+from xiao_hei_vln.navigation.sight import PLAIN, Sight
 from xiao_hei_vln.scene_graph import SceneObject
 
 HALF_VALUE_COST = 25.0
@@ -39,7 +39,7 @@ class Subject:
     sides: int
     reason: str
     apart: float = math.radians(50)
-    within: float = CLOSE - 0.2
+    within: float = PLAIN
     beyond: float = 0.0
 
 
@@ -65,6 +65,7 @@ class Interest:
         anywhere: The weight of all that is unseen.
         reach: How many times farther off than a small object the things sought can be found.
         half_value_cost: A view is worth half as much when it costs this many metres.
+        keenness: Multiplies the value of every view.
     """
 
     anywhere: float = 0.0
@@ -72,6 +73,7 @@ class Interest:
     subjects: Sequence[Subject] = ()
     reach: float = 1.0
     half_value_cost: float = HALF_VALUE_COST
+    keenness: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def best_views(
     unseen = np.zeros(len(places))
     unseen[cast] = sight.gain(places[cast], seen, weights)
 
-    gain = (unseen + closer.sum(0)) * comfort
+    gain = (unseen + closer.sum(0)) * comfort * interest.keenness
     value = gain / (1 + cost / interest.half_value_cost)
     # Of the views that repay their drive, those that gain most for each metre come first.
     rank = np.where(value >= 1, 1 + gain / (_STOP_COST + cost), value)
@@ -198,12 +200,12 @@ def _close_view(
     if len(_sides(subject, close[hits])) >= subject.sides or len(sides) > subject.sides + 1:
         return worth
     distance = item.box.distance_xy(places)
-    near = np.flatnonzero(distance <= max(CLOSE + 1.0, within))
+    near = np.flatnonzero(distance <= max(PLAIN + 1.0, within))
     distance = distance[near]
     if subject.beyond:
         fit = 1.0 * ((distance > subject.beyond + 0.2) & (distance < within - 0.2))
     else:
-        fit = np.interp(distance, [0.5, 1.1, 1.8, CLOSE - 0.3, CLOSE + 1], [0.5, 1, 1, 0.7, 0])
+        fit = np.interp(distance, [0.5, 1.1, 1.8, PLAIN, PLAIN + 1], [0.5, 1, 1, 0.7, 0])
         # Where no close place exists, one look from the nearest that does must be enough.
         fit *= (distance < within - 0.1) | (distance < ranges.min(initial=np.inf) - 0.7)
     separation = _separation(_bearings(item, places[near]), sides)
@@ -230,5 +232,5 @@ def _separation(bearings: np.ndarray, others: Sequence[float]) -> np.ndarray:
 
 
 def _unseen_purpose(interest: Interest, xy: Vec2) -> str:
-    near = any(math.dist(xy, area.xy) < area.radius + CLOSE for area in interest.areas)
+    near = any(math.dist(xy, area.xy) < area.radius + PLAIN for area in interest.areas)
     return "unseen places where a match could be" if near else "unexplored space"

@@ -16,11 +16,11 @@ _BEST, _CONSIDERED, _MOST = 3, 14, 5
 _SAME_WAY = 2.5  # metres between the marks of two viewpoints
 
 
-def offer_every_door(space: Workspace, strategy: Strategy) -> Update:
+def offer_every_door(space: Workspace, strategy: Strategy, *, patience: float = 1.0) -> Update:
     """The usual offers. In a search, also the best that lie each other way."""
     if not any(part.missing for part in space.solution.parts):
-        return offer_viewpoints(space, strategy)
-    update = offer_viewpoints(space, strategy, _CONSIDERED)
+        return offer_viewpoints(space, strategy, patience=patience)
+    update = offer_viewpoints(space, strategy, _CONSIDERED, patience=patience)
     offers = update["viewpoints"][:_BEST]
     marks = [last_in_sight(space, offer["xy"])[0] for offer in offers]
     for offer in update["viewpoints"][_BEST:]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.models.request import ToolCall
-from xiao_hei_vln.prompts.situation import Option, Situation
+from xiao_hei_vln.prompts.situation import Option, Part, Situation
 from xiao_hei_vln.tools.schemas import MAX_COUNT
 
 # A tally that has not settled after this many viewpoints never will.
@@ -33,9 +34,7 @@ def decide(situation: Situation) -> ToolCall | None:
             reason = f"Too early to commit: {count.objection()}."
             return call("go_to_viewpoint", reason, viewpoint_id=view.id)
 
-    ending = (
-        "The budget is exhausted." if situation.exhausted else "More looking would not change it."
-    )
+    ending = _ending(situation)
     if count:
         counted = [option for option in situation.parts[0].options if option.chosen]
         found = "; ".join(map(_evidence, counted[:4])) + ("; and more" if count.total > 4 else "")
@@ -60,6 +59,31 @@ def decide(situation: Situation) -> ToolCall | None:
         return call("finish_route", f"{reason} {'; '.join(met) or 'No step was met'}.")
     ahead = next(text for text, part in zip(named, steps, strict=True) if not part.done)
     return call("follow_route", f"Next, {ahead}.", object_ids=[])
+
+
+def _ending(situation: Situation) -> str:
+    """Why the search ends here, and what is still in doubt."""
+    part = situation.parts[0] if situation.parts else None
+    spent = "The budget is exhausted." if situation.exhausted else ""
+    if part is None or part.confidence >= SURE:
+        return spent or "More looking is unlikely to change it."
+    doubt = f"In doubt ({part.confidence:.2f}): {_doubt(part, counting=bool(situation.count))}."
+    return f"{doubt} {spent or 'No look within reach would settle it.'}"
+
+
+def _doubt(part: Part, *, counting: bool) -> str:
+    chosen = [option for option in part.options if option.chosen]
+    others = [option for option in part.options if not option.chosen]
+    if part.missing:
+        return f"no {' or '.join(part.missing)} was found"
+    if part.suspects:
+        return f"{part.suspects[0].label} {part.suspects[0].id} was not confirmed or ruled out"
+    if not chosen:
+        return "one may have been missed"
+    weakest = min(chosen, key=lambda option: option.fit)
+    if others and others[0].fit > weakest.fit / 2:
+        return f"{_name(others[0])} may {'count too' if counting else 'be meant'}"
+    return f"{_name(weakest)} or what places it may be misnamed or badly boxed"
 
 
 def _name(option: Option) -> str:

@@ -143,6 +143,7 @@ def _check_topics(config: RosSettings) -> Iterator[Finding]:
     except ValueError:
         yield Finding("FAIL", "topics", f"They cannot be listened to: {_last_line(probe.stderr)}")
         return
+    camera = rates.pop("camera", None)
     if not any(hertz for name, hertz in rates.items() if name != "question"):
         text = "No sensor is arriving. Is the system running, on this domain and middleware?"
         yield Finding("note", "topics", text)
@@ -157,6 +158,8 @@ def _check_topics(config: RosSettings) -> Iterator[Finding]:
             yield Finding("note", "topics", f"{text}, which is low: 3 Hz or more is usual.")
         else:
             yield Finding("ok", "topics", f"{text}.")
+    if camera:
+        yield Finding("ok", "camera", f"Against the lidar: {camera}. The agent corrects for both.")
 
 
 def _has_local_detector(settings: Settings) -> bool:
