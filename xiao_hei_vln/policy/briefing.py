@@ -20,7 +20,7 @@ from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.counting import measure
 from xiao_hei_vln.policy.doors import last_in_sight
 from xiao_hei_vln.policy.model import Policy
-from xiao_hei_vln.prompts.situation import Node, Note, Option, Part, Situation, Suspect, Viewpoint
+from xiao_hei_vln.prompts.situation import HOPELESS, Node, Note, Option, Part, Situation, Suspect, Viewpoint
 from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, Room, SceneObject
 from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 
@@ -28,8 +28,8 @@ _NOTES = 8
 _SUSPECTS = 2
 _OTHERS = 5
 _LISTED, _MOST_LISTED = 6, 12
-# Under this fit, only a few of the right name are listed: the favourite may be misnamed.
-_HOPELESS, _NAMESAKES = 0.15, 3
+# Of the hopeless, a few of the right name are listed, since the favourite may be misnamed.
+_NAMESAKES = 3
 _NODES = 200
 _NEIGHBOURS = 12
 _TRIGGERS: dict[str, str] = {
@@ -233,7 +233,7 @@ def _part(
             why = "in place of what has not been seen" if stands_in else "your own choice"
             candidates.append(Candidate(chosen[0], 0.0, why=why))
     candidates.sort(key=lambda candidate: candidate.object_ids not in chosen)
-    likely = [c for c in candidates if c.object_ids in chosen or c.score >= _HOPELESS]
+    likely = [c for c in candidates if c.object_ids in chosen or c.score >= HOPELESS]
     namesakes = [c for c in candidates if c not in likely and _is_namesake(c, likely, space)]
     candidates = likely + namesakes[: _NAMESAKES if role == "target" else 1]
     return Part(
@@ -249,7 +249,7 @@ def _part(
 
 def _is_namesake(candidate: Candidate, likely: list[Candidate], space: Workspace) -> bool:
     item, target = space.known[candidate.object_ids[0]], space.task and space.task.target
-    favoured = [space.known[c.object_ids[0]].label for c in likely if c.score >= _HOPELESS]
+    favoured = [space.known[c.object_ids[0]].label for c in likely if c.score >= HOPELESS]
     nouns = [target.noun] if target else favoured
     is_named = any(noun_match(noun, item.label) >= KIND_OF for noun in nouns)
     return is_named and item.confidence >= CONFIRMED

@@ -26,7 +26,7 @@ def offer_every_door(space: Workspace, strategy: Strategy, *, patience: float = 
     for offer in update["viewpoints"][_BEST:]:
         mark = last_in_sight(space, offer["xy"])[0]
         is_new = all(math.dist(mark, other) > _SAME_WAY for other in marks)
-        if is_new and offer["value"] >= 1 and len(offers) < _MOST:
+        if is_new and offer["value"] > 0 and len(offers) < _MOST:
             offers, marks = [*offers, offer], [*marks, mark]
     return {**update, "viewpoints": offers}
 

@@ -112,6 +112,8 @@ class Prompts:
         if not situation.pictures:
             return sections.plain_pictures(situation, count)
         legend = self._fill("pictures.md") if count else ""
+        if count and situation.picture_lag:
+            legend += f"\nPicture 1 was taken {situation.picture_lag:g} m back along the track."
         return legend + "\nPicture 3 is the whole floor map." * (count > 2)
 
     def _fill(self, name: str, **values: object) -> str:

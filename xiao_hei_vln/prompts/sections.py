@@ -13,7 +13,6 @@ from xiao_hei_vln.prompts.situation import Note, Option, Part, Situation
 
 # Our own fence, and the markup that a chat template or a tool parser would act on.
 _MARKUP = re.compile(r"<(?=\||\s*/?\s*(?:question|think|tool_|function|parameter))", re.IGNORECASE)
-_NO_FIT = 0.15
 
 
 def plain(text: str, limit: int) -> str:
@@ -98,9 +97,7 @@ def _part(heading: str, part: Part, detail: Detail, marked: Collection[int]) -> 
         ids = " and ".join(map(str, part.options[0].ids)) if part.options else ""
         return [f"{title} (done{f', at id {ids}' if ids else ''})"]
     lines = [f"{title} (confidence {part.confidence:.2f})"]
-    # A target needs some id to commit to, but a step's last resort would only mislead.
-    is_lost = part.role != "target" and part.missing and all(o.fit < _NO_FIT for o in part.options)
-    hopeful = [] if is_lost else part.options
+    hopeful = part.hopeful
     shown = hopeful[: detail.options if part.role == "target" else (detail.options + 1) // 2]
     lines += [_option(option, detail) for option in shown]
     if more := part.more + len(hopeful) - len(shown):
@@ -113,7 +110,7 @@ def _part(heading: str, part: Part, detail: Detail, marked: Collection[int]) -> 
             if each.id not in marked
         ]
     if part.missing:
-        lines.append(f"Not seen yet: {plain(', '.join(part.missing), detail.clause)}")
+        lines.append(f"Not found for certain yet: {plain(', '.join(part.missing), detail.clause)}")
     elif not shown:
         lines.append("Nothing fits yet.")
     return lines

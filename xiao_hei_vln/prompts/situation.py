@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 from xiao_hei_vln.messages import QuestionType
 
+HOPELESS = 0.15  # a fit
+
 
 class Option(BaseModel):
     """One reading of a clause: an object, or a pair for a passage.
@@ -57,6 +59,12 @@ class Part(BaseModel):
     suspects: list[Suspect] = Field(default_factory=list)
     done: bool = False
     skipped: bool = False
+
+    @property
+    def hopeful(self) -> list[Option]:
+        """A target needs some id to commit to, but a step's last resort would only mislead."""
+        is_lost = self.missing and all(option.fit < HOPELESS for option in self.options)
+        return [] if is_lost and self.role != "target" else self.options
 
     @property
     def width(self) -> int:
@@ -136,6 +144,7 @@ class Situation(BaseModel):
         inspecting: The object whose close-ups come with this request, to be named.
         checking: Likewise, several objects with one close-up each.
         pictures: What each picture is. If none is named, the first is a plain panorama.
+        picture_lag: Metres that the robot has driven since the first was taken, if that is far.
         others: Anchors and doubtful objects, which are marked like the options.
         excluded: The objects that have been ruled out for this question.
         object_ids: Every id that a call may name. None in a case that was stored without them.
@@ -167,6 +176,7 @@ class Situation(BaseModel):
     floor_map: bool = False
     checking: list[int] = Field(default_factory=list)
     pictures: list[Literal["surround", "details", "floor_map"]] = Field(default_factory=list)
+    picture_lag: float | None = None
     others: list[Option] = Field(default_factory=list)
     excluded: list[int] = Field(default_factory=list)
     object_ids: list[int] | None = None
@@ -181,7 +191,7 @@ class Situation(BaseModel):
 
     def listed_ids(self) -> list[int]:
         """The things in the lists, those that the answer would use first. A place is none."""
-        options = [option for part in self.parts if not part.done for option in part.options]
+        options = [option for part in self.parts if not part.done for option in part.hopeful]
         options += [option for part in self.parts if part.done for option in part.options[:1]]
         options = [*sorted(options, key=lambda option: not option.chosen), *self.others]
         return list(dict.fromkeys(i for option in options for i in option.ids if i >= 0))

@@ -19,7 +19,7 @@ def tidy(label: str) -> str:
 
 @tool(CorrectObject, names_an_object)
 def correct_object(context: ToolContext, arguments: CorrectObject) -> Result:
-    """Rename an object, or remove a false one."""
+    """Confirm or change an object's label, or remove a false object."""
     item, label = context.item(arguments.object_id), tidy(arguments.label)
     if label in NO_OBJECT:
         text, name = f"Removed {item.label} {item.object_id}.", None

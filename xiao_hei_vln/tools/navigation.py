@@ -82,7 +82,7 @@ def by_step(ids: Sequence[int], widths: Sequence[int], done: int) -> dict[int, l
 
 @tool(FollowRoute, _pins)
 def follow_route(context: ToolContext, arguments: FollowRoute) -> Result:
-    """Drive the remaining steps in order, clear of the keep-outs."""
+    """Drive the remaining steps in order, clear of the keep-outs. You are asked again on news."""
     before: Route = context.state["route"]
     route = refresh({**before, "pinned": _pins(context, arguments)}, context.space)
     update = head_for_next_step(context.space, route)

@@ -33,7 +33,7 @@ class AboutObject(BaseModel):
 
 class FollowRoute(BaseModel):
     object_ids: list[int] = Field(
-        description="For the next steps in order: one id, or two for a passage. Empty takes *."
+        description="For the next steps in order: one id, or two for a passage. The rest take *."
     )
     rationale: str
 

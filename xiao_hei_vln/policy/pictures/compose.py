@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import string
 
 import numpy as np
@@ -17,6 +18,7 @@ from xiao_hei_vln.policy.pictures.surround import marked_surround
 from xiao_hei_vln.prompts.situation import Situation
 
 _MOST_CLOSE_UPS = 7  # with the map, two rows of four
+_STALE = 1.0  # metres
 _INSPECTED_SIDE, _INSPECTED_VIEWS = 448, 2
 
 
@@ -34,6 +36,8 @@ def for_decision(space: Workspace, situation: Situation) -> list[np.ndarray]:
     details = sheet([small_map(space, shot.pose.yaw, items), *crops])
     pictures = [marked_surround(space, shot, items), details]
     situation.pictures = ["surround", "details"]
+    if (lag := math.dist(shot.pose.xy, space.xy)) > _STALE:
+        situation.picture_lag = round(lag, 1)
     if situation.floor_map:
         pictures.append(np.asarray(Image.open(io.BytesIO(map_png(space))).convert("RGB")))
         situation.pictures.append("floor_map")
