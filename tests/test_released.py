@@ -72,4 +72,4 @@ def test_a_sweep_serves_as_a_baseline(release, cli, tmp_path):
 def test_the_prompt_case_and_its_baseline_open(release, cli):
     flags = ["--cases", release / "prompt-cases", "--baselines", release / "prompt-baselines"]
     status, out, err = cli("eval", "prompts", "--no-model", "--no-bundled", *flags)
-    assert status != 2 and "error" not in err, out + err  # it may well report changed prompts
+    assert status == 1 and "have changed (1 requests differ)" in err, out + err

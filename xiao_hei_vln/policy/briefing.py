@@ -20,7 +20,16 @@ from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.counting import measure
 from xiao_hei_vln.policy.doors import last_in_sight
 from xiao_hei_vln.policy.model import Policy
-from xiao_hei_vln.prompts.situation import HOPELESS, Node, Note, Option, Part, Situation, Suspect, Viewpoint
+from xiao_hei_vln.prompts.situation import (
+    HOPELESS,
+    Node,
+    Note,
+    Option,
+    Part,
+    Situation,
+    Suspect,
+    Viewpoint,
+)
 from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, Room, SceneObject
 from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 
