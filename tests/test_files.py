@@ -29,3 +29,11 @@ def test_what_is_not_a_text_file_is_refused(tmp_path):
     for name, cause in [("picture", "not a text file"), ("absent", "no such file"), ("", "folder")]:
         with pytest.raises(InputError, match=cause):
             read_text(tmp_path / name, 1000)
+
+
+@pytest.mark.parametrize("odd", ["秤拌浮掺", "\u22121.5", "ñ", "Ã©é", "5 m\u00b2", "😀", "диван"])
+@pytest.mark.parametrize("rows", [1, 3, 500])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, odd, rows):
+    text = "id,label,x\n" + "1,chair,0.5\n" * (rows - 1) + f"2,{odd},1\n"
+    (tmp_path / "file").write_text(text, "utf-8")
+    assert read_text(tmp_path / "file", 10**6) == text

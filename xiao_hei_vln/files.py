@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -51,10 +52,15 @@ def _read_bytes(path: str | Path, most: int) -> bytes:
 
 
 def _encoding(path: str | Path, data: bytes) -> str:
-    best = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if best is None or "\0" in str(best):
+    found = from_bytes(
+        data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf
+    )
+    readings = [reading for reading in found if "\0" not in str(reading)]
+    if not readings:
         raise InputError(f"{path}: is not a text file; save it as UTF-8 text")
-    return best.encoding
+    # Text is hardly ever valid UTF-8 by chance, however odd its letters look to the library.
+    is_utf_8 = any("utf_8" in reading.could_be_from_charset for reading in readings)
+    return "utf_8" if is_utf_8 else readings[0].encoding
 
 
 @contextmanager
