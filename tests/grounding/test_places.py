@@ -124,6 +124,12 @@ def test_two_rankings_are_met_together():
     assert ids("the bottom right photo", frames) == [0]
 
 
+def test_a_group_with_a_member_unseen_is_in_doubt():
+    question = "the middle pillow on the sofa"
+    two = [item for item in FLAT if item.object_id != 21]
+    assert ask(question, two).confidence < 0.5 < ask(question, FLAT).confidence
+
+
 def test_an_exact_label_beats_a_kindred_one():
     lamps = [put(1, "floor lamp", 1, 0), put(2, "lamp", 2, 0), put(3, "lamp", 4, 0)]
     assert ids("Find the nearest lamp", lamps) == [2]

@@ -11,6 +11,7 @@ from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.load import load_scene, parse_object_list
 from xiao_hei_vln.scenes.palette import PAINT
+from xiao_hei_vln.scenes.scene import Scene
 
 LINE = '7 1.5 -2.25 0.2 1.1 0.6 0.4 -0.5 "coffee table" "gray"'
 COLORS = ",".join(
@@ -220,6 +221,14 @@ def test_regions_fronts_and_a_sunken_floor_are_read(tmp_path):
         )
 
 
-def test_a_bad_region_is_refused_with_its_line(tmp_path):
-    with pytest.raises(InputError, match=r"s_region_result.csv, line 2: cx is 'west'"):
-        load_scene(_vla3d_folder(tmp_path, "0,garage,west,0,0,6,6,3,0\n"))
+def test_a_bad_region_is_named_and_the_objects_still_open(tmp_path, caplog):
+    scene = load_scene(_vla3d_folder(tmp_path, "0,garage,west,0,0,6,6,3,0\n"))
+    assert "s_region_result.csv, line 2: cx is 'west'" in caplog.text
+    assert [item.region for item in scene.objects] == [None] * 3
+
+
+@pytest.mark.parametrize("level", [-1.4, 0.0, 3.2])
+def test_the_floor_is_found_without_a_floor_object(level):
+    lines = [f"{i} {2 * i} 0 {level + 0.4} 1 1 0.8 0 table" for i in range(3)]
+    lines.append(f"9 0 0 {level + 1.1} 0.5 0.5 0.6 0 crate")
+    assert Scene("s", parse_object_list(lines, "s")).floor_z == level

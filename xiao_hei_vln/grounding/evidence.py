@@ -136,7 +136,9 @@ def _doubtful_landmarks(scene: Layout, fit: Fit) -> dict[int, float]:
     if wanted not in ROOM_KINDS:
         return {}
     meant = [scene.rooms[row].object_ids for row in fit.rows.tolist()]
-    own, rivals, vouched = {}, {}, False
+    own: dict[int, float] = {}
+    rivals: dict[int, float] = {}
+    vouched = False
     for row in np.flatnonzero((scene.trust > 0.1) & ~scene.is_place).tolist():
         item = scene.objects[row]
         kind, weight, is_landmark = room_evidence(item.label) or ("", 0, False)

@@ -22,6 +22,7 @@ from xiao_hei_vln.language.task import SIDES, SURROUNDINGS, Clause, Phrase, View
 from xiao_hei_vln.language.vocabulary import QUALITIES
 
 _UNJUDGED = 0.7  # what a word that cannot be judged leaves of the confidence
+_TOO_FEW = 0.4  # what is left of it if the words imply more things than are known
 _NEXT_DOOR = 4.0  # metres that a wall adds between a view and what is meant in it
 _RIGHT_THERE = 0.78  # of the best fit
 _RANKED = (*EXTREMES, *SIDES, "middle", "end")
@@ -86,6 +87,7 @@ class Matcher:
             if (relative > _RIGHT_THERE).sum() >= (phrase.among or 2):
                 fit.meets = fit.meets * np.where(relative > _RIGHT_THERE, 1.0, 0.7)
         if phrase.among and len(rows):
+            fit.support *= _TOO_FEW if (named >= HOLDS).sum() < phrase.among else 1
             fit.meets = fit.meets * positions.in_a_group(
                 self.scene, rows, fit.contenders(), phrase.among
             )
@@ -216,6 +218,10 @@ class Matcher:
             else:
                 link.score = positions.to_the_side(scene, rows, viewer, clause)
         elif ranking:
+            # The middle one of two on a bed is likelier one of three, with one still unseen.
+            fit.support *= (
+                _TOO_FEW if clause.relation == "middle" and len(field) < 3 and fit.links else 1
+            )
             link.key = positions.rank_key(scene, rows, field, clause.relation), noise
         elif clause.relation == "corner":
             link.score = positions.in_a_corner(scene, rows)

@@ -125,7 +125,7 @@ def on_surface(scene: Layout, item: Rows, surface: str) -> np.ndarray:
         height = scene.bottom[item]
         for floor in np.flatnonzero(scene.is_any("floor") & (scene.top > 1.5)).tolist():  # upstairs
             above = scene.z[item] > scene.top[floor]
-            above &= scene.outside(floor, scene.x[item], scene.y[item]) == 0
+            above &= scene.outside(np.array(floor), scene.x[item], scene.y[item]) == 0
             height = np.where(above, scene.bottom[item] - scene.top[floor], height)
         return ramp(height - slack, 0.35, 0.1)
     if surface == "ceiling":

@@ -35,7 +35,7 @@ def plan_from_boxes(scene: Layout) -> FloorPlan | None:
         box = scene.objects[row].box.corners_xy
         (x0, y0), (x1, y1) = ((np.array([box.min(0), box.max(0)]) - low) / size).astype(int)
         window = np.s_[max(x0 - 1, 0) : x1 + 2, max(y0 - 1, 0) : y1 + 2]
-        along, across = scene.offset(row, x[window], y[window])
+        along, across = scene.offset(np.array(row), x[window], y[window])
         thick = np.abs(across) <= max(scene.half_short[row], 0.75 * size)
         tall[window] |= thick & (np.abs(along) <= scene.half_long[row] + size / 2)
     return FloorPlan((float(low[0]), float(low[1])), size, tall, floor)

@@ -73,6 +73,7 @@ def _raise_group(mentions: list[Mention]) -> None:
     for index, mention in reversed(list(enumerate(earlier))):
         for part in list(mention.phrase.walk())[1:]:
             staged = mention.role in ("view", "setting") or mentions[ones[0]].role == "picked"
+            staged |= any(token.text in ("has", "holds") for token in mention.tokens)
             if (
                 part.plural
                 and is_known(part.noun)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +16,8 @@ from xiao_hei_vln.scenes.fields import BadRow
 from xiao_hei_vln.scenes.palette import PAINT
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.scenes.vla3d import find_header, parse_regions, parse_vla3d
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 32_000_000
 
@@ -68,7 +71,11 @@ def _regions_beside(file: Path) -> dict[int, Region]:
     regions = file.with_name(name)
     if name == file.name or not regions.is_file():
         return {}
-    return parse_regions(read_text(regions, MAX_BYTES).split("\n"), str(regions))
+    try:
+        return parse_regions(read_text(regions, MAX_BYTES).split("\n"), str(regions))
+    except InputError as error:
+        log.warning("%s. Rooms are taken from the walls instead.", error)
+        return {}
 
 
 def _scene_name(path: Path) -> str:

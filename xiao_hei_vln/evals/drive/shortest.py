@@ -39,7 +39,7 @@ class TrueFloor:
 
     def __init__(self, key: Any, scene: Scene) -> None:
         self._steps, self._avoid = constraints(key)
-        self._boxes, self._stage = true_boxes(scene), stage_of(scene)
+        self._boxes, self._stage = true_boxes(scene), stage_of(scene.levelled)
         parts = self._steps + self._avoid
         named = [self._boxes[i].corners_xy for part in parts for i in part.object_ids]
         self._points, self._clearance, self._cell = _floor(self._stage, np.vstack(named))
