@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import cmath
-import logging
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -29,10 +26,9 @@ from xiao_hei_vln.perception.mapping.depth import DepthImage
 from xiao_hei_vln.perception.mapping.fusion import associate, open_cuts
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, boxes_of
 from xiao_hei_vln.perception.mapping.lifting import lift
-from xiao_hei_vln.perception.mapping.motion import Motion
+from xiao_hei_vln.perception.mapping.locator import Locator
 from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.regions import Region, find_regions
-from xiao_hei_vln.perception.mapping.registration import Shift
 from xiao_hei_vln.perception.mapping.report import describe
 from xiao_hei_vln.perception.mapping.roundness import roundness
 from xiao_hei_vln.perception.mapping.sighting import Sighting
@@ -42,15 +38,11 @@ from xiao_hei_vln.perception.mapping.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
 
-log = logging.getLogger(__name__)
-
 MAX_OBJECTS = 1500
 MAX_VIEWPOINTS = 1000
 
 _FORGET_BELOW = 0.015
-_REPORT_STEP = 0.01  # metres of drift after which the reported boxes move, and are solved afresh
 _MOMENT = 0.2  # seconds
-_OLDEST_IMAGE = 5.0  # seconds
 
 
 class ObjectMap:
@@ -62,14 +54,10 @@ class ObjectMap:
 
     def __init__(self, camera_offset: Sequence[float]) -> None:
         self.floor_z = 0.0
-        self._camera_offset = np.array(camera_offset, dtype=float)
         self._state = storage.MapState(VoxelMemory(), Places(), Calibration())
         self._reports: dict[int, SceneObject] = {}
         self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
-        self._motion = Motion()
-        self._jumped_at = -math.inf
-        self._to_odometry = Shift()
-        self._moved: dict[int, tuple[SceneObject, SceneObject]] = {}
+        self._locator = Locator(self._state, camera_offset)
 
     def add_scan(self, scan: LidarScan, pose: OdomPose) -> None:
         """Remember one sweep. `pose` is the sensor's at that sweep."""
@@ -79,37 +67,24 @@ class ObjectMap:
         if scan.source == "sensor":
             points = points[points.any(axis=1)] @ rotation_matrix(pose.orientation).T + origin
         self.settle()
-        state, registration = self._state, self._state.registration
-        # Sweeps that are far apart in time are a survey's, whose poses do not drift.
-        streaming = self._motion.is_recent(pose)
-        if streaming and registration.match(points, pose.xy, pose.yaw, state.memory, self.floor_z):
-            self._motion.clear()
-            self._jumped_at = pose.header.seconds
-        self.add_pose(pose)
-        shift = registration.shift
-        state.memory.add(shift.points(points), shift.points(origin), self.floor_z)
-        if shift.apart(self._to_odometry.inverse(), pose.xy) > _REPORT_STEP:
-            self._to_odometry = shift.inverse()
-            self._moved.clear()
+        self._locator.add_sweep(points, pose, self.floor_z)
 
     def add_pose(self, pose: OdomPose) -> None:
         """Poses between the sweeps help to place an image whose stamp is off."""
-        self._motion.add(pose)
+        self._locator.motion.add(pose)
 
     def turn_rate(self, pose: OdomPose) -> float:
         """Radians a second around that pose's stamp. An image is best taken when this is low."""
-        moves, _ = self._motion.moves(pose, np.array([-_MOMENT, _MOMENT]))
+        moves, _ = self._locator.motion.moves(pose, np.array([-_MOMENT, _MOMENT]))
         return float(np.abs(moves[:, 2]).max() / _MOMENT)
 
     def camera_at(self, pose: OdomPose) -> Camera:
         """The camera of an image stamped at `pose`, with the estimated delay and yaw."""
-        stamped = Camera.at(pose, self._camera_offset)
-        return self._state.alignment.predict(stamped, pose, self._motion)
+        return self._locator.camera_at(pose)
 
     def align(self, frame: ImageFrame, pose: OdomPose) -> None:
         """Learn the camera's delay and yaw from an image, as `observe` does, with no detector."""
-        stamped = self._state.registration.shift.camera(Camera.at(pose, self._camera_offset))
-        self._aligned_depth(stamped, pose, frame.rgb())
+        self._locator.depth_at(pose, frame.rgb())
 
     @property
     def camera_estimate(self) -> CameraEstimate:
@@ -128,9 +103,7 @@ class ObjectMap:
         No detections is evidence too, so do not call this when the detector could not look.
         """
         state = self._state
-        stamped = state.registration.shift.camera(Camera.at(pose, self._camera_offset))
-        before_jump = 0 < self._jumped_at - pose.header.seconds < _OLDEST_IMAGE
-        if before_jump or not np.isfinite(stamped.origin).all():
+        if not self._locator.can_place(pose):
             return
         regions = find_regions(detections)
         # First, so that a broken image changes nothing.
@@ -142,7 +115,7 @@ class ObjectMap:
         if abs(state.walls) < 0.5 or state.frames % 4 == 0:
             state.walls = 0.7 * state.walls + wall_heading(state.memory.latest, self.floor_z)
 
-        depth = self._aligned_depth(stamped, pose, rgb)
+        depth = self._locator.depth_at(pose, rgb if regions else None)
         camera = depth.camera
         slot = state.places.visit(
             depth, frozenset(labels).union(*(item.scores for item in regions))
@@ -162,7 +135,7 @@ class ObjectMap:
         """Every hypothesis but the rejected, by id. A confidence of 0.5 or more confirms one."""
         self.settle()
         kept = (item for item in self._state.hypotheses.values() if not item.rejected)
-        return [self._in_odometry(self._report(item)) for item in kept]
+        return [self._locator.in_odometry(self._report(item)) for item in kept]
 
     def cues(self) -> dict[int, Cues]:
         """By id, what each object's belief rests on. For fitting the weights, and for debugging."""
@@ -215,14 +188,13 @@ class ObjectMap:
     def place(self, frame: ImageFrame, pose: OdomPose, detection: Detection) -> int | None:
         """Map one object under a fixed label, and give its id. The frame says nothing of others."""
         state, regions = self._state, find_regions([detection])
-        stamped = state.registration.shift.camera(Camera.at(pose, self._camera_offset))
-        if not regions or not np.isfinite(stamped.origin).all():
+        if not regions or not self._locator.can_place(pose):
             return None
         rgb = frame.rgb()
         self.settle()
         state.frames += 1
-        camera = state.alignment.predict(stamped, pose, self._motion)
-        depth = DepthImage.render(camera, state.memory.around(stamped.origin))
+        depth = self._locator.depth_at(pose)
+        camera = depth.camera
         slot = state.places.visit(depth, frozenset())
         tick_id = state.viewpoints[-1].tick_id if state.viewpoints else 0
         (sighting,) = self._lift(regions, depth, rgb, slot, tick_id)
@@ -273,33 +245,8 @@ class ObjectMap:
         """Raises InputError if the arrays are damaged or of another version."""
         restored = cls(camera_offset)
         restored._state, restored.floor_z = storage.from_arrays(arrays)
-        restored._to_odometry = restored._state.registration.shift.inverse()
+        restored._locator = Locator(restored._state, camera_offset)
         return restored
-
-    def _aligned_depth(self, stamped: Camera, pose: OdomPose, rgb: np.ndarray) -> DepthImage:
-        """The lidar's memory as the camera saw it, once the image has had its say on from where."""
-        alignment, returns = self._state.alignment, self._state.memory.around(stamped.origin)
-        guess = alignment.predict(stamped, pose, self._motion)
-        depth = DepthImage.render(guess, returns)
-        before = alignment.estimate
-        camera = alignment.update(stamped, pose, self._motion, depth, rgb) if rgb.size else guess
-        if alignment.estimate.differs_from(before):
-            log.info("The camera against the lidar: %s", alignment.estimate)
-        same = np.allclose(camera.origin, guess.origin) and np.allclose(
-            camera.rotation, guess.rotation
-        )
-        return depth if same else DepthImage.render(camera, returns)
-
-    def _in_odometry(self, report: SceneObject) -> SceneObject:
-        """The same object for as long as nothing changes, which is how callers tell."""
-        shift = self._to_odometry
-        if shift == Shift():
-            return report
-        if self._moved.get(report.object_id, (None,))[0] is not report:
-            seen_from = tuple(map(shift, report.seen_from))
-            moved = replace(report, box=shift.box(report.box), seen_from=seen_from)
-            self._moved[report.object_id] = report, moved
-        return self._moved[report.object_id][1]
 
     def _find(self, object_id: int) -> Hypothesis | None:
         while object_id in self._state.merged:
