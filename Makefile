@@ -14,7 +14,8 @@ demo-furnished: export XIAO_HEI_DETECTOR = local
 demo-furnished: export XIAO_HEI_FURNITURE_DIR = $(FURNITURE)
 demo-furnished: .venv/.perception | $(FURNITURE)
 ifdef SHORT
-	$(BIN)/xiao-hei ask --world furnished --json "How many pictures are above the sofa?" | grep -o '"value": 2,'
+	XIAO_HEI_TIME_LIMIT=15 $(BIN)/xiao-hei ask --world furnished --json \
+		"How many pictures are above the sofa?" | grep -o '"value": 2,'
 else
 	$(BIN)/xiao-hei demo --world furnished
 endif

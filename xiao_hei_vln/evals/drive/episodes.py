@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import logging
@@ -151,6 +152,8 @@ class EpisodeRow(BaseModel):
 def play(job: Job) -> EpisodeRow:
     """Run an episode and score it. If it crashes, the row says how."""
     started, settings = time.thread_time(), job.settings
+    if settings.detector:
+        gc.collect()  # The last episode's model is held in a cycle, and they add up to gigabytes.
     try:
         from xiao_hei_vln.episode import run_episode
 
