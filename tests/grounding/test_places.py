@@ -130,6 +130,12 @@ def test_a_group_with_a_member_unseen_is_in_doubt():
     assert ask(question, two).confidence < 0.5 < ask(question, FLAT).confidence
 
 
+def test_what_is_faced_is_in_the_same_room():
+    found = ask("Facing the wardrobe, the potted plant on the right", FLAT)
+    assert found.confidence < 0.3
+    assert found.open_ended
+
+
 def test_an_exact_label_beats_a_kindred_one():
     lamps = [put(1, "floor lamp", 1, 0), put(2, "lamp", 2, 0), put(3, "lamp", 4, 0)]
     assert ids("Find the nearest lamp", lamps) == [2]

@@ -82,6 +82,10 @@ class Fronts:
             backed = ramp(np.roll(run, 2), 0.8, 0.25) * ramp(run, 0.1, 0.7)
         if scene.is_flat[row]:
             backed = np.maximum(backed, 1.5 * (sides @ scene.hung_towards(row)))
+        elif seen_from := scene.objects[row].seen_from:
+            # It was not seen through its wall.
+            views = np.array(seen_from) - scene.xy[row]
+            backed += 0.5 * (sides @ views.T > half[:, None]).mean(axis=1)
         slender = float(ramp(scene.half_long[row] / max(scene.half_short[row], 1e-3), 1.05, 1.6))
         broad = np.array([0.0, 1.0, 0.0, 1.0])
         shape = 0.6 * (1 - broad) if scene.with_trait("end_on")[row] else 0.8 * slender * broad

@@ -23,7 +23,7 @@ from xiao_hei_vln.language.vocabulary import QUALITIES
 
 _UNJUDGED = 0.7  # what a word that cannot be judged leaves of the confidence
 _TOO_FEW = 0.4  # what is left of it if the words imply more things than are known
-_NEXT_DOOR = 4.0  # metres that a wall adds between a view and what is meant in it
+_NEXT_DOOR = 0.25  # the fit of a thing in another room than the one that is faced
 _RIGHT_THERE = 0.78  # of the best fit
 _RANKED = (*EXTREMES, *SIDES, "middle", "end")
 
@@ -143,7 +143,8 @@ class Matcher:
             field = fit.contenders()
             rows = meant(scene, setting, field)
             gap = scene.gap_xy(fit.rows[:, None], rows).min(axis=1)
-            gap += _NEXT_DOOR * scene.parted(fit.rows, rows[0])
+            parted = scene.parted(fit.rows, rows[0])
+            fit.meets = fit.meets * np.where(parted, _NEXT_DOOR, 1.0)
             beyond = gap - np.sort(gap[np.isin(fit.rows, field)])[:2][-1]
             span = [0, 4, 8] if self._counting or origin else [0, 1.5, 4]
             fit.meets = fit.meets * np.interp(beyond, span, [1, 0.9, 0.45])
