@@ -24,7 +24,7 @@ from xiao_hei_vln.settings import Settings
 PROBE_SECONDS = 5.0
 LONG_REPLY_FACTOR = 3
 # A crowded room takes 60 boxes. The picture keeps the other half of a short context.
-BOXES_TOKENS_FACTOR, BOXES_CONTEXT_SHARE = 8, 0.47
+BOXES_TOKENS_FACTOR, BOXES_CONTEXT_SHARE = 8, 0.5
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,6 @@ class EyesConfig:
     unsure: float = 0.3
     above: float = 0.33
     below: float = 0.37
-    tokens_per_box: int = 32
     most_labels: int = 60
     most_definitions: int = 16
     most_splits: int = 12
@@ -71,7 +70,7 @@ class VlmDetector:
         self._convention = CONVENTIONS[client.family]
         self._tool = self._convention.tool()
         self._has_waited = False
-        self._last_count = 0
+        self._tokens_written = 0  # for the latest panorama, in replies that were whole
 
     @property
     def name(self) -> str:
@@ -89,8 +88,8 @@ class VlmDetector:
             panorama = image.rgb()
         except ValueError as error:
             raise DetectorError(str(error)) from None
-        found = self._ask_in_parts(panorama, self._plan(names))
-        self._last_count = len(found)
+        jobs, self._tokens_written = self._plan(names), 0
+        found = self._ask_in_parts(panorama, jobs)
         return [replace(each, partial=each.score == EYES.partial) for each in join(found)]
 
     def request(self, panorama: np.ndarray, labels: list[str]) -> ModelRequest:
@@ -128,8 +127,7 @@ class VlmDetector:
     def _plan(self, names: list[str]) -> list[Job]:
         parts = math.ceil(len(names) / EYES.most_labels)
         # Where the last panorama was crowded, a request for the whole of this one would be wasted.
-        tokens = self._last_count * EYES.tokens_per_box
-        crowded = tokens > parts * self._client.output_tokens("boxes")
+        crowded = self._tokens_written > parts * self._client.output_tokens("boxes")
         jobs = []
         for wanted in (names[start::parts] for start in range(parts)):
             whole = self._mosaic(wanted)
@@ -179,6 +177,8 @@ class VlmDetector:
         if cut_off:
             rows, looped = self._convention.without_loop(rows)
             cut_off = not looped
+        elif not receipt.attempts[-1].thought:
+            self._tokens_written += receipt.attempts[-1].output_tokens
         return [box for row in rows if (box := self._read(row, mosaic, labels))], cut_off
 
     def _read(self, row: Row, mosaic: Mosaic, labels: list[str]) -> ViewBox | None:

@@ -190,7 +190,7 @@ def _tools(space: Workspace, policy: Policy, parts: list[Part]) -> list[str]:
     if len(space.known) < 2:
         useless |= {"exclude_objects", "merge_objects"} if not space.known else {"merge_objects"}
     if space.observations.in_flight:
-        useless |= {"commit_count", "commit_object", "finish_route"}
+        useless |= {"commit_count", "commit_object"}
     if not policy.sees:
         useless |= {"inspect_object", "point_at_object"}
     if any(part.role == "step" and not part.done for part in parts):

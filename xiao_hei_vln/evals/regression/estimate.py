@@ -14,18 +14,19 @@ from xiao_hei_vln.evals.regression.points import BUNDLED, PICTURED, load_points
 from xiao_hei_vln.models.backend import MissingBackend
 from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.request import estimate_tokens
-from xiao_hei_vln.models.vlm_detector import EYES, VlmDetector
+from xiao_hei_vln.models.vlm_detector import VlmDetector
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.settings import Settings
 
 
 @dataclass(frozen=True)
 class Typical:
-    """An episode's calls and looks, a call's reply in tokens, and the boxes in a reply."""
+    """An episode's calls and looks, the tokens of a reply and a box, and the boxes in a reply."""
 
     calls: int = 8
     looks: int = 14
     reply: int = 80
+    box: int = 32
     boxes_of_a_survey: int = 40
     boxes_of_a_question: int = 10
 
@@ -53,7 +54,7 @@ def estimate(settings: Settings, *, views: int, repeats: int, episodes: int) -> 
     pictured = (
         size for size, point in zip(sizes, points, strict=True) if point.topic == "pictures"
     )
-    decision, box = round(statistics.median(pictured)), EYES.tokens_per_box
+    decision, box = round(statistics.median(pictured)), TYPICAL.box
     cases, calls, looks = repeats * len(points), episodes * TYPICAL.calls, episodes * TYPICAL.looks
     return {
         "Boxes": Cost(views, views * look, views * TYPICAL.boxes_of_a_survey * box),
