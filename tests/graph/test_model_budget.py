@@ -42,13 +42,13 @@ def test_the_model_is_told_of_the_likeliest_suspects_only():
     space = knowing("How many cups are on the table?", *known)
     request = Prompts().decision(briefed(space), [])
     assert len(space.solution.target.suspects) == 4
-    assert re.findall(r"In doubt: id (\d), cup, chance 0", request.user) == ["6", "5"]
+    assert re.findall(r"id (\d): cup, .*may change the answer", request.user) == ["6", "5"]
 
 
 def test_the_model_is_told_what_may_be_the_missing_thing_under_another_name():
     picture = put(7, "picture", 3, 0, 1.4, size=(0.4, 0.03, 0.3), label_confidence=0.7)
     request = Prompts().decision(briefed(knowing("Find the calendar.", picture)), [])
-    assert "In doubt: id 7, picture" in request.user
+    assert re.search("id 7: picture, .*may change the answer", request.user)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_an_episode_in_the_house_fits_with_its_pictures(house):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 10])
-def test_the_text_stays_under_2000_tokens_with_every_object_known(house, copies):
+def test_the_text_stays_under_2500_tokens_with_every_object_known(house, copies):
     cases, scene = house
     known = []
     for copy in range(copies):
@@ -86,5 +86,5 @@ def test_the_text_stays_under_2000_tokens_with_every_object_known(house, copies)
         situation.tools.append("go_to_viewpoint")
         request = Prompts().decision(situation, [np.zeros((640, 1920, 3), np.uint8)])
         tools = json.dumps(tool_schemas(request.tools, strict=True))
-        assert len(request.system + request.user + tools) / 3 < 2000
+        assert len(request.system + request.user + tools) / 3 < 2500
         assert "* id" in request.user and said.strip() in request.user

@@ -144,11 +144,12 @@ def test_a_question_that_the_grammar_rejects_is_answered_from_the_models_parse(c
     assert result.fallbacks == 0
 
 
-def test_a_clause_that_does_not_parse_goes_back_to_the_model():
-    clumsy = set_task("numerical", "pillows, except those that somebody left out")
-    result, seen = play(COUNT.question, script=[clumsy], qwen_max_ticks=1)
-    assert "is not understood" in seen[1].user
+def test_a_clause_that_names_nothing_goes_back_and_unmeasured_words_stay_in_view(caplog):
+    script = [set_task("numerical", "the"), set_task("numerical", "the velvet pillows on the sofa")]
+    result, seen = play(COUNT.question, script=script, qwen_max_ticks=1)
+    assert "names no object" in seen[1].user
     assert (result.receipts[0].status, result.fallbacks) == ("repaired", 0)
+    assert "only you can judge: velvet" in seen[2].user and "velvet" in caplog.text
 
 
 class Reading(BaseChatModel):
