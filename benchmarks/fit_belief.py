@@ -39,6 +39,10 @@ PADDING = 0.1  # metres, so that thin things can overlap
 LEAST_IOU = 0.2
 LEAST_PART = 0.5  # the share of a rightly named box that must lie in the true one
 PENALTY = 3e-4
+# Generated furniture keeps to its usual sizes more than real furniture does, and there is far more
+# of it. Left alone, the fit lets the shape overrule the detector too readily.
+PRIOR = {"near_share": 3.0, "suits": 0.5}
+PRIOR_PENALTY = 0.1
 SHELL = ("wall", "floor", "ceiling", "unknown")
 
 
@@ -127,8 +131,12 @@ class Problem:
         return float(-self.weights @ (joint + 0.3 * apart))
 
     def fit(self) -> np.ndarray:
-        start = np.zeros(len(Existence._fields) + len(Naming._fields))
-        return minimize(lambda w: self.loss(w) + PENALTY * w @ w, start, method="L-BFGS-B").x
+        names = [*Existence._fields, *Naming._fields]
+        start = np.array([PRIOR.get(name, 0.0) for name in names])
+        penalty = np.where(start, PRIOR_PENALTY, PENALTY)
+        return minimize(
+            lambda w: self.loss(w) + penalty @ (w - start) ** 2, start, method="L-BFGS-B"
+        ).x
 
 
 def report(examples: Sequence[Example]) -> np.ndarray:
