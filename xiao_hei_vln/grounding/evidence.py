@@ -18,7 +18,7 @@ MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
 _SURE, _SURE_LANDMARK = 0.7, 0.85
 _FAR_FOR_CLOSEST = 2.5
-_NAMED_FROM_NEAR = 0.08  # the doubt that is left in a label
+_SURELY_NAMED = 0.08  # the doubt that is left in a label
 _HOLDING = ("on", "in", "with")
 # How far beyond its anchor's footprint an object in each relation can be.
 _REACH = {"on": 0.3, "in": 0.3, "above": 0.8, "below": 0.8, "near": 1.3, "with": 0.6, "between": 3}
@@ -178,12 +178,12 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
 def sought(scene: Layout, fit: Fit, *, wary: bool) -> list[str]:
     """The nouns that may belong to an object with another label.
 
-    A `wary` reader, who must stay clear of the object, does not trust a match named from afar.
+    A `wary` reader, who must stay clear of the object, does not trust a doubtful name.
     """
     if fit.missing or fit.best < HOLDS:
         return list(fit.missing) or [part.noun for part in fit.phrase.walk()]
     best = scene.objects[fit.rows[fit.value.argmax()]]
-    return [fit.phrase.noun] if wary and 1 - best.label_confidence > _NAMED_FROM_NEAR else []
+    return [fit.phrase.noun] if wary and 1 - best.label_confidence > _SURELY_NAMED else []
 
 
 def lookalikes(
@@ -198,7 +198,7 @@ def lookalikes(
     fits = np.max([could_be(scene, noun) * ~scene.is_any(noun) for noun in missing], axis=0) > 0.7
     unsure = np.minimum([1 - item.label_confidence for item in scene.objects], 0.3)
     chance = unsure.copy()
-    rows = np.flatnonzero(fits & (unsure > _NAMED_FROM_NEAR) & (scene.trust > 0.05))
+    rows = np.flatnonzero(fits & (unsure > _SURELY_NAMED) & (scene.trust > 0.05))
     placed = np.zeros(len(rows), bool)
     for area in focus:
         placed |= scene.outside(rows, np.array(area.x), np.array(area.y)) < area.radius
@@ -217,7 +217,7 @@ def _lonely_anchors(scene: Layout, fit: Fit, leader: int) -> dict[int, float]:
         if link.distance[leader] > _FAR_FOR_CLOSEST and link.partners[0][leader] >= 0
     ]
     anchors = [scene.objects[row] for row in rows]
-    return {o.object_id: 0.5 for o in anchors if 1 - o.label_confidence > _NAMED_FROM_NEAR}
+    return {o.object_id: 0.5 for o in anchors if 1 - o.label_confidence > _SURELY_NAMED}
 
 
 def _near_misses(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:

@@ -58,7 +58,7 @@ class Grounding:
         open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
         suspects: Objects whose closer look could change `chosen`, each with the chance of that:
             doubtful ones that would fit, and furniture that should hold something not yet seen.
-        lookalikes: Objects named only from afar, whose size would do for a missing noun, each
+        lookalikes: Objects whose name is in doubt, whose size would do for a missing noun, each
             with the chance that its label is wrong.
         unused: Words that were understood but narrowed nothing: an anchor that was not found, or a
             colour or shape that could not be judged.
