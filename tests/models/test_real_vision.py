@@ -18,13 +18,17 @@ from xiao_hei_vln.prompts.render import Prompts
 
 pytestmark = pytest.mark.models
 
-CASES = ("naming-1", "naming-2", "naming-3", "naming-4", "sound-1")
+CASES = ("naming-1", "naming-4", "sound-1")  # a picture takes 20 s of one core
 
 
 @pytest.fixture
 def client(real_vision_server):  # noqa: F811
     # Its template has no tools, so calls are asked for as JSON.
-    options = {"qwen_call_mode": "json", "qwen_timeout": CALL_SECONDS, "qwen_max_output_tokens": 48}
+    options = {
+        "qwen_call_mode": "json",
+        "qwen_timeout": 4 * CALL_SECONDS,
+        "qwen_max_output_tokens": 48,
+    }
     with closing(connect(settings_for("vllm", real_vision_server, **options))) as client:
         assert client.wait_ready(120)
         yield client
