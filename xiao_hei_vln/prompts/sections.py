@@ -48,7 +48,8 @@ def _note(note: Note, with_result: bool) -> str:
     arguments = " ".join(json.dumps(value, ensure_ascii=False) for value in note.args.values())
     by_model = note.by == "model"
     if note.tool == "name_pictures":  # what was said of each is in the lists
-        return f"{note.tick}. You checked the close-ups -> {plain(note.result, 400)}"
+        done = "Before any answer could stand, you checked the close-ups"
+        return f"{note.tick}. {done} -> {plain(note.result, 400)}"
     call = plain(f"{note.tool} {arguments}", 120)
     line = f"{note.tick}. {'You' if by_model else 'The rules'}: {call}"
     if by_model:
@@ -142,19 +143,20 @@ def _looks(option: Option, limit: int) -> str:
 
 
 def _place(metres: float, bearing: int | None) -> str:
-    if bearing is None:
-        return f"{metres:g} m away"
+    return f"{metres:g} m {'away' if bearing is None else _direction(bearing)}"
+
+
+def _direction(bearing: int) -> str:
     side = "left" if bearing > 0 else "right"
-    return (
-        f"{metres:g} m ahead" if abs(bearing) < 5 else f"{metres:g} m at {abs(bearing)} deg {side}"
-    )
+    return "ahead" if abs(bearing) < 5 else f"at {abs(bearing)} deg {side}"
 
 
 def viewpoints(situation: Situation) -> str:
     if "go_to_viewpoint" not in situation.tools:
         return ""
     lines = [
-        f"Viewpoint {view.id}: value {view.value:.1f}, {_place(view.metres, view.bearing)}, "
+        f"Viewpoint {view.id}: value {view.value:.1f}, {view.metres:g} m to drive, "
+        + ("" if view.bearing is None else f"{_direction(view.bearing)}, ")
         + (f"in the {plain(view.room, 30)}, " if view.room else "")
         + f"for {plain(view.purpose, 80)}"
         for view in situation.viewpoints

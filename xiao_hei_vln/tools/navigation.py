@@ -26,7 +26,7 @@ def _driving(goal: Goal) -> str:
 
 @tool(GoToViewpoint, _is_on_offer)
 def go_to_viewpoint(context: ToolContext, arguments: GoToViewpoint) -> Result:
-    """Drive to a listed viewpoint and look from there."""
+    """Drive to a listed viewpoint and look. The robot may go on to more before it asks again."""
     offer = context.state["viewpoints"][arguments.viewpoint_id - 1]
     update: Update = {"tried": [*context.state.get("tried", ()), offer["xy"]]}
     subject = None if offer["object_id"] is None else context.space.item(offer["object_id"])

@@ -8,7 +8,7 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.regression.points import Point
 from xiao_hei_vln.evals.regression.trials import Results, Trial
 from xiao_hei_vln.language.parse import parse_question
-from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.models.receipts import Receipt, Status
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.checks import refusal
@@ -25,7 +25,7 @@ def _trial(point: Point) -> Trial:
     call = _call(point)
     if call and refusal(call, point.situation):
         call = None
-    status = "accepted" if call else "needs_revision"
+    status: Status = "accepted" if call else "needs_revision"
     receipt = Receipt(model=RULES, system="", user="", call=call, status=status)
     return Trial(receipt, point.accepts(call))
 

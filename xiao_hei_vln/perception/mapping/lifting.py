@@ -285,6 +285,6 @@ def _open_sides(region: Region, depth: DepthImage, at_sides: list[float]) -> np.
     hidden[TOP] |= y1 < 2
     hidden[BOTTOM] |= y2 > PANORAMA_HEIGHT - 2
     if region.partial and not any(hidden):  # the detector saw a cut that the lidar did not
-        hidden[TOP if y1 < PANORAMA_HEIGHT / 4 else BOTTOM] = True
+        hidden[TOP if y1 < PANORAMA_HEIGHT / 4 else BOTTOM] = np.True_
     left, right, top, bottom = hidden
     return np.array([*hidden, left | top, right | top, left | bottom, right | bottom])

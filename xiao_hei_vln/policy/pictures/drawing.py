@@ -21,7 +21,7 @@ class Canvas:
         self._image = Image.fromarray(np.ascontiguousarray(rgb))
         self.draw = ImageDraw.Draw(self._image)
         self._font, self._height = ImageFont.load_default(font_size), font_size + 2
-        self._tags: list[Xyxy] = []
+        self._tags: dict[Xyxy, tuple[str, str]] = {}
 
     def outline(self, box: Xyxy) -> None:
         """Just outside the box, so that it hides nothing of a small object."""
@@ -38,12 +38,14 @@ class Canvas:
             box = left, top, left + width, top + height
             if not any(_touch(box, other) for other in self._tags):
                 break
-        self._tags.append(box)
+        self._tags[box] = text, color
         self.draw.line((x, y, left + width / 2, top + height), color, 2)
-        self.draw.rectangle(box, color, "black")
-        self.draw.text((left + width / 2, top + height / 2), text, "black", self._font, "mm")
 
     def rgb(self) -> np.ndarray:
+        """Tags are drawn last, so that no outline crosses a digit."""
+        for (x1, y1, x2, y2), (text, color) in self._tags.items():
+            self.draw.rectangle((x1, y1, x2, y2), color, "black")
+            self.draw.text(((x1 + x2) / 2, (y1 + y2) / 2), text, "black", self._font, "mm")
         return np.array(self._image)
 
 
