@@ -38,7 +38,7 @@ What is on the nightstand? => Find the object on the nightstand.
 where's the closest chair to the fridge => Find the chair closest to the fridge.
 point out the 2nd farthest stool from the sink => Find the stool second farthest from the sink.
 Find the nearest bin. => Find the bin closest to you.
-I'm looking for the light blue mug next to the sink => Find the blue mug near the sink.
+I'm looking for the blue mug next to the sink => Find the blue mug near the sink.
 the black and white photo over the piano => Find the black and white photo above the piano.
 Find the table that the laptop is on. => Find the table with the laptop on it.
 Find the shelf on which the clock stands => Find the shelf with the clock on it.
@@ -117,6 +117,8 @@ def test_routes(question, expected):
 @pytest.mark.parametrize(
     ("question", "left"),
     table("""
+    Find the light blue mug next to the sink => light
+    Count the dark brown chairs => dark
     How many wooden chairs are there? => wooden
     How many pairs of boots are on the rack? => pairs of
     How many chairs and tables are there? => tables

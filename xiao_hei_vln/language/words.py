@@ -106,6 +106,7 @@ def name_words(tokens: list[Token], rough: list[Token], *, route: bool) -> list[
         before, after = at(result, len(result) - 1), at(tokens, index + 1)
         if token.tag == "SHADE" or (token.tag == "COLOR" and token.value in ("dark", "pale")):
             if after.tag == "COLOR":
+                rough.append(token)  # a colour is measured by its name, whatever its shade
                 continue
             if token.tag == "SHADE":
                 token = token.retag("WORD", token.text)
