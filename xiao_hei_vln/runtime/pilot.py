@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import OdomPose, TerrainMap, VLMInput, Waypoint, WaypointPathResponse
 from xiao_hei_vln.navigation.floor_map import MAPPING, RANGE
 from xiao_hei_vln.navigation.follower import Follower
 
 _STILL = 0.05  # metres a tick. Each stop command itself nudges the robot on by 2 cm.
+_STEADY = 0.05  # radians a tick
 _STALE_TERRAIN = 3.0  # seconds
 
 
@@ -20,6 +22,7 @@ class Motion:
     terrain_at: float = -math.inf
     under_way: bool = False
     must_stop: bool = False
+    turning: bool = False
     wild_poses: int = 0
 
 
@@ -53,6 +56,8 @@ class Pilot:
         moved = math.dist(self.pose.xy, pose.xy) if self.pose and pose else 0.0
         self.motion.wild_poses = 0 if moved < RANGE else self.motion.wild_poses + 1
         self.motion.must_stop = self.motion.under_way or moved > _STILL
+        turned = wrap_angle(pose.yaw - self.pose.yaw) if self.pose and pose else 0.0
+        self.motion.turning = abs(turned) > _STEADY
         if pose and not 0 < self.motion.wild_poses < MAPPING.jump_poses:
             self.pose = pose
 

@@ -329,7 +329,8 @@ class Responder:
         seconds = snapshot.seconds - self._clock_start
         last_tick = self.settings.time_limit - 1 / self.settings.vlm_tick_hz
         overdue = seconds >= min(self._answer_at + _STOPPING_SECONDS, last_tick)
-        if self._answer and (self._pilot.at_rest or overdue):
+        is_still = self._pilot.at_rest and not self._pilot.motion.turning
+        if self._answer and (is_still or overdue):
             return self._deliver(thread, self._answer, seconds)
         return self._waypoint
 
