@@ -112,7 +112,11 @@ def test_an_early_answer_waits_for_the_check():
 @slow
 def test_one_call_sends_the_robot_round_several_viewpoints():
     result, seen = play(COUNT)
-    assert len(result.state["tried"]) > len(seen) and result.answer.value == 2
+    asked = [
+        row for row in result.decisions if (row["by"], row["tool"]) == ("model", "go_to_viewpoint")
+    ]
+    assert len(result.state["tried"]) > len(asked) > 0 and result.answer.value == 2
+    assert len(seen) == len(asked) + 2  # with the reading and the commit
 
 
 @slow

@@ -203,7 +203,7 @@ def test_a_fork_may_hand_over_to_a_model_which_is_shown_the_last_look(paused, mo
         second = studio.history("a", before="explore")[-1]
         end = studio.run(studio.graph.update_state(second.config, {"responder": "qwen"})).values
     assert [note["by"] for note in end["rationales"]][:3] == ["rules", "rules", "model"]
-    assert end["answer"]["value"] == 2 and len(server.seen[0].images) == 1
+    assert end["answer"]["value"] == 2 and len(server.seen[0].images) == 2  # the view and the map
     shown = next(m for m in end["messages"] if m.text == server.seen[0].user)
     assert shown.content[1]["image_url"]["url"].startswith("data:image/jpeg")
 
