@@ -156,8 +156,9 @@ def test_stepping_and_forking_on_the_dev_server(log, cli, tmp_path):
             assert [values["decisions"] for values in paused] == list(range(end["decisions"]))
             assert (end["answer"], end["rationales"]) == (expected["answer"], expected["decisions"])
             assert {note["by"] for note in end["rationales"]} == {"model"}
-            kinds = [message["type"] for message in end["messages"]]
-            assert kinds[4:-1] == ["human", "system", "human", "ai", "tool"] * len(paused)
+            shown = [m for m in end["messages"] if m["name"] not in ("map", "rules")]
+            kinds = [message["type"] for message in shown]
+            assert kinds[4:-1] == ["system", "human", "ai", "tool"] * len(paused)
 
             assert any((tmp_path / SAVES).iterdir()) and "Reloading" not in log.read_text()
             (tmp_path / "edited.py").touch()

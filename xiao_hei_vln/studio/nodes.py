@@ -172,7 +172,7 @@ def run_explore(state: State, stepper: Stepper) -> tuple[State, Update]:
         made = transcript.tool_call(call, stepper.call_id, stepper.receipt)
         return state, {"messages": [floor, *prompt, made]}
     if update.get("goal") and "save" in update:
-        going_on = transcript.remark("A step has been met, and the route goes on.", "rules")
+        going_on = transcript.remark("The robot drives on, with no new decision.", "rules")
         return state, {"messages": [going_on, transcript.floor_map(context.workspace(state))]}
     return state, {}
 
