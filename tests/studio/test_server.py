@@ -144,11 +144,10 @@ def test_stepping_and_forking_on_the_dev_server(log, cli, tmp_path):
             refused = run(client, other, {"question": COUNT, "scene": "nowhere"})
             assert "nowhere" in refused["values"]["error"]
 
-            stops = [run(client, thread, {"question": COUNT, "scene": "flat"})]
-            stops.append(second := run(client, thread))
+            stops = [first := run(client, thread, {"question": COUNT, "scene": "flat"})]
             call = {"tool": "go_to_viewpoint", "args": {"viewpoint_id": 2, "rationale": "Mine."}}
             fork = client.threads.update_state(
-                thread, {"call": call}, checkpoint=second["checkpoint"]
+                thread, {"call": call}, checkpoint=first["checkpoint"]
             )
             while stops[-1]["next"]:
                 stops.append(run(client, thread, start=stops[-1]))
@@ -165,14 +164,14 @@ def test_stepping_and_forking_on_the_dev_server(log, cli, tmp_path):
             wait_for(lambda: log.read_text().count("Application started up") == 2, log)
             assert "Reloading" in log.read_text()
             elsewhere = run(client, thread, start=fork)
-            assert elsewhere["values"]["pose"] != paused[2]["pose"]
+            assert elsewhere["values"]["pose"] != paused[1]["pose"]
 
         with dev_server(log) as client:
             forked = run(client, thread, start=elsewhere, pause=False)["values"]
-            assert forked["answer"]["value"] == 2 and forked["rationales"][2]["by"] == "user"
-            third = run(client, thread, start=second)
-            assert third["values"]["pose"] == paused[2]["pose"]
-            again = run(client, thread, start=third, pause=False)["values"]
+            assert forked["answer"]["value"] == 2 and forked["rationales"][1]["by"] == "user"
+            second = run(client, thread, start=first)
+            assert second["values"]["pose"] == paused[1]["pose"]
+            again = run(client, thread, start=second, pause=False)["values"]
             assert again["answer"]["value"] == end["answer"]["value"] == 2
             history = client.threads.get_history(thread, limit=1000)
 
