@@ -154,10 +154,15 @@ class Stage:
         self.wait(lambda: process.log.count(text) >= times, f"{text!r} in the log")
 
     def wait_for_rest(self, messages=40):
-        """Counted in messages, so that a starved simulator does not pass for one at rest."""
+        """Counted in messages, so that a starved simulator does not pass for one at rest.
+
+        Only those since the latest waypoint count, as even a stop nudges the robot on by 2 cm.
+        """
+        since = {}
 
         def resting():
-            recent = self.track[-messages:]
+            start = since.setdefault(len(self.waypoints), len(self.track))
+            recent = self.track[start:][-messages:]
             return len(recent) == messages and self.metres(recent) < 0.01
 
         self.wait(resting, "the robot to come to rest")
