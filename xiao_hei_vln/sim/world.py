@@ -65,7 +65,7 @@ class World:
         self.stage = furnished_stage(level, seed, furniture) if self.furnished else stage_of(level)
         self._height = SENSOR_HEIGHT + scene.floor_z
         self._sensors = RangeSensors(self.stage, self.faults)
-        self._camera = Camera(self.stage, self.faults)
+        self._camera = Camera(self.stage, self.faults, draft)
         self.detector = SimDetector(self.stage, self._camera, self.faults, self._pose_at)
         self._stack = BaseStack(self._terrain)
         self._nanoseconds = self._beats = 0
