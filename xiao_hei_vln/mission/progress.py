@@ -8,8 +8,8 @@ import numpy as np
 
 from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
 from xiao_hei_vln.mission.looks import LOOKS, has_looked_here
-from xiao_hei_vln.mission.route import settle
-from xiao_hei_vln.mission.state import Goal, Trigger, Update, merged, triggered
+from xiao_hei_vln.mission.route import nearest_so_far, settle, settled_stop
+from xiao_hei_vln.mission.state import Goal, Route, Trigger, Update, merged, triggered
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.follower import FOLLOWING, Status
 from xiao_hei_vln.navigation.planner import is_blocked, path_length
@@ -97,10 +97,26 @@ def _replan_step(space: Workspace, goal: Goal, status: Status, left: float, now:
     if fresh is None or route["done"] > goal["step"]:
         return {"route": route, **_stop(Trigger.STEP_MET, now)}
     if retries > REPLANNING.retries or goal["setbacks"] >= REPLANNING.step_setbacks:
+        if back := _back_to_nearest(space, route, goal):
+            return back
         as_near_as_can_be = came_short and len(goal["object_ids"]) == 1
         route = settle(route, space, space.xy, skipped=not as_near_as_can_be)
         return {"route": route, **_stop(Trigger.STEP_MET, now)}
     return {**update, "goal": {**fresh, "setbacks": goal["setbacks"], "retries": retries}}
+
+
+def _back_to_nearest(space: Workspace, route: Route, goal: Goal) -> Update:
+    """A try from another side may fail farther off than the one before it ended."""
+    item = space.item(goal["object_ids"][0]) if "reach" in goal else None
+    if item is None or settled_stop(route, space):
+        return {}
+    nearest = nearest_so_far(route, space, item)
+    if nearest is None:
+        return {}
+    update = head_for_next_step(space, settle(route, space, nearest.tolist()))
+    if update["goal"] is None or update["goal"]["step"] != goal["step"]:
+        return {}
+    return {**update, "goal": {**update["goal"], "retries": REPLANNING.retries}}
 
 
 def _stall_point(ahead: np.ndarray) -> list[float]:

@@ -136,14 +136,33 @@ def path_to_next_step(route: Route, space: Workspace) -> np.ndarray | None:
     items = [space.known[object_id] for object_id in route["picks"][route["done"]]]
     if len(items) == 2:
         return path_through(space.planner(), Gap(items[0].box.xy, items[1].box.xy))
+    if items and (place := settled_stop(route, space)):
+        return space.planner().path_to(place)
     return path_near(space.planner(), items[0]) if items else None
 
 
+def settled_stop(route: Route, space: Workspace) -> list[float] | None:
+    """If the next step is the stop: the place that earlier tries found to be the nearest."""
+    step = route["done"]
+    closest = route["closest"][step]
+    holds = _is_the_stop(step, space) and _alive(closest[2:], space) == route["picks"][step]
+    return closest[:2] if closest and holds and step not in route.get("skipped", ()) else None
+
+
 def nearest_visit(route: Route, space: Workspace, item: SceneObject) -> np.ndarray | None:
+    """The nearest place to the next step's object that counts. For the stop, that is here."""
+    if _is_the_stop(route["done"], space):
+        return _nearest(_track(space)[-1:], space, item)
+    return nearest_so_far(route, space, item)
+
+
+def nearest_so_far(route: Route, space: Workspace, item: SceneObject) -> np.ndarray | None:
     """Where the track has come nearest to the next step's object, since the step before."""
-    track, meetings = _track(space), _meetings(route, space)
-    start = meetings[-1][0] if meetings else 0
-    track = track[-1:] if _is_the_stop(route["done"], space) else track[start:]
+    meetings = _meetings(route, space)
+    return _nearest(_track(space)[meetings[-1][0] if meetings else 0 :], space, item)
+
+
+def _nearest(track: np.ndarray, space: Workspace, item: SceneObject) -> np.ndarray | None:
     track = track[np.argsort(item.box.distance_xy(track), kind="stable")[:20]]
     return next(iter(track[in_view_of(item, track, space.maps.floor)]), None)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.grounding.solve import ground
 from xiao_hei_vln.language.task import Phrase, Step
@@ -28,9 +29,12 @@ def stand_ins(step: Step, part: Grounding, space: Workspace) -> list[int]:
         return ids if len(ids) == 2 else []
     hosts = [space.known[each.object_ids[0]] for each in _hosts(step.anchors[0], space)]
     # A poor fit that is by the furniture is more likely the thing itself, in a bad box.
-    seen = [space.known[i].box.xy for i in best.object_ids] if best else []
-    if any(host.box.distance_xy(xy) < NEAR_THRESHOLD / 2 for host in hosts for xy in seen):
+    seen = [space.known[i] for i in best.object_ids] if best else []
+    if any(host.box.distance_xy(o.box.xy) < NEAR_THRESHOLD / 2 for host in hosts for o in seen):
         return []
+    # What is larger than its landmark is not the one of the two that was overlooked.
+    sizes = [item.box.volume for item in seen if item.confidence >= CONFIRMED]
+    hosts = [host for host in hosts if host.box.volume > max(sizes, default=0.0)]
     return [host.object_id for host in hosts[:1]]
 
 

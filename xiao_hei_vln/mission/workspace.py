@@ -185,7 +185,9 @@ class Workspace:
         stalls = [(x, y) for x, y in self.state.get("stall_points", ())]
         return self.memo.get(
             "planner",
-            lambda: Planner(self.maps.floor, self.xy, self.keep_outs(), stalls, self.furniture()),
+            lambda: Planner(
+                self.maps.floor, self.xy, self.keep_outs(), stalls, self.furniture(), self.track
+            ),
             same=(self.pose, self.solution),
             equal=(stalls, self.state.get("seconds")),
         )

@@ -26,6 +26,7 @@ class PlannerConfig:
         clearance: What the local planner wants on each side, and `squeeze` the least it takes.
         blind_squeeze_price: For a squeeze past low things, which the lidar loses as it passes.
         leaving_price: Round the start, for each metre short of `clearance`.
+        driven_price: The most that ground costs which the robot has driven over.
         roomy: From here on the converter leaves goals alone, and driving is at its surest.
         keep_out_margin: The price of a keep-out falls to nothing this far outside it.
     """
@@ -39,6 +40,7 @@ class PlannerConfig:
     leaving_price: float = 1200.0
     unseen_price: float = 1.5
     stall_price: float = 40.0
+    driven_price: float = 5.0
     keep_out_price: float = 25.0
     keep_out_margin: float = 1.2
 
@@ -60,6 +62,7 @@ class Planner:
         keep_outs: Sequence[KeepOut] = (),
         stall_points: Sequence[Vec2] = (),
         furniture: Sequence[Box] = (),
+        track: Sequence[Vec2] = (),
     ) -> None:
         window = floor.known_window()
         self._fine = floor.grid.part(window)
@@ -76,9 +79,9 @@ class Planner:
             self._fine_clearance = np.full(occupied.shape, 10.0)
         # A coarse cell is as good as its best quarter, or a doorway off the grid lines would shut.
         self.clearance = pool(self._fine_clearance)
-        self._prices = self._price(keep_outs)
+        self._prices = self._price(keep_outs, np.reshape(track, (-1, 2)))
 
-    def _price(self, keep_outs: Sequence[KeepOut]) -> np.ndarray:
+    def _price(self, keep_outs: Sequence[KeepOut], track: np.ndarray) -> np.ndarray:
         tightness = (PLANNING.roomy - self.clearance) / (PLANNING.roomy - PLANNING.clearance)
         prices = 1 + PLANNING.tight_price * tightness.clip(0, 1) ** 2
         prices += PLANNING.unseen_price * ~self.open
@@ -94,6 +97,12 @@ class Planner:
         prices[self.grid.index(self.start)] = 1
         for point in np.reshape(self.stall_points, (-1, 2)):
             prices[self.grid.window(point - 0.3, point + 0.3)] += PLANNING.stall_price
+        # Where the robot has got through, it can again, whatever the map says of the room there.
+        driven = self.grid.index(np.linspace(track[:-1], track[1:], 3).reshape(-1, 2))
+        passable = np.isfinite(prices[driven]) & ~blind[driven]
+        prices[driven] = np.minimum(
+            prices[driven], np.where(passable, PLANNING.driven_price, np.inf)
+        )
         for zone in keep_outs:
             window = self.grid.window(*zone.bounds(PLANNING.keep_out_margin))
             prices[window] += zone.weight * self._price_of(zone, self.grid.points(window))

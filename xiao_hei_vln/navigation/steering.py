@@ -32,7 +32,7 @@ class SteeringConfig:
         near_ranges: Metres at which goals on legal ground are tried.
         lurch: How far the robot may get where the forecast has it turn on the spot.
         run_on: Seconds at its present speed that a robot covers if it drives on for a tick.
-        foot: How far the low foot of a piece of furniture may stick out.
+        foot, foot_length: How far the low foot of a piece of furniture may stick out, and run on.
         reach: Obstacles farther off cannot be touched within a tick.
         far_range: Beyond the converter's reach, a goal gives a pure direction.
     """
@@ -47,6 +47,7 @@ class SteeringConfig:
     lurch: float = 0.35
     run_on: float = 1.1
     foot: float = 0.16
+    foot_length: float = 0.25
     reach: float = 1.4
     far_range: float = ADJUST_RANGE + 1.5
 
@@ -171,19 +172,29 @@ def obstacles_around(
     flat = points[:, 0] + 1j * points[:, 1]
     near = np.abs(flat - position) < STEERING.reach
     heights = points[near, 3] if floor_z is None else points[near, 2] - floor_z
-    # A bump at the foot of something solid is its plinth or its foot, and no edge of a rug.
-    above = terrain.points[:, 3]
-    bumps = terrain.points[(above >= OBSTACLE_HEIGHT) & (above < MAPPING.obstacle_height), :2] @ (
-        1,
-        1j,
-    )
-    bumps = bumps[np.abs(bumps - position) < STEERING.reach]
-    feet = bumps[np.abs(bumps[:, None] - flat[near][::4]).min(1, initial=1) < STEERING.foot]
+    feet = _feet(terrain.points, position, flat[near][::4])
     flat, heights = np.append(flat[near], feet), np.append(heights, np.zeros(len(feet)))
     low = np.append(flat[~np.isin(flat.round(1), flat[heights > MAPPING.low].round(1))], passed)
     low = low[np.abs(low - position) < STEERING.reach]
     low = low[np.abs(low - position).argsort(kind="stable")]
     return flat, low[np.unique(low.round(1), return_index=True)[1]].round(3)
+
+
+def _feet(terrain: np.ndarray, position: complex, solid: np.ndarray) -> np.ndarray:
+    """A bump beside something solid is its plinth or its foot, and no edge of a rug.
+
+    Few returns fall on one, so it is taken to run on along the face that it sticks out from.
+    """
+    above = terrain[:, 3]
+    bumps = terrain[(above >= OBSTACLE_HEIGHT) & (above < MAPPING.obstacle_height), :2] @ (1, 1j)
+    bumps = bumps[np.abs(bumps - position) < STEERING.reach]
+    if not len(bumps) or not len(solid):
+        return bumps[:0]
+    bases = solid[np.abs(bumps[:, None] - solid).argmin(axis=1)]
+    is_foot = np.abs(bumps - bases) < STEERING.foot
+    bumps, bases = bumps[is_foot, None], bases[is_foot, None]
+    along = (solid + bumps - bases)[np.abs(solid - bases) < STEERING.foot_length]
+    return along[np.unique((along * 2).round(1), return_index=True)[1]]
 
 
 def _distance(zone: KeepOut, track: np.ndarray) -> float:
