@@ -1,6 +1,6 @@
 """Fits the weights in perception/mapping/belief.py, and prints them.
 
-    python benchmarks/fit_belief.py ROOM... --detections cache/ --first-scene 3000 --scenes 6
+    python benchmarks/fit_belief.py ROOM... --detections cache/
 
 Each ROOM is a folder of posed views, seen through the real detector. Generated scenes are also
 driven under each fault profile, so that the weights suit detectors good and bad. Every third room
@@ -175,14 +175,16 @@ def posed_examples(folder: Path, detections: Path) -> Iterator[Example]:
         yield from examples_of(objects, posed.scene.objects, f"{pixels}, {source}", folder.name)
 
 
-def driven_examples(seed: int, faults: str) -> Iterator[Example]:
+def driven_examples(seed: int, faults: str, world: str) -> Iterator[Example]:
     scene, cases = generate(seed)
-    for number, case in enumerate(cases):
+    for case in cases:
         if case.type != "instruction_following":
-            result = run_episode(scene, case.question, Settings(), faults=faults, seed=number)
+            result = run_episode(
+                scene, case.question, Settings(), faults=faults, seed=seed, world=world
+            )
             boxes = {item.object_id: item.box for item in result.objects}  # in the scene's frame
             yield from examples_of(
-                result.space.maps.objects, scene.objects, faults, scene.name, boxes
+                result.space.maps.objects, scene.objects, "simulated", scene.name, boxes
             )
 
 
@@ -190,12 +192,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rooms", type=Path, nargs="*")
     parser.add_argument("--detections", type=Path, default=Path("detections"))
-    parser.add_argument("--first-scene", type=int, default=3000)
-    parser.add_argument("--scenes", type=int, default=6)
+    parser.add_argument("--first-scene", type=int, default=5010)
+    parser.add_argument("--scenes", type=int, default=8)
     options = parser.parse_args()
     examples = [each for room in options.rooms for each in posed_examples(room, options.detections)]
     for seed in range(options.first_scene, options.first_scene + options.scenes):
-        examples += [*driven_examples(seed, "field"), *driven_examples(seed, "robot")]
+        examples += [
+            *driven_examples(seed, "field", "boxes"),
+            *driven_examples(seed, "robot", "furnished"),
+        ]
     report(examples)
 
 

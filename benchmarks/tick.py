@@ -15,12 +15,12 @@ import numpy as np
 
 from xiao_hei_vln.episode import run_episode
 from xiao_hei_vln.evals.cases import load_cases
-from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.detector import SimDetector
+from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.world import World
 
 
@@ -32,8 +32,7 @@ class Stopwatch:
         self._excused, self._depth = 0.0, 0
         self._excuse(SimDetector, "detect")
         self._excuse(World, "state")
-        for frame in ImageFrame.__subclasses__():
-            self._excuse(frame, "rgb")
+        self._excuse(Camera, "_expose")
         respond = Responder.respond
 
         def timed(*arguments):

@@ -50,11 +50,8 @@ def test_a_resumed_episode_is_the_one_that_was_interrupted(cli, furniture, tmp_p
     assert not SavedRun.open(tmp_path / "cut").finished
     monkeypatch.delenv("XIAO_HEI_FURNITURE_DIR")
     whole, resumed = json.loads(out), json.loads(cli("ask", "--resume", "cut", "--json")[1])
-    until_the_cut = int(whole["sim_seconds"])  # two rows a second, so half of them
-    assert resumed["trajectory"][:until_the_cut] == whole["trajectory"][:until_the_cut]
-    assert resumed["answer"]["value"] == whole["answer"]["value"]
-    if any(resumed[key] != whole[key] for key in ("answer", "trajectory", "decisions")):
-        pytest.xfail("the saved object map is rounded and thinned, so the rest can differ")
+    for key in ("answer", "trajectory", "sim_seconds", "decisions"):
+        assert resumed[key] == whole[key]
 
 
 @pytest.mark.slow

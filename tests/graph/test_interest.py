@@ -33,3 +33,13 @@ def test_landmarks_are_asked_for_only_once_a_search_drags_on():
     )
     assert early == ["kettle"]
     assert late == ["kettle", "refrigerator", "kitchen counter"]
+
+
+def test_patience_makes_a_doubtful_answer_worth_a_longer_drive():
+    def best_value(vase, patience):
+        space = searching("Find the vase.", vase)
+        return offer_viewpoints(space, "directed", patience=patience)["viewpoints"][0]["value"]
+
+    doubtful, sure = (block(1, "vase", 5, -1, 0.3, 0.3, 0.5, confidence=c) for c in (0.55, 1))
+    assert best_value(doubtful, 1) > 2 * best_value(doubtful, 0)
+    assert best_value(sure, 1) == best_value(sure, 0)

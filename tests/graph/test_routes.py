@@ -1,12 +1,22 @@
 """Instructions that cannot be driven as they are put."""
 
+import re
+
 import numpy as np
 import pytest
 
 from tests.graph.harness import loop, settings
+from tests.navigation.rooms import block, survey, two_rooms
 from tests.sim.driving import room, scene_of
 from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.goals import head_for_next_step
+from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.progress import REPLANNING, check_progress, evidence
+from xiao_hei_vln.mission.route import new_route, refresh
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.sim.world import World
 
@@ -47,3 +57,33 @@ def test_one_wild_pose_neither_moves_the_robot_nor_spoils_the_route(far):
     outputs = loop(world, responder, "Stop at the table.", change=glitch)
     assert responder.is_done() and metres_from(0, world.pose[:2]) < 0.8
     assert np.abs([(o.waypoints[0].x, o.waypoints[0].y) for o in outputs]).max() < 12
+
+
+def test_a_large_object_that_was_found_does_not_give_way_to_its_small_landmark():
+    clock = ("clock", (-0.97, 2.0, 1.5), (0.05, 0.3, 0.3))
+    scene = scene_of(("sofa", (3, -1.9, 0.4), (1.8, 0.8, 0.8)), clock, *room(-1, -2.4, 4, 2.4))
+    result = run_episode(scene, "Go to the sofa under the clock.", settings(**HURRIED))
+    assert scene.objects[0].box.distance_xy(result.trajectory[-1][1:]) < 0.8
+
+
+def test_a_count_that_ends_in_doubt_says_why():
+    result = run_episode(SCENE, "How many kettles are on the table?", settings(**HURRIED))
+    assert re.search(r"In doubt \(0\.\d+\): no kettle was found\.", result.answer.rationale)
+
+
+def test_a_stop_whose_last_try_fails_far_off_returns_to_the_nearest_place():
+    seen = Observations(Maps(survey(two_rooms()), ObjectMap((0, 0, 0.1))))
+    stool = block(1, "stool", -2, 0, 0.4, 0.4, 0.5)
+    seen.known = {1: stool}
+    seen.maps.objects.resolve = lambda object_id: object_id
+    for x in (0, -1.1, 1):
+        seen.move_to(OdomPose.planar(x, 0, 0))
+    task = parse_question("Stop at the stool.").model_dump()
+    space = Workspace(seen, {"seconds": 0, "task": task})
+    space = space.after(head_for_next_step(space, refresh(new_route(1), space)))
+    spent = {**space.state["goal"], "setbacks": REPLANNING.step_setbacks}
+    space = space.after({"goal": spent, "evidence_at_decision": evidence(space)})
+    update = check_progress(space, "stalled", has_image=True, now=0)
+    assert update["goal"]["xy"] == pytest.approx([-1.1, 0], abs=0.2)
+    again = check_progress(space.after(update, {"goal": spent}), "stalled", has_image=True, now=0)
+    assert again["goal"] is None

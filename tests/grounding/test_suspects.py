@@ -81,3 +81,13 @@ def test_a_lookalike_is_likelier_where_the_words_put_the_missing_thing():
     )
     chances = lookalikes("Find the cup on the table.", TABLE, on_it, far_off)
     assert chances[2] > 2 * chances[3]
+
+
+def test_a_leader_that_may_be_misnamed_has_a_rival():
+    leader, faint = replace(CUP, confidence=0.8), put(3, "cup", -0.3, 0, 0.75, confidence=0.25)
+    assert 3 in dict(ask("Find the cup on the table.", [TABLE, leader, faint]).suspects)
+
+
+def test_a_count_on_the_table_leaves_out_what_is_less_surely_a_table():
+    other = [put(3, "table", 5, 0, confidence=0.6), put(4, "cup", 5.2, 0, 0.75)]
+    assert len(ask("How many cups are on the table?", [TABLE, CUP, *other]).chosen) == 1

@@ -9,12 +9,13 @@ import pytest
 
 from tests.navigation.rooms import block, drive, survey, two_rooms
 from tests.sim.test_traces import degrees_off, static_cases
-from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.messages import OdomPose, TerrainMap
 from xiao_hei_vln.navigation.approach import lined_up, path_near, path_through
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.local_planner import LocalPlanner
 from xiao_hei_vln.navigation.planner import Planner, is_blocked
+from xiao_hei_vln.navigation.steering import obstacles_around
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.sensing import scan_at
@@ -110,6 +111,22 @@ def test_a_side_where_the_robot_stalled_is_not_tried_again(floor):
     first = path_near(Planner(floor, (3, 2), furniture=[stool.box]), stool)[-1]
     second = path_near(Planner(floor, (3, 2), (), [tuple(first)], [stool.box]), stool)[-1]
     assert math.dist(first, second) > 0.7 and stool.box.distance_xy(second) < 0.6
+
+
+def test_a_door_that_the_robot_has_got_through_is_no_longer_dear(floor):
+    def cost(track):
+        planner = Planner(floor, (0, 2), stall_points=[(2, 2)], track=track)
+        return planner.cost[planner.grid.index((4, 2))]
+
+    assert cost([(x, 2) for x in np.arange(4, 0, -0.3)]) < 10 < cost([])
+
+
+def test_a_plinth_runs_on_along_its_face():
+    face = [(x, 1.0, 0.4, 0.4) for x in np.arange(-0.5, 0.5, 0.01)]
+    ground = [(x, 0.0, 0.0, 0.0) for x in np.arange(-0.5, 0.5, 0.02)]
+    terrain = TerrainMap(points=np.array([*face, *ground, (0.0, 0.87, 0.06, 0.06)]))
+    solid, _ = obstacles_around(terrain, 0j, np.empty(0, complex))
+    assert np.abs(solid - (0.2 + 0.87j)).min() < 0.05 < np.abs(solid - (0.45 + 0.87j)).min()
 
 
 def test_after_a_stall_before_a_door_the_robot_backs_off_and_lines_up(floor):

@@ -20,7 +20,7 @@ class PatchModel:
     """`meanings` gives each channel's score by phrase. Like a real model, it doubts the small."""
 
     size = 128
-    threshold = 0.2
+    threshold = faintest = 0.2
 
     def __init__(self, meanings):
         self.meanings = meanings

@@ -229,6 +229,20 @@ def test_a_detection_that_other_places_do_not_repeat_is_refuted(when):
     assert all(item.confidence < 0.35 for item in room.map.objects())
 
 
+def test_a_plant_s_pot_is_doubted_where_a_vase_on_a_table_is_not():
+    plant = Thing("plant", Box((2.6, 2.5, 0.6), (0.5, 0.5, 1.2)), (30, 140, 40))
+    pot = Box((2.6, 2.5, 0.2), (0.4, 0.4, 0.4))
+    room = Room(plant, TABLE, VASE)
+    for place in PLACES:
+        outline = room.map.camera_at(room.pose(*place)).project_box(pot)
+        room.look(*place, edit=lambda found, box=outline: [*found, Detection("vase", 0.3, box)])
+    cues, vases = room.map.cues(), [o for o in room.map.objects() if o.label == "vase"]
+    part, whole = (cues[o.object_id].existence for o in sorted(vases, key=lambda o: -o.box.xy[1]))
+    assert part.enclosed > 0.3 and part.outshone > 0.2
+    assert whole.enclosed == whole.outshone == 0
+    assert [item.box.xy[1] < 1 for item in room.confirmed("vase")] == [True]
+
+
 def test_two_places_that_agree_outweigh_three_misses():
     room = tour(VASE, TABLE, places=PLACES[1:], labels=["vase"])
     for place in [(0, 0), (-0.8, 1), (-0.8, -1)]:
@@ -432,6 +446,15 @@ def test_a_saved_map_is_small_and_carries_on_where_it_stopped():
     assert np.array_equal(room.map.crop(0), crop)
     room.look(*PLACES[2])
     assert [len(item.seen_from) for item in room.map.objects()] == [3, 3, 3]
+
+
+def test_an_exact_save_has_the_same_future():
+    rooms = [tour(VASE, TABLE, PICTURE, places=PLACES[:2]) for _ in range(2)]
+    rooms[1].map = ObjectMap.from_arrays(rooms[1].map.to_arrays(exact=True), OFFSET)
+    for room in rooms:
+        room.look(*PLACES[2])
+    whole, restored = ([vars(item) for item in room.map.objects()] for room in rooms)
+    assert restored == whole
 
 
 def test_an_older_save_still_loads():

@@ -17,6 +17,7 @@ from xiao_hei_vln.language.things import ROOM_KINDS
 MAX_AREAS = 12
 _WOULD_WIN = 0.4  # what a ranking gives a doubtful object that is ahead of its winner
 _SURE, _SURE_LANDMARK = 0.7, 0.85
+_RIVALLED = 3.0  # times the doubt in the leader
 _FAR_FOR_CLOSEST = 2.5
 _SURELY_NAMED = 0.08  # the doubt that is left in a label
 _HOLDING = ("on", "in", "with")
@@ -162,16 +163,20 @@ def suspects(scene: Layout, fit: Fit, *, every: bool) -> dict[int, float]:
     leader = int(fit.value.argmax())
     found |= _lonely_anchors(scene, fit, leader)
     ranked = fit.phrase.size_rank or any(link.key for link in fit.links)
+    open_to_rivals = np.ones(len(fit.rows))
     if every or ranked:
         fitting = fit.meets >= _WOULD_WIN * min(1.0, 2 * fit.meets[leader])
     else:
-        # The words single out one object, so a sure one that fits has no rival.
-        fitting = fit.meets * _SURE > fit.value[leader]
+        # The words single out one object, so a rival matters as far as the leader may be misnamed.
+        fitting = fit.meets >= _SURE * fit.meets[leader]
+        doubt = min(_RIVALLED * (1 - float(scene.belief[fit.rows[leader]])), 1.0)
+        open_to_rivals[fit.meets * _SURE <= fit.value[leader]] = doubt
+        fitting &= open_to_rivals > 0
     fitting[leader] = False  # it gets its closer look as the answer
     for place in np.flatnonzero(fitting & (fit.named > 0.03) & (fit.named < HOLDS)):
         item = scene.objects[fit.rows[place]]
         if item.confidence < 0.9 or item.label_confidence < 0.9:
-            found[item.object_id] = min(3 * float(fit.named[place]), HOLDS)
+            found[item.object_id] = float(min(3 * fit.named[place], HOLDS) * open_to_rivals[place])
     return found | _near_misses(scene, fit, every=every)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from xiao_hei_vln.language.task import Clause, Phrase
 
 HOLDS = 0.5
+_SURER_NAME = 4  # A power: of two that are called "the sofa", the less sure may be an armchair.
 
 
 @dataclass
@@ -72,12 +73,17 @@ class Fit:
         """Which rows a count includes."""
         return (self.named >= HOLDS) & (self.meets >= HOLDS)
 
-    def as_anchor(self) -> np.ndarray:
-        """Weights whose greatest is 1: to name an anchor is to imply that there is one."""
+    def as_anchor(self, *, alone: bool = False) -> np.ndarray:
+        """Weights whose greatest is 1: to name an anchor is to imply that there is one.
+
+        `alone`: the rest of the phrase cannot tell which is meant, so its name has to.
+        """
         top = int(self.value.argmax())
         meets = np.minimum(self.meets / max(self.meets[top], 1e-9), 1.0)
         if self.meets[top] < HOLDS:
             meets = meets**3
         named = np.minimum(self.named / max(min(self.named[top], 0.9), 1e-9), 1.0)
         # "The table" means the one that fits best, where "a table" means any that fits.
-        return (meets * named) ** (2 if self.phrase.definite and not self.phrase.plural else 1)
+        if not self.phrase.definite or self.phrase.plural:
+            return named * meets
+        return named ** (_SURER_NAME if alone else 1) * meets**2

@@ -140,7 +140,7 @@ class Linker:
 
     def _pairwise(self, fit: Fit, link: Link) -> None:
         scene, clause, anchor = self.scene, link.clause, link.anchors[0]
-        weight = anchor.as_anchor()
+        weight = anchor.as_anchor(alone=self._counting)
         backwards = clause.inverse or clause.relation == "with"
         items, bases = (anchor, fit) if backwards else (fit, anchor)
         places = scene.nearby(items.rows, bases.rows)
@@ -198,7 +198,7 @@ class Linker:
         scene, rows = self.scene, fit.rows
         if link.anchors:
             anchor = link.anchors[0]
-            weight = anchor.as_anchor()
+            weight = anchor.as_anchor(alone=True)
             singled_out = anchor.phrase.definite and not anchor.phrase.plural
             sure = (weight >= HOLDS) & (weight >= 0.8 * weight.max() * singled_out)
             marks = anchor.rows[sure]

@@ -23,6 +23,9 @@ from xiao_hei_vln.language.lexicon import (
 )
 from xiao_hei_vln.language.task import START
 
+# A detector splits its votes between names that overlap, such as "photo" and "picture".
+_OVERLAPPING = 2.0
+
 
 class Named(NamedTuple):
     """Where near names stand in, `support` is below 1 and `unused` is what they leave out."""
@@ -81,7 +84,8 @@ class Namer:
             item = scene.objects[row]
             for label, chance in item.other_labels.items():
                 if chance >= 0.1 and noun_match(noun, label) >= KIND_OF:
-                    strong[row] = min(1.0, strong[row] + chance)
+                    gain = _OVERLAPPING if noun_match(noun, item.label) else 1.0
+                    strong[row] = min(1.0, strong[row] + gain * chance)
         support, unused = 1.0, ""
         if not (strong * scene.trust >= HOLDS).any() and (loose * spare).any():
             # No label is the noun, so the nearest names that the task does not use stand in.

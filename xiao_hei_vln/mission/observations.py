@@ -159,7 +159,7 @@ class Observations:
         if changed or len(objects) != len(self.known):
             self.known = {item.object_id: item for item in objects}
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
+    def to_arrays(self, *, exact: bool = False) -> dict[str, np.ndarray]:
         """Copies, so that they can be written while the robot drives on."""
         arrays = {
             "track": places(self.track),
@@ -170,7 +170,8 @@ class Observations:
         if self.pose:
             arrays["pose"] = np.array([*self.pose.position.as_tuple(), self.pose.yaw])
         arrays |= {f"floor.{k}": v for k, v in self.maps.floor.to_arrays().items()}
-        return arrays | {f"objects.{k}": v.copy() for k, v in self.maps.objects.to_arrays().items()}
+        objects = self.maps.objects.to_arrays(exact=exact)
+        return arrays | {f"objects.{k}": v.copy() for k, v in objects.items()}
 
     @classmethod
     def from_arrays(

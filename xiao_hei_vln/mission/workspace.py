@@ -45,6 +45,10 @@ class Memo:
             kept = self._kept[name] = same, equal, make()
         return kept[2]
 
+    def forget(self, *names: str) -> None:
+        for name in names:
+            self._kept.pop(name, None)
+
     def latest(self, name: str) -> Any:
         kept = self._kept.get(name)
         return kept[2] if kept else None

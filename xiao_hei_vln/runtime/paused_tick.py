@@ -66,7 +66,7 @@ def save_tick(
         waypoint=waypoint,
     )
     picture = {"panorama": look.frame.rgb()} if look and pixels else {}
-    return {**context.observations.to_arrays(), **picture, "tick": paused.to_array()}
+    return {**context.observations.to_arrays(exact=True), **picture, "tick": paused.to_array()}
 
 
 def is_paused_at(arrays: Mapping[str, np.ndarray], snapshot: VLMInput) -> bool:

@@ -126,6 +126,9 @@ class QuestionThread:
             for decision in context.decisions:
                 listener.decided(decision, space)
             listener.ticked(context.tick.snapshots[-1], state, space)
+        if is_save_point:
+            # These are kept while the floor map and the track move on. A resumed run has neither.
+            context.memo.forget("solution", "furniture")
         if self.folder and is_save_point:
             for listener in context.listeners:
                 listener.saving(state["save"])

@@ -31,11 +31,13 @@ class Proposals:
 class BoxModel(Protocol):
     """An open-vocabulary model that looks at square pictures of `size` pixels.
 
-    `threshold` is the score from which its boxes are worth reporting.
+    `threshold` is the score from which one box can be believed. From `faintest` on, a box is worth
+    reporting, since the object map can bear it out from other places.
     """
 
     size: int
     threshold: float
+    faintest: float
 
     def predict(
         self, pictures: Sequence[np.ndarray], phrases: Sequence[str]

@@ -17,7 +17,7 @@ _Caption = tuple[list[int], list[slice]]  # Token ids, and where each phrase lie
 
 class GroundingDino:
     size = 800
-    threshold = 0.3
+    threshold = faintest = 0.3
 
     def __init__(self, model: Any, tokenizer: Any, runtime: Runtime) -> None:
         self._model = model.eval().to(runtime.device)

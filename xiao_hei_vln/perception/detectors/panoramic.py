@@ -28,10 +28,10 @@ def find_objects(
     second_looks: int = SECOND_LOOKS,
 ) -> list[Detection]:
     """Look all round, look again where it helps, and let the views vote."""
-    threshold = model.threshold if score_threshold is None else score_threshold
+    threshold = model.faintest if score_threshold is None else score_threshold
     iou_threshold = IOU_THRESHOLD if iou_threshold is None else iou_threshold
     # Faint boxes are kept at first, since a closer look may bear them out.
-    floor = min(threshold, model.threshold) / 4
+    floor = min(threshold / 2, model.threshold / 4)
 
     votes = _look(model, panorama, ring(6, 90.0, model.size), labels, floor)
     views = second_look.choose_views(

@@ -25,7 +25,7 @@ TEXT_MODEL = "openai/clip-vit-base-patch32"
 
 class YoloWorld:
     size = 640
-    threshold = 0.1
+    threshold = faintest = 0.1
 
     def __init__(self, name: str, runtime: Runtime) -> None:
         # No usage reports, version checks, installs at run time, or logs on standard output.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,6 +63,7 @@ class Fit:
         slack: How far off the centre may be, in metres.
         misfit: How badly the silhouettes disagree with it: the mean loss of their planes.
         flush: Whether the lidar finds only bare wall there.
+        seated: Whether it was found to stand, lie or hang on something.
     """
 
     box: Box
@@ -71,6 +71,7 @@ class Fit:
     slack: float
     misfit: float = 0.0
     flush: bool = False
+    seated: bool = True
 
 
 def rough_fit(sighting: Sighting) -> Fit:
@@ -82,9 +83,9 @@ def rough_fit(sighting: Sighting) -> Fit:
     return Fit(Box((x, y, z), (depth, width, height), heading), 0.1, sighting.spread + depth / 2)
 
 
-def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
+def fit_box(sightings: Sequence[Sighting], around: Surroundings, label: str) -> Fit:
     """Try the box at several headings and as a cylinder, then seat the best on its surfaces."""
-    views = _Views(sightings, around.spill)
+    views = _Views(sightings, around.spill, label)
     _open_partial(sightings, views)
     points = _agreed_points(sightings, views)
     headings = around.heading + np.concatenate([[0.0], _HEADINGS, [0.0]])
@@ -111,7 +112,7 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     misfits, likelihood = _misfits(rows, boxes, len(sightings)), np.exp(costs[best] - costs)
     runners_up = float(misfits @ likelihood / likelihood.sum() - misfits[best])
 
-    contacts = find_contacts(box[0], heading, sightings, around)
+    contacts = find_contacts(box[0], heading, sightings, around, label)
     if contacts.heading != heading or contacts.thin:
         turned = turns(np.array([contacts.heading]))
         box[0, :3] = axes[best] @ box[0, :3] @ turned[0]
@@ -131,7 +132,7 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings) -> Fit:
     if contacts.ceiling is not None and (cord := contacts.ceiling - z - height / 2) > 0:
         z, height = z + cord / 2, height + cord
     fitted = Box((x, y, z), (length, width, height), heading)
-    return Fit(fitted, quality, float(doubt[:3].max()), misfit, contacts.flush)
+    return Fit(fitted, quality, float(doubt[:3].max()), misfit, contacts.flush, contacts.seated)
 
 
 def _misfits(rows: Rows, boxes: np.ndarray, views: int) -> np.ndarray:
@@ -161,7 +162,7 @@ def _seat(rows: Rows, box: np.ndarray, contacts: Contacts) -> tuple[np.ndarray, 
 class _Views:
     """The sightings' fields, stacked."""
 
-    def __init__(self, sightings: Sequence[Sighting], spill: float) -> None:
+    def __init__(self, sightings: Sequence[Sighting], spill: float, label: str) -> None:
         self.spill = spill / PIXELS_PER_RADIAN
         self.origin = np.array([item.origin for item in sightings])
         self.ray = np.array([item.ray for item in sightings])
@@ -175,7 +176,6 @@ class _Views:
         # What no view measures is taken to be about as deep as the object is wide or high.
         width, height = self.size.tolist()
         self.half_depth = 0.4 * min(width, max(height, 0.3 * width))
-        label = statistics.mode(item.label for item in sorted(sightings, key=lambda s: s.distance))
         widest = self.sizes[self.sizes[:, 0] <= 1.3 * width, 0].max()
         self.depth = expected_depth(label, float(widest), height)
         self.is_round = has_trait(label, "round")

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from xiao_hei_vln.perception.mapping.regions import Region
+
 _KEPT_SCORES = 400
 
 
@@ -35,6 +37,12 @@ class Calibration:
     def trust(self) -> float:
         """Log odds that a detection of its is real, over those of an average detector."""
         return min(max(math.log(self.repeated / (3 * self.refuted)), -0.5), 2.0)
+
+    def rate(self, regions: Sequence[Region]) -> None:
+        """Turn the regions' scores into strengths."""
+        strengths = iter(self.strengths([s for region in regions for s in region.scores.values()]))
+        for region in regions:
+            region.scores = {label: next(strengths) for label in region.scores}
 
     def strengths(self, scores: Sequence[float]) -> list[float]:
         """Scores on whatever scale, as ranks from 0 to 1 among the recent ones."""

@@ -34,6 +34,10 @@ class Existence(NamedTuple):
         misfit: How badly its outlines disagree with its box.
         covered: The share of its sightings that lie in a better-seen object of its name.
         in_line: The share whose bearing leads to one that was not otherwise detected then.
+        enclosed: The share of it that is the foot or the top of a larger object.
+        outshone: By how much the detector prefers another of its label nearby.
+        afloat: 1 if it stands, lies and hangs on nothing.
+        quality: Of its box.
     """
 
     bias: float
@@ -49,6 +53,10 @@ class Existence(NamedTuple):
     misfit: float
     covered: float
     in_line: float
+    enclosed: float
+    outshone: float
+    afloat: float
+    quality: float
 
 
 class Naming(NamedTuple):
@@ -65,6 +73,9 @@ class Naming(NamedTuple):
         record: Its share, times the log odds that this detector's names suit their shapes.
         suits, belies: The log odds that its shape gives the name, where above and below 0.
         resembles: From 0 to 1, how like it is to a well-seen object of that name nearby.
+        own_score: The detector's score for it, in the looks that gave it, whatever their share.
+        outshone: As in `Existence`, times its share.
+        defies: `belies` again, as far as it is past what an unusual piece of furniture gives.
     """
 
     given: float
@@ -78,6 +89,9 @@ class Naming(NamedTuple):
     suits: float
     belies: float
     resembles: float
+    own_score: float
+    outshone: float
+    defies: float
 
 
 class Cues(NamedTuple):
@@ -102,36 +116,6 @@ def borne_out(item: Hypothesis) -> bool | None:
     return False if _missed(item, hits, misses) > 1.0 and not item.unfitted else None
 
 
-def naming_record(items: Sequence[Hypothesis], floor_z: float) -> float:
-    """The log odds that a well-seen object's shape suits its name, over a middling detector's."""
-    suited = [
-        shape_odds(measures(item.fit.box, floor_z), item.fit.quality, [item.usual_label])[0] > -1
-        for item in items
-        if len(item.sightings) >= 3
-    ]
-    return math.log((sum(suited) + 8) / (len(suited) - sum(suited) + 2) / 4)
-
-
-def resemblances(
-    items: Sequence[Hypothesis], others: Sequence[Hypothesis], floor_z: float
-) -> list[dict[str, float]]:
-    """For each item, by label: furniture comes in matching sets."""
-    peers = [other for other in others if len(other.sightings) >= 3 and not other.rejected]
-    if not peers:
-        return [{} for _ in items]
-    shapes = np.array([measures(peer.fit.box, floor_z) for peer in peers])
-    places = np.array([peer.fit.box.xy for peer in peers])
-    found = []
-    for item in items:
-        unlike = (((measures(item.fit.box, floor_z) - shapes) / (0.2, 0.35, 0.12, 0.15)) ** 2).sum(
-            1
-        )
-        alike = np.exp(-0.5 * (unlike + ((places - item.fit.box.xy) ** 2).sum(1) / 4.0**2))
-        order = [row for row in np.argsort(alike) if alike[row] > 0.05 and peers[row] is not item]
-        found.append({peers[row].usual_label: float(alike[row]) for row in order})
-    return found
-
-
 def _existence(
     item: Hypothesis, hits: Sequence[Look], misses: Sequence[Look], novelty: np.ndarray
 ) -> Existence:
@@ -151,6 +135,10 @@ def _existence(
         misfit=min(item.fit.misfit, 2.0),
         covered=item.covered,
         in_line=item.in_line,
+        enclosed=item.enclosed,
+        outshone=item.outshone,
+        afloat=float(not item.fit.seated),
+        quality=item.fit.quality - 0.5,
     )
 
 
@@ -185,6 +173,9 @@ def _naming(
         "suits": np.maximum(odds, 0),
         "belies": np.minimum(odds, 0),
         "resembles": [item.resembles.get(label, 0.0) for label in labels],
+        "own_score": score * np.sqrt(np.minimum(novelty @ (scores > 0), 2 * _MOST_PLACES)),
+        "outshone": shares * item.outshone,
+        "defies": np.minimum(odds + 2, 0),
     }
     return labels, np.array([columns[name] for name in Naming._fields], float).T
 

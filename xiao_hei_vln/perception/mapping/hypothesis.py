@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +61,8 @@ class Hypothesis:
         resembles: By label, how like it is to a well-seen object nearby.
         covered: How far it looks like a piece of a better-seen object of its label, up to 1.
         in_line: How far it looks like a glimpse of one, placed at the wrong range.
+        enclosed: How far it looks like the foot or the top of a larger object of another label.
+        outshone: By how much the detector's score for the best of its label nearby is higher.
         exists: The belief in that, as last weighed.
         named: The label given by `relabel`.
     """
@@ -78,6 +80,8 @@ class Hypothesis:
     resembles: dict[str, float] = field(default_factory=dict)
     covered: float = 0.0
     in_line: float = 0.0
+    enclosed: float = 0.0
+    outshone: float = 0.0
     exists: float = 1.0
     named: str | None = None
     rejected: bool = False
@@ -91,6 +95,10 @@ class Hypothesis:
     @property
     def usual_label(self) -> str:
         return statistics.mode(item.label for item in self.sightings)
+
+    @property
+    def scores(self) -> list[float]:
+        return [max(item.votes.values()) for item in self.sightings]
 
     @property
     def supported(self) -> bool:
@@ -146,8 +154,7 @@ class Hypothesis:
                 label: max(known.votes.get(label, 0), look.votes.get(label, 0))
                 for label in known.votes | look.votes
             }
-            excused = known.excused or look.excused
-            look = Look(look.x, look.y, look.distance, look.exposure, votes, look.asked, excused)
+            look = replace(look, votes=votes, excused=known.excused or look.excused)
         self.looks[place] = look
         if len(self.looks) > MAX_LOOKS:
             del self.looks[min(self.looks, key=lambda key: _telling(self.looks[key]))]

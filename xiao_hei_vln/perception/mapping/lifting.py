@@ -89,7 +89,7 @@ def lift(region: Region, depth: DepthImage, floor_z: float) -> tuple[Lifted, tup
         open=_open_sides(region, depth, at_sides),
         skylined=bool(beyond > 0.5 * np.count_nonzero(above < UNKNOWN)),
         relief=_relief(patch, depth),
-        points=depth.xyz.take(patch.found[chosen], 1).T,
+        points=depth.xyz.T[patch.found[chosen]],
     )
     return lifted, _rim(patch, depth, far)
 

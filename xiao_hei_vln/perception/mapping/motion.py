@@ -20,19 +20,19 @@ class Motion:
     """Odometry's twist is exact but brief, and may be absent. The next pose tells what followed."""
 
     def __init__(self) -> None:
-        self._poses: deque[OdomPose] = deque(maxlen=_KEPT)
+        self.poses: deque[OdomPose] = deque(maxlen=_KEPT)
 
     def add(self, pose: OdomPose) -> None:
-        if not self._poses or pose.header.stamp != self._poses[-1].header.stamp:
-            self._poses.append(pose)
+        if not self.poses or pose.header.stamp != self.poses[-1].header.stamp:
+            self.poses.append(pose)
 
     def is_recent(self, pose: OdomPose) -> bool:
         """Whether the pose follows on from the last one."""
-        last = self._poses[-1].header.seconds if self._poses else -math.inf
+        last = self.poses[-1].header.seconds if self.poses else -math.inf
         return pose.header.seconds - last < _LONGEST_PAUSE
 
     def clear(self) -> None:
-        self._poses.clear()
+        self.poses.clear()
 
     def moves(self, pose: OdomPose, delays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far the robot had moved from `pose` after each of N delays, in seconds.
@@ -56,7 +56,7 @@ class Motion:
     def _twist(self, pose: OdomPose) -> np.ndarray | None:
         """None for all zeros too, which is what odometry without a twist publishes."""
         now = pose.header.seconds
-        for each in (pose, *self._poses):
+        for each in (pose, *self.poses):
             linear, angular = each.linear_velocity, each.angular_velocity
             if linear and angular and abs(each.header.seconds - now) < _SAME_MOMENT:
                 velocity = complex(linear.x, linear.y) * np.exp(1j * each.yaw)
@@ -66,7 +66,7 @@ class Motion:
 
     def _mean_rate(self, pose: OdomPose, side: int) -> tuple[float, np.ndarray] | None:
         """The seconds to the nearest pose on one side of it, and the mean twist over them."""
-        gaps = [(side * (each.header.seconds - pose.header.seconds), each) for each in self._poses]
+        gaps = [(side * (each.header.seconds - pose.header.seconds), each) for each in self.poses]
         usable = [pair for pair in gaps if _SAME_MOMENT < pair[0] < _LONGEST_GAP]
         if not usable:
             return None

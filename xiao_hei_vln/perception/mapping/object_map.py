@@ -15,25 +15,21 @@ from xiao_hei_vln.perception.mapping.appearance import cut_crop, measure_colors
 from xiao_hei_vln.perception.mapping.belief import weigh
 from xiao_hei_vln.perception.mapping.box_fit import fit_box, rough_fit
 from xiao_hei_vln.perception.mapping.calibration import Calibration
-from xiao_hei_vln.perception.mapping.cues import (
-    Cues,
-    borne_out,
-    gather_cues,
-    naming_record,
-    resemblances,
-)
+from xiao_hei_vln.perception.mapping.comparison import compare
+from xiao_hei_vln.perception.mapping.cues import Cues, gather_cues
 from xiao_hei_vln.perception.mapping.depth import DepthImage
 from xiao_hei_vln.perception.mapping.fusion import associate, open_cuts
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, boxes_of
+from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
 from xiao_hei_vln.perception.mapping.lifting import lift
 from xiao_hei_vln.perception.mapping.locator import Locator
+from xiao_hei_vln.perception.mapping.looks import look_at, note_exposure
 from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.regions import Region, find_regions
 from xiao_hei_vln.perception.mapping.report import describe
 from xiao_hei_vln.perception.mapping.roundness import roundness
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 from xiao_hei_vln.perception.mapping.surfaces import Surroundings, wall_heading
-from xiao_hei_vln.perception.mapping.twins import covered_shares, find_twin, in_line_shares
+from xiao_hei_vln.perception.mapping.twins import find_twin
 from xiao_hei_vln.perception.mapping.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
@@ -71,11 +67,11 @@ class ObjectMap:
 
     def add_pose(self, pose: OdomPose) -> None:
         """Poses between the sweeps help to place an image whose stamp is off."""
-        self._locator.motion.add(pose)
+        self._state.motion.add(pose)
 
     def turn_rate(self, pose: OdomPose) -> float:
         """Radians a second around that pose's stamp. An image is best taken when this is low."""
-        moves, _ = self._locator.motion.moves(pose, np.array([-_MOMENT, _MOMENT]))
+        moves, _ = self._state.motion.moves(pose, np.array([-_MOMENT, _MOMENT]))
         return float(np.abs(moves[:, 2]).max() / _MOMENT)
 
     def camera_at(self, pose: OdomPose) -> Camera:
@@ -117,9 +113,9 @@ class ObjectMap:
 
         depth = self._locator.depth_at(pose, rgb if regions else None)
         camera = depth.camera
-        slot = state.places.visit(
-            depth, frozenset(labels).union(*(item.scores for item in regions))
-        )
+        asked = frozenset(labels).union(*(item.scores for item in regions))
+        slot = state.places.visit(depth, asked)
+        state.calibration.rate(regions)
         nearby = self._near(camera.origin, MAX_RANGE)
         sightings = self._lift(regions, depth, rgb, slot, tick_id) if regions else []
         open_cuts(sightings)
@@ -128,7 +124,8 @@ class ObjectMap:
             if index not in matches:
                 matches[index] = self._create(sighting)
             self._record(matches[index], sighting, slot, rgb)
-        self._note_looks(nearby, [slot], taken_in)
+        for item in note_exposure(nearby, state.places, [slot], taken_in):
+            self._reports.pop(item.object_id, None)
         self._last_look = camera.origin
 
     def objects(self) -> list[SceneObject]:
@@ -152,7 +149,8 @@ class ObjectMap:
         if self._last_look is not None:
             origin, self._last_look = self._last_look, None
             self._refit()
-            self._calibrate(self._near(origin, MAX_RANGE))
+            changed = [o for key, o in self._state.hypotheses.items() if key not in self._reports]
+            compare(changed, self._near(origin, MAX_RANGE), self._state.calibration, self.floor_z)
             self._forget()
 
     @property
@@ -197,6 +195,7 @@ class ObjectMap:
         camera = depth.camera
         slot = state.places.visit(depth, frozenset())
         tick_id = state.viewpoints[-1].tick_id if state.viewpoints else 0
+        state.calibration.rate(regions)
         (sighting,) = self._lift(regions, depth, rgb, slot, tick_id)
         known = [item for item in self._near(camera.origin, MAX_RANGE) if not item.rejected]
         item = associate([sighting], known, camera)[0].get(0) or self._create(sighting)
@@ -233,10 +232,13 @@ class ObjectMap:
             confirmed, viewpoints, viewpoints[-1].tick_id if viewpoints else 0
         )
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """The map as plain arrays, for `numpy.savez_compressed`."""
+    def to_arrays(self, *, exact: bool = False) -> dict[str, np.ndarray]:
+        """The map as plain arrays, for `numpy.savez_compressed`.
+
+        They are rounded and thinned, unless `exact`: then the restored map has the same future.
+        """
         self.settle()
-        return storage.to_arrays(self._state, self.floor_z)
+        return storage.to_arrays(self._state, self.floor_z, exact=exact)
 
     @classmethod
     def from_arrays(
@@ -246,6 +248,7 @@ class ObjectMap:
         restored = cls(camera_offset)
         restored._state, restored.floor_z = storage.from_arrays(arrays)
         restored._locator = Locator(restored._state, camera_offset)
+        restored.objects()  # or the next look would take them all for changed
         return restored
 
     def _find(self, object_id: int) -> Hypothesis | None:
@@ -272,8 +275,6 @@ class ObjectMap:
         self, regions: list[Region], depth: DepthImage, rgb: np.ndarray, slot: int, tick_id: int
     ) -> list[Sighting]:
         state = self._state
-        scores = [score for region in regions for score in region.scores.values()]
-        strengths = iter(state.calibration.strengths(scores))
         lifted = [lift(region, depth, self.floor_z) for region in regions]
         colors = measure_colors(rgb, regions, depth, [shape.points for shape, _ in lifted])
         state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
@@ -283,7 +284,7 @@ class ObjectMap:
                 frame=state.frames,
                 place=int(state.places.number[slot]),
                 tick_id=tick_id,
-                votes={label: next(strengths) for label in region.scores},
+                votes=region.scores,
                 bbox=np.array(region.bbox, dtype=float),
                 origin=depth.camera.origin,
                 masked=region.mask is not None,
@@ -302,30 +303,11 @@ class ObjectMap:
 
     def _record(self, item: Hypothesis, sighting: Sighting, slot: int, rgb: np.ndarray) -> None:
         item.add(sighting)
-        x, y, _ = sighting.origin.tolist()
-        asked = self._state.places.asked[slot]
-        item.note(sighting.place, Look(x, y, sighting.distance, 1.0, sighting.votes, asked))
+        look_at(item, self._state.places, slot, 1.0, sighting.votes)
         merit = float(np.sqrt(sighting.extent.prod())) * (0.6 if sighting.open[:3].any() else 1)
         if merit > 1.2 * item.crop_merit:
             item.crop, item.crop_merit = cut_crop(rgb, sighting.bbox), merit
         self._reports.pop(item.object_id, None)
-
-    def _note_looks(
-        self, items: list[Hypothesis], slots: list[int], excused: Sequence[Hypothesis] = ()
-    ) -> None:
-        """Record which of these places should have seen each object."""
-        if not items:
-            return
-        places, boxes = self._state.places, boxes_of(items)
-        exposure = places.exposure(boxes, slots)
-        for row, column in np.argwhere(exposure > 0.05).tolist():
-            item, slot = items[column], slots[row]
-            x, y, _ = places.origin[slot].tolist()
-            distance = float(np.hypot(x - item.fit.box.center[0], y - item.fit.box.center[1]))
-            plain = float(exposure[row, column])
-            look = Look(x, y, distance, plain, {}, places.asked[slot], item in excused)
-            item.note(int(places.number[slot]), look)
-            self._reports.pop(item.object_id, None)
 
     def _refit(self) -> None:
         """A merge calls for another fit, and neighbours could trade sightings for ever."""
@@ -339,7 +321,8 @@ class ObjectMap:
             item = max(stale, key=_urgency, default=None)
             if item is None:
                 break
-            item.fit, item.unfitted = fit_box(item.sightings, around), 0
+            label = next(iter(weigh(item, self.floor_z).labels))
+            item.fit, item.unfitted = fit_box(item.sightings, around, label), 0
             self._reports.pop(item.object_id, None)
             fitted.append(item)
             box = item.fit.box
@@ -348,7 +331,7 @@ class ObjectMap:
             if twin:
                 self._join(item, twin)
         young = [item for item in fitted if len(item.sightings) <= 2]
-        self._note_looks(young, np.flatnonzero(state.places.number >= 0).tolist())
+        note_exposure(young, state.places, np.flatnonzero(state.places.number >= 0).tolist())
 
     def _join(self, first: Hypothesis, second: Hypothesis) -> None:
         older, newer = sorted((first, second), key=lambda each: each.object_id)
@@ -356,26 +339,6 @@ class ObjectMap:
         self._remove(newer)
         self._reports.pop(older.object_id, None)
         self._state.merged[newer.object_id] = older.object_id
-
-    def _calibrate(self, nearby: list[Hypothesis]) -> None:
-        """Count the detections that the latest look bore out or refuted, and tell the objects."""
-        calibration = self._state.calibration
-        changed = [item for key, item in self._state.hypotheses.items() if key not in self._reports]
-        for item in changed:
-            if not item.tested and (outcome := borne_out(item)) is not None:
-                item.tested = True
-                calibration.repeated += outcome
-                calibration.refuted += not outcome
-        record = naming_record(nearby, self.floor_z)
-        for item, covered, in_line, resembles in zip(
-            changed,
-            covered_shares(changed, nearby),
-            in_line_shares(changed, nearby),
-            resemblances(changed, nearby, self.floor_z),
-            strict=True,
-        ):
-            item.covered, item.in_line, item.resembles = covered, in_line, resembles
-            item.trust, item.record = calibration.trust, record
 
     def _forget(self) -> None:
         """Drop what the evidence has refuted, and the least likely when there are too many."""

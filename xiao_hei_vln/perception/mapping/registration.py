@@ -9,6 +9,7 @@ from __future__ import annotations
 import cmath
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,22 +102,26 @@ class Registration:
 
     Attributes:
         shift: From the odometry's frame to the map's.
-        jumps: How many jumps of the odometry have been absorbed.
+        jumps: How many jumps of the odometry have been absorbed, and `jumped_at` when the last was.
+        reported: The shift by which the objects are reported. It follows in steps.
+        matched_at: The place and heading of the last sweep that was matched.
+        index: Where the remembered returns were last indexed, and their tree.
     """
 
     def __init__(self, shift: Shift | None = None, jumps: int = 0) -> None:
         self.shift, self.jumps = shift or Shift(), jumps
-        self._matched_at: tuple[Vec2, float] | None = None
-        self._index: tuple[Vec2, cKDTree] | None = None
+        self.reported, self.jumped_at = self.shift, -math.inf
+        self.matched_at: tuple[Vec2, float] | None = None
+        self.index: tuple[Vec2, cKDTree] | None = None
 
     def match(
         self, points: np.ndarray, xy: Vec2, yaw: float, memory: VoxelMemory, floor_z: float
     ) -> bool:
         """Update `shift` from a sweep in the odometry's frame. True if the odometry has jumped."""
-        before, heading = self._matched_at or ((math.inf, 0.0), yaw)
+        before, heading = self.matched_at or ((math.inf, 0.0), yaw)
         if math.dist(before, xy) < CONFIG.spacing and abs(yaw - heading) < CONFIG.turn:
             return False
-        self._matched_at = xy, yaw
+        self.matched_at = xy, yaw
         points = points[:: 1 + len(points) // (8 * CONFIG.points)]
         ranges = np.hypot(points[:, 0] - xy[0], points[:, 1] - xy[1])
         points = points[(ranges < CONFIG.reach) & (points[:, 2] > floor_z + CONFIG.lowest)]
@@ -129,7 +134,7 @@ class Registration:
         if matched < CONFIG.lost:
             # A new room also leaves few matches, and the far face of its wall would pass for a
             # jump. But it does match the sweep before.
-            self._index = None
+            self.index = None
             if (leap := _leap(self.shift, points, xy, memory.latest.T)) is None:
                 return False
             found, _ = _refined(leap, points, xy, tree, CONFIG.basins[-1])
@@ -145,23 +150,48 @@ class Registration:
             self.shift = found
         return size > CONFIG.jump
 
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What `shift` and `jumps` leave out."""
+        move = self.reported.move
+        arrays = {"reported": np.array([move.real, move.imag, self.reported.turn, self.jumped_at])}
+        if self.matched_at:
+            arrays["matched_at"] = np.array([*self.matched_at[0], self.matched_at[1]])
+        if self.index:
+            arrays["indexed_at"] = np.array(self.index[0])
+            arrays["indexed"] = self.index[1].data.astype(np.float32)  # as the voxels are
+        return arrays
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        x, y, turn, self.jumped_at = arrays["reported"].tolist()
+        self.reported = Shift(complex(x, y), turn)
+        if "matched_at" in arrays:
+            x, y, yaw = arrays["matched_at"].tolist()
+            self.matched_at = (x, y), yaw
+        if "indexed" in arrays:
+            x, y = arrays["indexed_at"].tolist()
+            self.index = (x, y), _tree_of(arrays["indexed"])
+
     def _tree(self, xy: Vec2, memory: VoxelMemory, floor_z: float) -> cKDTree | None:
-        if self._index is None or math.dist(self._index[0], xy) > CONFIG.renewal:
+        if self.index is None or math.dist(self.index[0], xy) > CONFIG.renewal:
             reach = CONFIG.reach + CONFIG.renewal
             low = np.array([xy[0] - reach, xy[1] - reach, floor_z + CONFIG.lowest])
             voxels, _ = memory.within(low, low + 2 * reach)
             if len(voxels) < CONFIG.points:
                 return None
             voxels = voxels[:: 1 + len(voxels) // CONFIG.voxels]
-            self._index = xy, cKDTree(voxels, balanced_tree=False, compact_nodes=False)
-        return self._index[1]
+            self.index = xy, _tree_of(voxels)
+        return self.index[1]
+
+
+def _tree_of(points: np.ndarray) -> cKDTree:
+    return cKDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _leap(shift: Shift, points: np.ndarray, xy: Vec2, before: np.ndarray) -> Shift | None:
     """The shift after a jump, if the sweep matches the one before only after one."""
     if len(before) < CONFIG.points:
         return None
-    tree = cKDTree(before, balanced_tree=False, compact_nodes=False)
+    tree = _tree_of(before)
     _, matched = _refined(shift, points, xy, tree, CONFIG.basins[-1])
     if matched >= CONFIG.lost:
         return None

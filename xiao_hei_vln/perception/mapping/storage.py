@@ -11,17 +11,19 @@ import numpy as np
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.perception.mapping.alignment import CameraAlignment
 from xiao_hei_vln.perception.mapping.box_fit import Fit
 from xiao_hei_vln.perception.mapping.calibration import Calibration
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, Outline
+from xiao_hei_vln.perception.mapping.motion import Motion
 from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.registration import Registration, Shift
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 4  # older saves load too: a field that they lack takes its default
+VERSION = 5  # older saves load too: a field that they lack takes its default
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
 _SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
@@ -37,6 +39,8 @@ _OBJECT_VALUES = (
     "resembles",
     "covered",
     "in_line",
+    "enclosed",
+    "outshone",
     "named",
     "rejected",
 )
@@ -58,9 +62,10 @@ class MapState:
     walls: complex = 0j
     alignment: CameraAlignment = field(default_factory=CameraAlignment)
     registration: Registration = field(default_factory=Registration)
+    motion: Motion = field(default_factory=Motion)
 
 
-def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
+def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.ndarray]:
     items = list(state.hypotheses.values())
     sightings = [sighting for item in items for sighting in item.sightings]
     crops, room = {}, _CROP_BYTES
@@ -94,25 +99,32 @@ def to_arrays(state: MapState, floor_z: float) -> dict[str, np.ndarray]:
         "sightings": [[getattr(each, name) for name in _SIGHTING_VALUES] for each in sightings],
         "look_votes": [look.votes for _, look in looks],
         "crops": [[object_id, *crop.shape[:2]] for object_id, crop in crops.items()],
+        "poses": [pose.model_dump() for pose in state.motion.poses] if exact else [],
     }
     views = [(view.tick_id, *view.position, view.yaw) for view in state.viewpoints]
     points = [np.empty((0, 3), np.float32), *(each.points for each in sightings)]
     pixels = [np.empty(0, np.uint8), *(crop.ravel() for crop in crops.values())]
+    precision = np.float64 if exact else np.float32
+    if exact:
+        lidar = {"metres": np.concatenate(points), **state.memory.to_exact_arrays()}
+        lidar |= state.registration.to_arrays()
+    else:
+        millimetres = np.rint(np.concatenate(points).T * 1000).astype(np.int32)
+        lidar = {"points": millimetres, **state.memory.to_arrays()}
     return {
         "version": np.array(VERSION),
         "index": np.frombuffer(json.dumps(index).encode(), np.uint8),
         "viewpoints": np.array(views),
         "looks": np.array(look_rows),
-        "alignment": state.alignment.scores.astype(np.float32),
-        "points": np.rint(np.concatenate(points).T * 1000).astype(np.int32),  # millimetres
+        "alignment": state.alignment.scores.astype(precision),
         "point_counts": np.array([len(each.points) for each in sightings], np.int32),
         "crops": np.concatenate(pixels),
         **{f"place_{name}": getattr(state.places, name).copy() for name in _PLACE_ARRAYS},
         **{
-            f"sighting_{name}": np.array([getattr(each, name) for each in sightings], np.float32)
+            f"sighting_{name}": np.array([getattr(each, name) for each in sightings], precision)
             for name in _SIGHTING_ARRAYS
         },
-        **state.memory.to_arrays(),
+        **lidar,
     }
 
 
@@ -149,6 +161,9 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
         state.registration = Registration(Shift(complex(x, y), turn), jumps)
         state.alignment.looks, state.alignment.moving_looks = index["aligned"]
         state.alignment.scores[:] = arrays["alignment"]
+    if "reported" in arrays:
+        state.registration.restore(arrays)
+    state.motion.poses.extend(map(OdomPose.model_validate, index.get("poses", ())))
     state.viewpoints = [
         Viewpoint(int(tick), (x, y, z), yaw) for tick, x, y, z, yaw in arrays["viewpoints"].tolist()
     ]
@@ -184,7 +199,10 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
 
 
 def _sightings(arrays: dict[str, np.ndarray], rows: list[list[Any]]) -> list[Sighting]:
-    points = np.split(arrays["points"].T.astype(np.float32) / 1000, arrays["point_counts"].cumsum())
+    metres = (
+        arrays["metres"] if "metres" in arrays else arrays["points"].T.astype(np.float32) / 1000
+    )
+    points = np.split(metres, arrays["point_counts"].cumsum())
     columns = {
         name: arrays[f"sighting_{name}"].astype(bool if name == "open" else float)
         for name in _SIGHTING_ARRAYS

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from xiao_hei_vln.language.lexicon import has_trait
-from xiao_hei_vln.language.things import Trait
 from xiao_hei_vln.perception.mapping.faces import FREE, turns
 from xiao_hei_vln.perception.mapping.shapes import is_solid
 from xiao_hei_vln.perception.mapping.sighting import BOTTOM, Sighting
@@ -52,6 +51,11 @@ class Contacts:
     ceiling: float | None = None
     faces: dict[int, tuple[float, float, float]] = field(default_factory=dict)
 
+    @property
+    def seated(self) -> bool:
+        stands = _UNDERSIDE in self.faces and self.faces[_UNDERSIDE][1] != FREE
+        return stands or self.thin or self.ceiling is not None
+
 
 def wall_heading(sweep: np.ndarray, floor_z: float) -> complex:
     """The direction of the walls in 3 x N returns, as four times its angle. Larger is surer."""
@@ -76,14 +80,14 @@ def wall_heading(sweep: np.ndarray, floor_z: float) -> complex:
 
 
 def find_contacts(
-    box: np.ndarray, heading: float, sightings: Sequence[Sighting], around: Surroundings
+    box: np.ndarray, heading: float, sightings: Sequence[Sighting], around: Surroundings, label: str
 ) -> Contacts:
     """`box` is the centre, in its own axes, and the half sizes."""
     contacts = Contacts(heading)
-    if box[2] - box[5] < around.floor_z + 0.1 and _mostly("floor_covering", sightings):
+    if box[2] - box[5] < around.floor_z + 0.1 and has_trait(label, "floor_covering"):
         _slab(contacts, 2, 1, around.floor_z + _USUAL_SLAB, _USUAL_SLAB, sure=True)
         return contacts
-    scene = _Neighbourhood(box, heading, sightings, around)
+    scene = _Neighbourhood(box, heading, sightings, around, label)
     hidden = sum(item.open[BOTTOM] for item in sightings) > 0.7 * len(sightings)
     if len(scene.weights) >= 6:
         axis = int(np.abs(scene.towards[:2] * box[[4, 3]]).argmax())  # of the face that shows most
@@ -96,7 +100,7 @@ def find_contacts(
         _from_ceiling(contacts, scene, around)
     if _UNDERSIDE not in contacts.faces:
         gap = box[2] - box[5] - around.floor_z
-        may_reach = hidden and not _mostly("on_furniture", sightings)
+        may_reach = hidden and not has_trait(label, "on_furniture")
         stands = gap < 0.08 + (1.0 if may_reach else 0.4) * box[5]
         contacts.faces[_UNDERSIDE] = (-around.floor_z, 0.01 if stands else FREE, 0.01)
         if gap > 0.5 and not stands:
@@ -104,25 +108,24 @@ def find_contacts(
     return contacts
 
 
-def _mostly(trait: Trait, sightings: Sequence[Sighting]) -> bool:
-    """By the labels of the nearer sightings above all."""
-    votes = ((has_trait(item.label, trait) - 0.5) / (1 + item.distance**4) for item in sightings)
-    return sum(votes) > 0
-
-
 class _Neighbourhood:
     """The remembered returns around a box, in its own axes and from its centre."""
 
     def __init__(
-        self, box: np.ndarray, heading: float, sightings: Sequence[Sighting], around: Surroundings
+        self,
+        box: np.ndarray,
+        heading: float,
+        sightings: Sequence[Sighting],
+        around: Surroundings,
+        label: str,
     ) -> None:
         self.axes = turns(np.array([heading]))[0]
         self.centre, self.half = box[:3], box[3:]
         self.floor_z = around.floor_z
         self.ranged = any(item.ranged for item in sightings)
         self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
-        self.built_in = _mostly("in_wall", sightings) and self.half.max() > 0.4
-        self.bulky = 2 * sum(is_solid(item.label) for item in sightings) > len(sightings)
+        self.built_in = has_trait(label, "in_wall") and self.half.max() > 0.4
+        self.bulky = is_solid(label)
         self.ring = _RING if self.ranged else 1.0
         middle = self.axes @ self.centre
         reach = np.abs(self.axes) @ self.half + self.ring

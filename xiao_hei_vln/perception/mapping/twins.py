@@ -15,7 +15,7 @@ from xiao_hei_vln.perception.mapping.places import Boxes
 from xiao_hei_vln.perception.mapping.regions import overlaps
 from xiao_hei_vln.perception.mapping.sighting import Sighting
 
-_FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
+FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
 _MOST_GLIMPSES = 4
 
 
@@ -33,11 +33,11 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
                 return other
     own, boxes = boxes_of([item]), boxes_of(others)
     margin = 0.03 + 0.1 * sorted(item.fit.box.size)[1]
-    gaps = boxes.distance(own.points(_FILL)[0])
+    gaps = boxes.distance(own.points(FILL)[0])
     for index in np.flatnonzero(gaps.min(axis=1) < 3 * margin + 0.15 * own.size.max()).tolist():
         other = others[index]
         theirs = boxes_of([other])
-        back = own.distance(theirs.points(_FILL)[0])
+        back = own.distance(theirs.points(FILL)[0])
         shares = float((gaps[index] < margin).mean()), float((back < margin).mean())
         apart = _apart(item, other)
         if _rivals(item, other) or item.rejected != other.rejected:

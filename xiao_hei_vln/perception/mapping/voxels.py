@@ -77,8 +77,26 @@ class VoxelMemory:
             "voxel_weights": np.ceil(self.weight[slots[fits]]).astype(np.uint8),
         }
 
+    def to_exact_arrays(self) -> dict[str, np.ndarray]:
+        slots = np.flatnonzero(self.weight)
+        return {
+            "voxel_origin": self.origin,
+            "voxel_table": self.weight.astype(np.uint8),  # whole numbers
+            "voxel_xyz": self.xyz.take(slots, 1),
+            "voxel_keys": self._keys[slots],
+            "voxel_latest": self.latest,
+            "voxel_part": np.array(self._part),
+        }
+
     def restore(self, arrays: dict[str, np.ndarray], floor_z: float) -> None:
+        """From either kind of arrays."""
         self.origin = arrays["voxel_origin"].astype(np.float32)
+        if "voxel_table" in arrays:
+            self.weight[:] = arrays["voxel_table"]
+            slots = np.flatnonzero(self.weight)
+            self.xyz[:, slots], self._keys[slots] = arrays["voxel_xyz"], arrays["voxel_keys"]
+            self.latest, self._part = arrays["voxel_latest"], int(arrays["voxel_part"])
+            return
         xyz = arrays["voxel_steps"] * np.float32(_SAVED_STEP) + self.origin[:, None]
         self._insert(xyz, arrays["voxel_weights"].astype(np.float32), floor_z)
 
