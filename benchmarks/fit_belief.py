@@ -41,7 +41,8 @@ LEAST_PART = 0.5  # the share of a rightly named box that must lie in the true o
 PENALTY = 3e-4
 # Generated furniture keeps to its usual sizes more than real furniture does, and there is far more
 # of it. Left alone, the fit lets the shape overrule the detector too readily.
-PRIOR = {"near_share": 3.0, "suits": 0.5}
+# It would also let a neat box outweigh misses, and suit one detector's scores too closely.
+PRIOR = {"near_share": 3.0, "suits": 0.5, "quality": 1.7, "missed": -1.8, "outshone": -1.8}
 PRIOR_PENALTY = 0.1
 SHELL = ("wall", "floor", "ceiling", "unknown")
 

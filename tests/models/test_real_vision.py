@@ -18,7 +18,8 @@ from xiao_hei_vln.prompts.render import Prompts
 
 pytestmark = pytest.mark.models
 
-CASES = ("naming-1", "naming-4", "sound-1")  # a picture takes 20 s of one core
+# A picture takes 20 s of one core.
+CASES = ("naming-1", "naming-4", "sound-1", "looks-1", "door-1", "doubled-1")
 
 
 @pytest.fixture

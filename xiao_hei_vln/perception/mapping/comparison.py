@@ -14,6 +14,8 @@ from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, boxes_of
 from xiao_hei_vln.perception.mapping.shapes import measures, shape_odds
 from xiao_hei_vln.perception.mapping.twins import FILL, covered_shares, in_line_shares
 
+_ERRORS = 0.5  # standard errors by which each of two mean scores is doubted
+
 
 def compare(
     changed: Sequence[Hypothesis],
@@ -82,7 +84,9 @@ def outshining(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> lis
     scatter = math.sqrt(np.mean([np.var(other.scores, ddof=1) for other in settled]))
 
     def bound(item: Hypothesis, side: int) -> float:
-        return statistics.fmean(item.scores) + side * scatter / math.sqrt(len(item.sightings))
+        return statistics.fmean(item.scores) + side * _ERRORS * scatter / math.sqrt(
+            len(item.sightings)
+        )
 
     best: dict[str, float] = {}
     for other in settled:
@@ -99,12 +103,14 @@ def enclosed_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -
     if not settled:
         return [0.0] * len(items)
     boxes = boxes_of(settled)
+    scores = np.array([statistics.fmean(other.scores) for other in settled])
     ends = boxes.centre[:, 2:] + boxes.size[:, 2:] * (-0.5, 0.5)
     shares = []
     for item in items:
         box = item.fit.box
         level = np.abs(ends - (box.bottom, box.top)).min(axis=1) < 0.02 + 0.1 * box.size[2]
         whole = level & (boxes.size.prod(axis=1) > 1.5 * box.volume)
+        whole &= scores > statistics.fmean(item.scores)
         inside = (boxes.distance(boxes_of([item]).points(FILL)[0]) < 0.03).mean(axis=1)
         shares.append(float((inside**2 * whole).max()))
     return shares
