@@ -36,7 +36,7 @@ class Existence(NamedTuple):
         in_line: The share whose bearing leads to one that was not otherwise detected then.
         enclosed: The share of it that is the foot or the top of a larger object.
         outshone: By how much the detector prefers another of its label nearby.
-        afloat: 1 if it stands, lies and hangs on nothing.
+        afloat: 1 if the lidar finds it, and nothing that it stands, lies or hangs on.
         quality: Of its box.
     """
 
@@ -121,6 +121,7 @@ def _existence(
 ) -> Existence:
     sightings, places = item.sightings, float(novelty.sum())
     rays = np.array([each.ray for each in sightings])
+    ranged = any(each.ranged for each in sightings)
     return Existence(
         bias=1.0,
         places=math.log(min(places, _MOST_PLACES)),
@@ -131,13 +132,13 @@ def _existence(
         cut_off=statistics.fmean(each.open[:4].mean() for each in sightings) / places,
         relief=statistics.fmean(each.relief for each in sightings),
         flush=float(item.fit.flush),
-        unranged=float(not any(each.ranged for each in sightings)),
+        unranged=float(not ranged),
         misfit=min(item.fit.misfit, 2.0),
         covered=item.covered,
         in_line=item.in_line,
         enclosed=item.enclosed,
         outshone=item.outshone,
-        afloat=float(not item.fit.seated),
+        afloat=float(ranged and not item.fit.seated),
         quality=item.fit.quality - 0.5,
     )
 

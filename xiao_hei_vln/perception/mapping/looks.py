@@ -42,4 +42,4 @@ def note_exposure(
     for row, column in np.argwhere(exposure > _IN_SIGHT).tolist():
         item = items[column]
         look_at(item, places, slots[row], float(exposure[row, column]), {}, excused=item in excused)
-    return [items[column] for column in np.flatnonzero((exposure > _IN_SIGHT).any(axis=0))]
+    return [items[column] for column in np.flatnonzero((exposure > _IN_SIGHT).any(axis=0)).tolist()]
