@@ -150,6 +150,17 @@ def test_detect_draws_what_it_lists(installed, cli):
     assert changed[:, 750:860].any() and not changed[:, 900:].any()
 
 
+def test_detect_lists_what_is_believable_and_its_json_has_the_faint_too(
+    installed, cli, monkeypatch
+):
+    monkeypatch.setattr(PatchModel, "threshold", 0.55)
+    arguments = "detect", "room.png", "--labels", "chair,sofa"
+    out = cli(*arguments)[1]
+    assert "1 found" in out and "sofa" not in out and "weigh 1 under 0.55" in out
+    assert "2 found" in cli(*arguments, "--threshold", "0.3")[1]
+    assert len(from_reply(json.loads(cli(*arguments, "--json")[1]))) == 2
+
+
 def test_detect_gives_the_same_json_through_the_sidecar(installed, cli, monkeypatch):
     arguments = "detect", "room.png", "--labels", "chair,sofa", "--json"
     here = json.loads(cli(*arguments)[1])

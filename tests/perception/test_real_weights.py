@@ -41,6 +41,7 @@ def look(detector, posed, view):
     """The detections of one real panorama, and the true objects that they fit."""
     frame = ImageFrame.from_rgb(read_panorama(posed.folder / view.image))
     found = detector.detect(frame, posed.labels)
+    found = [item for item in found if item.score >= detector.believable_score]
     camera = Camera.at(view.pose(), posed.camera_offset)
     return found, detected_ids(found, camera, posed.scene.objects)
 

@@ -71,16 +71,20 @@ def command(
 
     detector = ready_detector(model, mask_model, threshold)
     started = time.perf_counter()
-    found = detector.detect(ImageFrame.from_rgb(panorama), names)
+    reported = detector.detect(ImageFrame.from_rgb(panorama), names)
     milliseconds = 1000 * (time.perf_counter() - started)
+    least = getattr(detector, "believable_score", 0.0)
+    found = [item for item in reported if item.score >= least]
 
     if as_json:
-        typer.echo(json.dumps(to_reply(found, milliseconds)))
+        typer.echo(json.dumps(to_reply(reported, milliseconds)))
     else:
         for item in found:
             box = " ".join(f"{value:4.0f}" for value in item.bbox_xyxy)
             typer.echo(f"{item.score:.2f}  {box}  {item.label}")
         typer.echo(f"{len(found)} found in {milliseconds / 1000:.1f} s.")
+        if faint := len(reported) - len(found):
+            typer.echo(f"The object map would also weigh {faint} under {least:g}; see --json.")
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         annotate(panorama, found).save(out)

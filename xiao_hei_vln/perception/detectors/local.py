@@ -59,6 +59,14 @@ class LocalDetector:
         return " with ".join(filter(None, [self._name or "the default detector", self._mask_name]))
 
     @property
+    def believable_score(self) -> float:
+        """The score from which one box counts alone. The object map also weighs fainter ones."""
+        if self._score_threshold is not None:
+            return self._score_threshold
+        with self._lock:
+            return self._loaded()[0].threshold
+
+    @property
     def _has_gpu(self) -> bool:
         return self._runtime is not None and self._runtime.device != "cpu"
 
