@@ -154,6 +154,7 @@ def test_detect_lists_what_is_believable_and_its_json_has_the_faint_too(
     installed, cli, monkeypatch
 ):
     monkeypatch.setattr(PatchModel, "threshold", 0.55)
+    monkeypatch.setitem(MEANINGS, GREEN, {"couch": 0.15})
     arguments = "detect", "room.png", "--labels", "chair,sofa"
     out = cli(*arguments)[1]
     assert "1 found" in out and "sofa" not in out and "weigh 1 under 0.55" in out
