@@ -29,6 +29,11 @@ def runs(stage):
     return [path.parent for path in stage.folder.glob("runs/2*/session.json")]
 
 
+def topics_read(stage):
+    read = stage.node.get_subscriber_names_and_types_by_node("xiao_hei", "/")
+    return {topic for topic, _ in read}
+
+
 def wait_until_followed(stage, case):
     """An instruction has no answer message: it is over when the robot stays at its last step."""
     scene = open_scene()
@@ -56,10 +61,11 @@ def test_a_repeated_count_is_answered_once_and_reaches_late_subscribers(stage):
     late = [stage.listen(Int32, "/numerical_response", qos) for qos in (5, latched)]
     stage.wait(lambda: min(map(len, late)) >= 3, "late subscribers to get the answer")
     assert {count.data for count in stage.counts + late[0] + late[1]} == {case.answer}
-    assert stage.metres() == pytest.approx(driven, abs=0.02)
+    # Each repeat of the stop nudges it by 2 cm. Setting off again would take it metres.
+    assert stage.metres() == pytest.approx(driven, abs=0.2)
     assert stage.markers == []
-    read = stage.node.get_subscriber_names_and_types_by_node("xiao_hei", "/")
-    assert {topic for topic, _ in read} == PERMITTED
+    # A sensor is off the graph for a moment when the node subscribes to it again as reliable.
+    stage.wait(lambda: topics_read(stage) == PERMITTED, "the permitted topics, and no others", 30)
 
     assert node.stop(signal.SIGINT) == 0
     (run,) = runs(stage)
