@@ -13,9 +13,9 @@ from xiao_hei_vln.messages import OdomPose, TerrainMap
 from xiao_hei_vln.navigation.approach import lined_up, path_near, path_through
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
-from xiao_hei_vln.navigation.local_planner import LocalPlanner
+from xiao_hei_vln.navigation.local_planner import LocalPlanner, Motion
 from xiao_hei_vln.navigation.planner import Planner, is_blocked
-from xiao_hei_vln.navigation.steering import obstacles_around
+from xiao_hei_vln.navigation.steering import Steering, obstacles_around
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.sensing import scan_at
@@ -127,6 +127,20 @@ def test_a_plinth_runs_on_along_its_face():
     terrain = TerrainMap(points=np.array([*face, *ground, (0.0, 0.87, 0.06, 0.06)]))
     solid, _ = obstacles_around(terrain, 0j, np.empty(0, complex))
     assert np.abs(solid - (0.2 + 0.87j)).min() < 0.05 < np.abs(solid - (0.45 + 0.87j)).min()
+
+
+def test_a_robot_that_faces_a_corner_does_not_bet_on_a_gap_being_too_narrow_for_the_planner():
+    walls = [(x, y, 0.5, 0.5) for x in np.arange(0.45, 4, 0.05) for y in (-0.28, 0.28)]
+    walls += [(0.45, y, 0.5, 0.5) for y in np.arange(-4, 4, 0.05) if abs(y) > 0.28]
+    terrain, ahead = TerrainMap(points=np.array(walls)), np.linspace(0, 1, 6) + 0j
+    assert not LocalPlanner(terrain.points).sets_off(0j, 0.0, 6 + 0j, room=0.0)
+
+    def first_goal(solid):
+        steering = Steering(terrain, Motion(0j, 0.0), ahead, np.array([solid]), [])
+        return steering.best(0.0, lambda _: 0.0, 1e3, near=False).goal
+
+    assert cmath.phase(first_goal(0.3 + 0.4j)) == 0
+    assert abs(cmath.phase(first_goal(0.3 + 0.2j))) > 0.3
 
 
 def test_after_a_stall_before_a_door_the_robot_backs_off_and_lines_up(floor):

@@ -93,8 +93,13 @@ class LocalPlanner:
         needed[2:] = keys[2:] >> 16 != keys[:-2] >> 16
         self._obstacles = centroids[needed]
 
-    def stretch(self, position: complex, yaw: float, goal: complex) -> np.ndarray | None:
-        """Points along the first stretch that wins the vote, or None if none is free."""
+    def stretch(
+        self, position: complex, yaw: float, goal: complex, room: float = 0.0
+    ) -> np.ndarray | None:
+        """Points along the first stretch that wins the vote, or None if none is free.
+
+        `room` moves every obstacle so many metres aside from the robot's heading.
+        """
         bits, votes = _fan()
         to_goal, bearing = cmath.polar((goal - position) / cmath.rect(1, yaw))
         bearing = round(math.degrees(bearing))
@@ -105,6 +110,7 @@ class LocalPlanner:
         else:
             weight = (np.abs(rotations[:, None] % 180 / 10 - 9) + 1) ** 4
         seen = (self._obstacles - position) / cmath.rect(1, yaw)
+        seen += 1j * room * np.sign(seen.imag)
         ranges = np.abs(seen)
         sectors = (np.rint(np.angle(seen, deg=True)).astype(np.intp)[:, None] - rotations) % 360
         for scale, horizon in _FANS:
@@ -121,6 +127,11 @@ class LocalPlanner:
                 turned = rotations[rotation] + (notch - 3) * _NOTCH * reach / scale
                 return position + reach * np.exp(1j * (yaw + np.radians(turned)))
         return None
+
+    def sets_off(self, position: complex, yaw: float, goal: complex, room: float) -> complex:
+        """The unit direction in which it would drive at once, or 0 if it would turn or stay."""
+        then = _followed(self.stretch(position, yaw, goal, room), position, yaw, 0j)
+        return then.aim if then.velocity else 0j
 
     def forecast(self, now: Motion, goal: complex) -> list[Motion]:
         """The motion over the half second for which a goal holds. The converter must keep it."""

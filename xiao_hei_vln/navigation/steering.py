@@ -31,6 +31,7 @@ class SteeringConfig:
             takes a goal square behind a wall to make the robot edge towards that wall.
         near_ranges: Metres at which goals on legal ground are tried.
         lurch: How far the robot may get where the forecast has it turn on the spot.
+        doubt: How much farther aside the local planner may have an obstacle than the forecast.
         run_on: Seconds at its present speed that a robot covers if it drives on for a tick.
         foot, foot_length: How far the low foot of a piece of furniture may stick out, and run on.
         reach: Obstacles farther off cannot be touched within a tick.
@@ -45,6 +46,7 @@ class SteeringConfig:
     offsets: tuple[int, ...] = (12, 25, 45, 65, 78, 88, 98, 110)
     near_ranges: tuple[float, ...] = (1.3, 0.7, 2.4)
     lurch: float = 0.35
+    doubt: float = 0.08
     run_on: float = 1.1
     foot: float = 0.16
     foot_length: float = 0.25
@@ -86,6 +88,7 @@ class Steering:
         self._needed = min(self._clearance(ahead) - STEERING.margin, STEERING.comfortable_clearance)
         onward = now.position + now.velocity * np.linspace(0, STEERING.run_on, 4)
         self._must_turn = self._clearance(onward) < self._least
+        self._faces_obstacle = not self._may_lurch(now.position, cmath.rect(1, now.yaw))
         self._least_from = [
             min(zone.radius, _distance(zone, stopped) - 0.02) for zone in self._keep_outs
         ]
@@ -108,8 +111,9 @@ class Steering:
         for goal in self._goals(bearing, near):
             motions = self._planner.forecast(self._now, goal)
             cost = cost_of(motions[-1]) + self._risk(motions, least)
-            if cost < (best.cost if best else math.inf):
-                best = Choice(cost, goal)
+            if cost >= (best.cost if best else math.inf) or self._is_a_gamble(goal):
+                continue
+            best = Choice(cost, goal)
             if cost <= good_enough:
                 break
         return best
@@ -118,8 +122,7 @@ class Steering:
         track = np.array([motions[3].position, motions[-1].position, motions[-1].rest])
         clearance = self._clearance(track)
         # Whether it turns or drives hangs on a few degrees, so it must be safe if it drives.
-        aims = np.array([each.position + STEERING.lurch * each.aim for each in motions[1:4:2]])
-        if self._clearance(aims) < min(self._least, STEERING.least_clearance - 0.02):
+        if not all(self._may_lurch(each.position, each.aim) for each in motions[1:4:2]):
             return math.inf
         # Nor is the planner trusted to brake for a turn. The command to stop is sure.
         if self._must_turn and abs(motions[-1].velocity) < abs(self._now.velocity) / 2:
@@ -131,6 +134,21 @@ class Steering:
         return tightness + STEERING.cutting_cost * max(
             min(self._needed, self._at_rest) - clearance, 0
         )
+
+    def _may_lurch(self, position: complex, way: complex) -> bool:
+        track = position + way * STEERING.lurch * np.array([0.5, 1])
+        return self._clearance(track) >= min(self._least, STEERING.least_clearance - 0.02)
+
+    def _is_a_gamble(self, goal: complex) -> bool:
+        """Whether a robot that faces a corner would set off into it if the vote went otherwise.
+
+        In a tight place the vote turns on centimetres, and the present heading weighs most.
+        """
+        if not self._faces_obstacle:
+            return False
+        position, yaw, *_ = self._now.after_delay()
+        way = self._planner.sets_off(position, yaw, goal, STEERING.doubt)
+        return bool(way) and not self._may_lurch(position, way)
 
     def _clearance(self, track: np.ndarray) -> float:
         return float(np.abs(self._solid - track.astype(np.complex64)[:, None]).min(initial=1.0))
