@@ -5,11 +5,13 @@ Each frame votes. Two separate detections speak for two objects, and one that ta
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from xiao_hei_vln.perception.mapping.faces import turns
 from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Outline, boxes_of
 from xiao_hei_vln.perception.mapping.places import Boxes
 from xiao_hei_vln.perception.mapping.regions import overlaps
@@ -17,6 +19,7 @@ from xiao_hei_vln.perception.mapping.sighting import Sighting
 
 FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375
 _MOST_GLIMPSES = 4
+_LONG = 1.0  # metres
 
 
 def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | None:
@@ -45,6 +48,8 @@ def find_twin(item: Hypothesis, others: Sequence[Hypothesis]) -> Hypothesis | No
             if apart == 0 and min(shares) > 0.6:
                 return other
             continue
+        if _run_into_each_other(item, other):
+            return other
         whole_a, piece_a = _covering(item, own, other, theirs)
         whole_b, piece_b = _covering(other, theirs, item, own)
         apart += len(piece_a) + len(piece_b) + 2 * item.differs_in_color(other.sightings)
@@ -154,6 +159,27 @@ def _by_turns(a: Hypothesis, b: Hypothesis) -> bool:
 
     counts = alone(a, b), alone(b, a)
     return min(counts) >= 1 and sum(counts) >= 3
+
+
+def _run_into_each_other(a: Hypothesis, b: Hypothesis) -> bool:
+    """Whether they are stretches of one long piece of furniture, however often seen apart.
+
+    A detector boxes a sideboard by its doors, and each frame cuts it elsewhere. Two real pieces
+    may stand end to end, but they cannot share a good part of their length.
+    """
+    one, two = a.fit.box, b.fit.box
+    (depth, length), (other_depth, other_length) = sorted(one.size[:2]), sorted(two.size[:2])
+    shorter, height = min(length, other_length), max(one.size[2], two.size[2])
+    if shorter < _LONG or max(depth / length, other_depth / other_length) > 0.6:
+        return False
+    if max(abs(one.top - two.top), abs(one.bottom - two.bottom)) > 0.2 * height:
+        return False
+    heading = one.heading + math.pi / 2 * (one.size[1] > one.size[0])
+    axes = turns(np.array([heading]))[0, :2, :2]
+    own, theirs = one.corners_xy @ axes, two.corners_xy @ axes
+    along, across = np.minimum(own.max(0), theirs.max(0)) - np.maximum(own.min(0), theirs.min(0))
+    parallel = np.ptp(theirs[:, 1]) < other_depth + 0.25 * other_length
+    return bool(parallel and along > 0.3 * shorter and across > 0.3 * min(depth, other_depth))
 
 
 def _strays(a: Hypothesis, b: Hypothesis, theirs: Boxes) -> list[Sighting]:
