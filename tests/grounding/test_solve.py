@@ -77,6 +77,30 @@ def test_a_doubtful_object_neither_wins_nor_counts_but_gets_a_look():
     assert ids("How many cups are on a table?", ROOM + ghosts) == [3, 4, 5]
 
 
+def test_a_doubtful_pair_in_the_stated_relation_beats_a_sure_pair_that_is_not():
+    seen = {"box_quality": 0.8}
+    objects = [
+        put(1, "table", 0, 0, confidence=0.95, **seen),
+        put(2, "cup", 2, 2, 0.75, confidence=0.95, **seen),
+        put(3, "table", 6, 0, confidence=0.9, **seen),
+        put(4, "cup", 6, 0, 0.75, confidence=0.09, **seen),
+    ]
+    assert ids("Find the cup on the table", objects) == [4]
+
+
+def test_a_step_takes_the_doubtful_object_that_stands_where_the_words_put_it():
+    objects = [put(1, "table", 0, 0), put(2, "cup", 0, 0, 0.75, confidence=0.3)]
+    (step,) = solve(parse_question("Go to the cup on the table"), objects).steps
+    assert chosen_ids(step) == [2] and step.chosen[0].score > 0.5
+    assert step.missing == ("cup",)
+
+
+def test_a_detector_s_photo_is_the_picture_where_no_picture_is():
+    seen = {"size": (0.4, 0.03, 0.4), "confidence": 0.9, "box_quality": 0.8}
+    hung = [put(2, "photo", 0, 0.5, 1.3, **seen), put(3, "picture", 6, 0.5, 1.3, **seen)]
+    assert ids("How many pictures are above the sofa?", [put(1, "sofa", 0, 0), *hung]) == [2]
+
+
 def test_rival_labels_count_by_their_probability():
     likely = put(1, "vase", 0, 0, label_confidence=0.4, other_labels={"cup": 0.6})
     unlikely = put(2, "vase", 1, 0, label_confidence=0.9, other_labels={"cup": 0.1})

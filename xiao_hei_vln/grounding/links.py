@@ -87,7 +87,7 @@ class Linker:
             score = np.array(
                 [self._towards(fit.rows, int(row), clause, viewer) for row in others]
             ).T
-        floor = 0.04 + 0.1 / (1 + scene.distance(fit.rows[:, None], others))
+        floor = _failing(scene, fit.rows[:, None], others)
         score = np.maximum(score, floor) * weight[places] * (fit.rows[:, None] != others)
         link.score, partner = np.maximum(score.max(axis=1), 1e-3), others[score.argmax(axis=1)]
         link.partners = [np.where(partner == fit.rows, -1, partner)]
@@ -153,8 +153,7 @@ class Linker:
             # A cup at the edge of two tables is on the one that it fits better.
             rival = (score * (bases.named[places] >= HOLDS)).max(axis=1, keepdims=True)
             score = score * np.minimum(score / np.maximum(rival, 1e-9), 1.0) ** 2
-        # Where the relation fails, the nearer object is still the better guess.
-        score = np.maximum(score, (0.04 + 0.1 / (1 + scene.distance(item, base))) * (item != base))
+        score = np.maximum(score, _failing(scene, item, base) * (item != base))
         if backwards:
             score = score * weight[:, None]
             order = np.argsort(score, axis=None, kind="stable")
@@ -229,3 +228,13 @@ class Linker:
             link.distance = np.linalg.norm(scene.xy[rows] - origin, axis=1)
             key = link.distance if link.clause.relation == "closest" else -link.distance
         link.key = key, 0.03 + 0.15 * scene.doubt[rows]
+
+
+def _failing(scene: Layout, item: Rows, other: Rows) -> np.ndarray:
+    """The score where a relation fails, at which the nearer object is still the better guess.
+
+    A detector errs more often than a speaker, so among its objects a doubtful one that stands where
+    the words put it must beat a sure one that does not.
+    """
+    score = 0.04 + 0.1 / (1 + scene.distance(item, other))
+    return score * np.where(scene.is_given[item], 1.0, 0.25)

@@ -83,7 +83,7 @@ class Namer:
         for row in self._with_rivals:
             item = scene.objects[row]
             for label, chance in item.other_labels.items():
-                if chance >= 0.1 and noun_match(noun, label) >= KIND_OF:
+                if chance >= 0.03 and noun_match(noun, label) >= KIND_OF:
                     gain = _OVERLAPPING if noun_match(noun, item.label) else 1.0
                     strong[row] = min(1.0, strong[row] + gain * chance)
         support, unused = 1.0, ""
@@ -96,7 +96,7 @@ class Namer:
             )
             unused = words_beyond(noun, scene.objects[int((loose * spare).argmax())].label)
         # A scene file's labels are somebody else's words, where a detector was given ours.
-        named = np.maximum(strong, np.where(scene.is_given, 0.8, 0.25) * loose**2) * scene.trust
+        named = np.maximum(strong, np.where(scene.is_given, 0.8, 0.35) * loose**2) * scene.trust
         rows = np.flatnonzero(named > 0)
         # Size tells a dining table from the other tables where the labels do not.
         unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))

@@ -66,7 +66,7 @@ def select(
     scene = matcher.scene
     fit = best_reading(matcher, phrase, wanted, target=target)
     is_answer = target or (wanted == "all" and not wary)
-    fit = in_context(scene, fit) if is_answer else fit
+    fit = fit if wary else in_context(scene, fit)
     value = fit.value
     order = np.argsort(-value, kind="stable")
     if wanted == "all":
