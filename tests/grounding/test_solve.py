@@ -101,6 +101,13 @@ def test_a_detector_s_photo_is_the_picture_where_no_picture_is():
     assert ids("How many pictures are above the sofa?", [put(1, "sofa", 0, 0), *hung]) == [2]
 
 
+def test_the_closest_of_one_implies_that_a_doubtful_other_is_real():
+    lamp, far = put(1, "lamp", 0, 0), put(2, "vase", 5, 0)
+    question = "Find the vase closest to the lamp"
+    assert ids(question, [lamp, far, put(3, "vase", 1, 0, confidence=0.3)]) == [3]
+    assert ids(question, [lamp, far, put(3, "vase", 1, 0, confidence=0.05)]) == [2]
+
+
 def test_rival_labels_count_by_their_probability():
     likely = put(1, "vase", 0, 0, label_confidence=0.4, other_labels={"cup": 0.6})
     unlikely = put(2, "vase", 1, 0, label_confidence=0.9, other_labels={"cup": 0.1})

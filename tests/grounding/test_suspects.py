@@ -42,7 +42,8 @@ def test_a_sure_object_that_the_words_single_out_has_no_rival():
 
 def test_a_faint_object_that_would_win_a_ranking_is_a_suspect():
     sofa, faint = put(4, "sofa", 4, 0), put(3, "cup", 2.5, 0, confidence=0.25)
-    assert suspects("Find the cup closest to the sofa.", sofa, faint) == [3]
+    second = put(5, "cup", -3, 0)
+    assert suspects("Find the cup closest to the sofa.", sofa, faint, second) == [3]
 
 
 def test_furniture_that_should_hold_something_unseen_is_a_suspect():

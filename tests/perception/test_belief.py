@@ -1,6 +1,7 @@
 """Whether an object is believed, and under which name."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,6 +22,9 @@ from tests.perception.things import (
 )
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.perception.mapping.box_fit import Fit
+from xiao_hei_vln.perception.mapping.comparison import enclosed_shares
+from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
 
 
 def test_confidence_grows_with_places_and_not_with_repeats():
@@ -55,6 +59,16 @@ def test_a_plant_s_pot_is_doubted_where_a_vase_on_a_table_is_not():
     assert part.enclosed > 0.3 and part.outshone > 0.2
     assert whole.enclosed == whole.outshone == 0
     assert [item.box.xy[1] < 1 for item in room.confirmed("vase")] == [True]
+
+
+def test_a_cup_that_a_table_s_box_takes_in_is_no_part_of_the_table():
+    def hypothesis(number, box, score):
+        seen = SimpleNamespace(votes={"thing": score})
+        return Hypothesis(number, Fit(box, 1, 0), 0, sightings=[seen, seen])
+
+    table = hypothesis(0, Box((0, 0, 0.43), (1.6, 0.9, 0.86)), 0.9)
+    cup, leaf = (hypothesis(1, Box((0, 0, 0.8), (side, side, 0.12)), 0.5) for side in (0.1, 0.6))
+    assert enclosed_shares([cup, leaf], [table]) == [0, 1]
 
 
 def test_two_places_that_agree_outweigh_three_misses():

@@ -234,7 +234,7 @@ def _failing(scene: Layout, item: Rows, other: Rows) -> np.ndarray:
     """The score where a relation fails, at which the nearer object is still the better guess.
 
     A detector errs more often than a speaker, so among its objects a doubtful one that stands where
-    the words put it must beat a sure one that does not.
+    the words put it may beat a sure one that does not.
     """
     score = 0.04 + 0.1 / (1 + scene.distance(item, other))
-    return score * np.where(scene.is_given[item], 1.0, 0.25)
+    return score * np.where(scene.is_given[item], 1.0, 0.4)

@@ -14,6 +14,7 @@ from xiao_hei_vln.grounding.layout import Layout, Rows
 from xiao_hei_vln.grounding.links import NO_ANCHOR, Linker
 from xiao_hei_vln.grounding.measures import quality_fit, size_fit, size_measure
 from xiao_hei_vln.grounding.naming import Namer
+from xiao_hei_vln.grounding.priors import with_a_rival
 from xiao_hei_vln.grounding.ranking import combined_key, rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES
 from xiao_hei_vln.grounding.viewer import Viewer, assumed_viewer, meant, robot_viewer, stated_viewer
@@ -91,6 +92,8 @@ class Matcher:
             fit.meets = fit.meets * positions.in_a_group(
                 self.scene, rows, fit.contenders(), phrase.among
             )
+        if (rankings or phrase.size_rank) and not phrase.plural:
+            fit.named = with_a_rival(self.scene, fit)
         ranked = [self._link(fit, clause) for clause in rankings]
         fit.links += ranked
         if len(rows):

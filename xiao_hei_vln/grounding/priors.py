@@ -12,6 +12,7 @@ from xiao_hei_vln.language.lexicon import proportions_of, size_of
 
 _WELL_PLACED = 0.7
 _LEAST_BELIEF = 0.1
+_LEAST_RIVAL = 0.15
 
 
 def in_context(scene: Layout, fit: Fit) -> Fit:
@@ -26,6 +27,26 @@ def in_context(scene: Layout, fit: Fit) -> Fit:
     belief = fit.named * np.where(scene.confirmed[fit.rows], 1, 2)  # `Layout.trust` halved it
     taken = doubtful & (belief >= max(belief[doubtful].max() / 2, _LEAST_BELIEF))
     return replace(fit, named=np.where(taken, HOLDS + belief / 10, fit.named))
+
+
+def with_a_rival(scene: Layout, fit: Fit) -> np.ndarray:
+    """`fit.named` for a ranking. Who says "the closest clock" knows of two.
+
+    So if only one has been confirmed, the likeliest doubtful one is taken for the other.
+    """
+    if fit.accepted().sum() != 1:
+        return fit.named
+    doubtful = ~scene.confirmed[fit.rows] & (fit.meets >= _WELL_PLACED)
+    belief = 2 * fit.named * doubtful  # `Layout.trust` halved it
+    if belief.max() < _LEAST_RIVAL:
+        return fit.named
+    return np.where(belief == belief.max(), max(HOLDS, 0.7 * fit.named.max()), fit.named)
+
+
+def far_fetched(scene: Layout, fit: Fit) -> np.ndarray:
+    """The sure objects that have the noun as a faint second name, with no clause to bear it out."""
+    placed = bool(fit.links) & (fit.meets >= _WELL_PLACED)
+    return scene.confirmed[fit.rows] & (fit.named < _LEAST_BELIEF) & ~placed
 
 
 def typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:

@@ -12,7 +12,7 @@ from xiao_hei_vln.grounding.evidence import explain, lookalikes, sought, suspect
 from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
-from xiao_hei_vln.grounding.priors import in_context
+from xiao_hei_vln.grounding.priors import far_fetched, in_context
 from xiao_hei_vln.grounding.readings import readings
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.language.lexicon import room_kind
@@ -69,6 +69,8 @@ def select(
     fit = fit if wary else in_context(scene, fit)
     value = fit.value
     order = np.argsort(-value, kind="stable")
+    if not (is_answer or wary):  # An answer must be given, but a step can be skipped.
+        order = order[~far_fetched(scene, fit)[order]]
     if wanted == "all":
         taken, confidence = _take_all(scene, fit)
         order = np.concatenate([order[taken[order]], order[~taken[order]]])

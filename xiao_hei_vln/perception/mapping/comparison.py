@@ -15,6 +15,7 @@ from xiao_hei_vln.perception.mapping.shapes import measures, shape_odds
 from xiao_hei_vln.perception.mapping.twins import FILL, covered_shares, in_line_shares
 
 _ERRORS = 0.5  # standard errors by which each of two mean scores is doubted
+_LEAST_PART = 0.3  # of the whole's width
 
 
 def compare(
@@ -97,7 +98,8 @@ def outshining(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> lis
 def enclosed_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> list[float]:
     """For each item, the share of it in a larger object with the same underside or the same top.
 
-    So lie a plant's pot and a chair's headrest. What stands on a shelf or a seat does not.
+    So lie a plant's pot and a chair's headrest. What stands on a shelf or a seat does not. A cup
+    may, as a table's box often takes it in, but it is too small to be a part.
     """
     settled = [other for other in others if len(other.sightings) > 1 and not other.rejected]
     if not settled:
@@ -110,6 +112,7 @@ def enclosed_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -
         box = item.fit.box
         level = np.abs(ends - (box.bottom, box.top)).min(axis=1) < 0.02 + 0.1 * box.size[2]
         whole = level & (boxes.size.prod(axis=1) > 1.5 * box.volume)
+        whole &= max(box.size[:2]) > _LEAST_PART * boxes.size[:, :2].min(axis=1)
         whole &= scores > statistics.fmean(item.scores)
         inside = (boxes.distance(boxes_of([item]).points(FILL)[0]) < 0.03).mean(axis=1)
         shares.append(float((inside**2 * whole).max()))
