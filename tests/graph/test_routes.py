@@ -14,10 +14,11 @@ from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.goals import head_for_next_step
 from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.progress import REPLANNING, check_progress, evidence
-from xiao_hei_vln.mission.route import new_route, refresh
+from xiao_hei_vln.mission.route import new_route, refresh, shortcomings
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.sim.world import World
 
 TABLE = ("table", (2.6, 1.3, 0.35), (1.0, 0.8, 0.7))
@@ -41,6 +42,24 @@ def test_a_step_that_is_passed_over_is_shown_as_skipped():
     assert result.state["route"]["skipped"] == [0]
     assert "Skipped step 1 (near the piano): it was never seen." in result.answer.rationale
     assert "Drove the route" not in result.answer.rationale
+    assert result.state["confidence"] <= 0.5
+
+
+def test_a_robot_that_starts_beside_a_keep_out_goes_round_it():
+    result = run_episode(open_scene(), "Go to the sofa without going on the carpet.", settings())
+    boxes = {item.label: item.box for item in reversed(open_scene().objects)}
+    track = np.array(result.trajectory)[:, 1:]
+    assert boxes["carpet"].distance_xy(track).min() > 0.25
+    assert boxes["sofa"].distance_xy(track[-1]) < 1.0
+    assert "keep out" not in result.answer.rationale
+
+
+def test_a_broken_keep_out_is_reported():
+    question = "Stop at the sofa, avoiding the path near the sofa."
+    space = run_episode(SCENE, "Stop at the sofa.", settings()).space
+    forbidden = space.after({"task": parse_question(question).model_dump(mode="json")})
+    assert shortcomings(space) == []
+    assert shortcomings(forbidden) == ["Did not keep out (near the sofa)."]
 
 
 @pytest.mark.slow

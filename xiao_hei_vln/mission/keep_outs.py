@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from xiao_hei_vln.geometry import Box
+import numpy as np
+
+from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.language.lexicon import size_of
 from xiao_hei_vln.language.task import Step
@@ -14,6 +16,22 @@ from xiao_hei_vln.scene_graph import SceneObject
 
 _MOST_HIDDEN = 0.6  # metres
 _OFF_A_PLACE = 0.2  # A room or a spot is floor, and only driving on to it breaks it.
+
+
+def from_outside(zone: KeepOut, origin: Vec2) -> KeepOut:
+    """A speaker who sees the robot start beside the thing cannot mean a berth that it is inside."""
+    if isinstance(zone.place, Gap) or zone.berth is not None:
+        return zone
+    if (distance := float(zone.place.distance_xy(origin))) >= zone.radius:
+        return zone
+    return replace(zone, berth=max(distance - _OFF_A_PLACE, _OFF_A_PLACE))
+
+
+def is_broken(zone: KeepOut, track: np.ndarray) -> bool:
+    """Whether a track has crossed the gap, entered the room, or come well inside the berth."""
+    if isinstance(zone.place, Gap):
+        return zone.place.first_crossing(track) is not None
+    return bool(zone.place.distance_xy(track).min() <= zone.radius - _OFF_A_PLACE)
 
 
 def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> Iterator[KeepOut]:

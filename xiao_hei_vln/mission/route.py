@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.grounding.solution import Grounding
+from xiao_hei_vln.mission.keep_outs import is_broken
 from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.stand_ins import stand_ins
 from xiao_hei_vln.mission.state import Route
@@ -172,7 +173,7 @@ def skipped_steps(route: Route) -> list[int]:
 
 
 def shortcomings(space: Workspace) -> list[str]:
-    """A sentence for each step that was not driven as the instruction put it."""
+    """A sentence for each step or keep-out that was not driven as the instruction put it."""
     route, steps = space.state.get("route"), space.task.steps if space.task else []
     sentences = []
     for index, step in enumerate(steps if route else ()):
@@ -187,4 +188,9 @@ def shortcomings(space: Workspace) -> list[str]:
                 f"The object of step {index + 1} ({step.describe()}) was never seen, "
                 f"so the robot went to {names}."
             )
-    return sentences
+    broken = dict.fromkeys(
+        step.describe()
+        for step, zone in space.named_keep_outs()
+        if zone.certain and is_broken(zone, _track(space))
+    )
+    return [*sentences, *(f"Did not keep out ({words})." for words in broken)]

@@ -11,10 +11,10 @@ from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.grounding.solve import rooms_of, solve
-from xiao_hei_vln.language.task import Task
+from xiao_hei_vln.language.task import Step, Task
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.furniture import standing
-from xiao_hei_vln.mission.keep_outs import zones_of
+from xiao_hei_vln.mission.keep_outs import from_outside, zones_of
 from xiao_hei_vln.mission.legs import leg_of
 from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.state import MissionState, Update, merged
@@ -173,8 +173,16 @@ class Workspace:
         return min((math.dist(xy, look) for look in self.looks), default=math.inf)
 
     def keep_outs(self) -> list[KeepOut]:
+        return [zone for _, zone in self.named_keep_outs()]
+
+    def named_keep_outs(self) -> list[tuple[Step, KeepOut]]:
+        """Each with the words that it comes from."""
         parts = zip(self.task.avoid if self.task else (), self.solution.avoid, strict=False)
-        return [zone for step, part in parts for zone in zones_of(step, part, self.known)]
+        return [
+            (step, from_outside(zone, self.origin))
+            for step, part in parts
+            for zone in zones_of(step, part, self.known)
+        ]
 
     def furniture(self) -> list[Box]:
         """The boxes that block the way, whether or not the lidar shows them."""
