@@ -169,10 +169,10 @@ def load_settings(**overrides: Any) -> Settings:
         return Settings(**given)
     except ValidationError as error:
         problem = error.errors()[0]
-        name = str(problem["loc"][0]).upper().removeprefix(PREFIX)
-        raise InputError(
-            f"{PREFIX}{name}: {problem['msg'].removeprefix('Value error, ')}"
-        ) from None
+        field = str(problem["loc"][0])
+        name = PREFIX + field.upper().removeprefix(PREFIX)
+        name = f"the {field} given in place of {name}" if field in given else name
+        raise InputError(f"{name}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
 def dotenv_encoding() -> str:

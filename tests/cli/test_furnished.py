@@ -49,7 +49,9 @@ def test_a_resumed_episode_is_the_one_that_was_interrupted(cli, furniture, tmp_p
         cli(*flags, "--out", "cut")
     assert not SavedRun.open(tmp_path / "cut").finished
     monkeypatch.delenv("XIAO_HEI_FURNITURE_DIR")
-    whole, resumed = json.loads(out), json.loads(cli("ask", "--resume", "cut", "--json")[1])
+    _, again, warnings = cli("ask", "--resume", "cut", "--json", "--seed", "77")
+    assert "--seed is ignored" in warnings
+    whole, resumed = json.loads(out), json.loads(again)
     for key in ("answer", "trajectory", "sim_seconds", "decisions"):
         assert resumed[key] == whole[key]
 

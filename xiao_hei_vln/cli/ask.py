@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,6 +30,8 @@ from xiao_hei_vln.runtime.runs import (
 from xiao_hei_vln.scenes.catalog import open_scene, without_hazards
 from xiao_hei_vln.settings import Settings, load_settings
 from xiao_hei_vln.sim.furnished.library import CREDIT, CREDITS_FILE
+
+log = logging.getLogger(__name__)
 
 _AS_BEFORE = (
     "responder",
@@ -76,18 +79,17 @@ def command(
     """Ask one question in the simulator. The default scene is a bundled flat."""
     overrides: dict[str, Any] = {"responder": responder, "strategy": strategy}
     saved = SavedRun.open(resume) if resume else None
+    if scene and Path(scene).exists():
+        scene = str(Path(scene).resolve())
+    setup = Setup(scene, faults.strip().lower(), fault_scale, seed, world.strip().lower())
     if saved:
         if question and check_question(question) != saved.question:
             raise InputError(f"{resume} holds another question: {saved.question[:80]!r}")
-        question, setup = saved.question, _stored_setup(saved.path)
+        question, setup = saved.question, _stored_setup(saved.path, setup)
         if read_json(saved.maps.with_suffix(".world.json")).get("world", {}).get("version") == 1:
             setup = replace(setup, scene=without_hazards(setup.scene))
         before = read_json(saved.path / SESSION).get("settings", {})
         overrides = {name: overrides.get(name) or before.get(name) for name in _AS_BEFORE}
-    else:
-        if scene and Path(scene).exists():
-            scene = str(Path(scene).resolve())
-        setup = Setup(scene, faults.strip().lower(), fault_scale, seed, world.strip().lower())
     console = Console(stderr=as_json)
     result, folder = ask(question or "", setup, load_settings(**overrides), out, console, saved)
     if as_json:
@@ -145,13 +147,17 @@ def ask(
     return result, folder()
 
 
-def _stored_setup(run: Path) -> Setup:
+def _stored_setup(run: Path, given: Setup) -> Setup:
     try:
-        return TypeAdapter(Setup).validate_python(read_json(run / EPISODE))
+        stored = TypeAdapter(Setup).validate_python(read_json(run / EPISODE))
     except InputError:
         raise
     except ValueError:
         raise InputError(f"{run / EPISODE} is damaged") from None
+    for name, value in asdict(given).items():
+        if value not in (getattr(Setup(), name), getattr(stored, name)):
+            log.warning("--%s is ignored: a resumed run keeps its own", name.replace("_", "-"))
+    return stored
 
 
 def _as_json(result: EpisodeResult, folder: Path) -> dict[str, Any]:

@@ -155,7 +155,7 @@ class Policy:
         earlier = [row for row in space.state.get("rationales", []) if row["by"] == "rules"]
         warned = any(_WARMING not in (row.get("warning") or _WARMING) for row in earlier)
         if receipt and not warned and not self.clock.cancelled:
-            log.warning("The rules decided, because %s. %s", problem, receipt.error)
+            log.warning("The rules decided, because %s: %s", problem, receipt.error)
         call = _call(by_rules, "rules", problem) if by_rules else None
         return Choice(call, receipt, {**update, "fallbacks": 1})
 

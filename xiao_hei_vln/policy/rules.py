@@ -87,7 +87,9 @@ def _doubt(part: Part, *, counting: bool) -> str:
 
 
 def _name(option: Option) -> str:
-    return f"{option.label} {' and '.join(map(str, option.ids))}"
+    """Places, whose ids are negative, go by their label alone."""
+    ids = " and ".join(str(object_id) for object_id in option.ids if object_id >= 0)
+    return f"{option.label} {ids}".strip()
 
 
 def _evidence(option: Option) -> str:
