@@ -29,7 +29,9 @@ def test_without_furniture_nothing_is_written(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_resumed_episode_is_the_one_that_was_interrupted(cli, furniture, tmp_path, monkeypatch):
+def test_a_resumed_episode_is_the_one_that_was_interrupted(
+    cli, furniture, tmp_path, monkeypatch, caplog
+):
     monkeypatch.setenv("XIAO_HEI_TIME_LIMIT", "70")
     flags = "ask", QUESTION, "--world", "furnished", "--faults", "robot", "--seed", 1, "--json"
     _, out, err = cli(*flags, "--out", "whole")
@@ -49,8 +51,8 @@ def test_a_resumed_episode_is_the_one_that_was_interrupted(cli, furniture, tmp_p
         cli(*flags, "--out", "cut")
     assert not SavedRun.open(tmp_path / "cut").finished
     monkeypatch.delenv("XIAO_HEI_FURNITURE_DIR")
-    _, again, warnings = cli("ask", "--resume", "cut", "--json", "--seed", "77")
-    assert "--seed is ignored" in warnings
+    _, again, _ = cli("ask", "--resume", "cut", "--json", "--seed", "77")
+    assert "--seed is ignored" in caplog.text
     whole, resumed = json.loads(out), json.loads(again)
     for key in ("answer", "trajectory", "sim_seconds", "decisions"):
         assert resumed[key] == whole[key]
