@@ -53,6 +53,13 @@ def test_the_rules_have_a_score_of_their_own(cli):
     assert 0 < figures()["Right, of replies"] == figures()["Right, by the rules"] < 1
 
 
+def test_the_rules_score_comes_as_one_json_object(cli):
+    status, output, _ = cli(*PROMPTS, "--responder", "perception", "--id", "*-10", "--json")
+    score = json.loads(output)
+    assert status == 0 and 0 < score["right"] < 1
+    assert score["right"] == pytest.approx(1 - len(score["failing"]) / score["cases"])
+
+
 @pytest.mark.slow
 def test_an_estimate_asks_no_server(cli, server):
     status, output, _ = cli("eval", "estimate", "--episodes", 0, "--repeats", 0, "--views", 7)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -34,6 +35,11 @@ class _Run:
     wanted: str | None
     save: bool
     out: Path
+    as_json: bool
+
+    def tell(self, line: str) -> None:
+        """With --json, standard output holds that object alone."""
+        typer.echo(line, err=self.as_json)
 
 
 def command(
@@ -64,6 +70,7 @@ def command(
     export: Annotated[
         Path | None, Option(help="Only copy the bundled prompt files to this folder, for editing.")
     ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put frozen decision points to a model, and fail if it does worse than its baseline."""
     from xiao_hei_vln.models.connect import connect
@@ -79,7 +86,7 @@ def command(
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{option} {folder}: should be a folder")
     texts, points = Prompts(settings.prompt_dir), _points(cases, bundled, ids or [])
-    run = _Run(points, texts, baselines, baseline, save_baseline, out)
+    run = _Run(points, texts, baselines, baseline, save_baseline, out, as_json)
     if responder and settings.provider == "rules" and not no_model:
         return _by_rules(run)
     client = None if no_model else connect(settings)
@@ -137,7 +144,7 @@ def _without_model(run: _Run) -> None:
         raise XiaoHeiError(f"{len(long)} requests do not fit. {long[0].id}: {long[0].message}")
     changed = sum(case.status == "fail" for case in report.cases)
     if run.save:
-        typer.echo(f"Saved the baseline {now.save(run.baselines)}")
+        run.tell(f"Saved the baseline {now.save(run.baselines)}")
     elif changed or before.prompts != now.prompts:
         raise XiaoHeiError(
             f"the prompts, tools or budget have changed ({changed} requests differ). Try the "
@@ -189,23 +196,26 @@ def _with_model(run: _Run, client: ModelClient, repeats: int, concurrency: int) 
         now = Baseline(
             model=client.name, prompts=prompts.version, sources=prompts.sources, cases=entries
         )
-        typer.echo(f"Saved the baseline {now.save(run.baselines)}")
+        run.tell(f"Saved the baseline {now.save(run.baselines)}")
     elif results.drops:
         raise XiaoHeiError(f"regression since {baseline.prompts}: {results.drops[0]}")
     else:
         compared = f"{len(before)} of {len(points)} cases compared"
-        typer.echo(f"No regression since {baseline.prompts} ({compared}).")
+        run.tell(f"No regression since {baseline.prompts} ({compared}).")
 
 
 def _show(run: _Run, report: Report, baseline: Baseline | None, figures: Report | None) -> None:
     from xiao_hei_vln.evals.jsonl import printable
-    from xiao_hei_vln.evals.regression.summary import add_rules_score
+    from xiao_hei_vln.evals.regression.summary import add_rules_score, headline
     from xiao_hei_vln.evals.report import print_report, write_report
 
     add_rules_score(report, run.points)
     if diff := baseline.diff(run.prompts.sources) if baseline else "":
         report.texts["The prompt's diff"] = diff
-        typer.echo("\n".join(map(printable, diff.split("\n"))))
+        run.tell("\n".join(map(printable, diff.split("\n"))))
     page = write_report(report, run.out, figures)
-    print_report(report, figures)
-    typer.echo(f"Report: {page}")
+    if run.as_json:
+        typer.echo(json.dumps({**headline(report), "report": str(page)}))
+    else:
+        print_report(report, figures)
+        typer.echo(f"Report: {page}")

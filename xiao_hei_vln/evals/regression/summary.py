@@ -14,6 +14,7 @@ from xiao_hei_vln.evals.stats import bounded_mean
 
 _TOPICS = ("classify", "explore", "commit", "exhausted", "pictures")
 RULES_SCORE = "Right, by the rules"
+_RIGHT = "Right, of replies"
 
 
 def summarise(points: Sequence[Point], counts: Mapping[str, Counts]) -> Report:
@@ -71,6 +72,17 @@ def add_rules_score(report: Report, points: Sequence[Point]) -> None:
         case.facts["the rules"] = "right" if counts[case.id].right else "wrong"
 
 
+def headline(report: Report) -> dict[str, object]:
+    """`right` and `rules` are shares. `right` is None if nobody was asked."""
+    overall = {metric.name: metric.value for metric in report.metrics if metric.group == "all"}
+    return {
+        "cases": len(report.cases),
+        "right": overall.get(_RIGHT),
+        "rules": overall.get(RULES_SCORE),
+        "failing": [case.id for case in report.cases if case.status != "pass"],
+    }
+
+
 def _metrics(group: str, cases: Sequence[Counts]) -> list[Metric]:
     if not cases:
         return []
@@ -81,7 +93,7 @@ def _metrics(group: str, cases: Sequence[Counts]) -> list[Metric]:
     )
     figures = [
         Metric(
-            name="Right, of replies",
+            name=_RIGHT,
             group=group,
             value=right.mean,
             low=right.low,
