@@ -17,6 +17,7 @@ from xiao_hei_vln.language.task import SIDES, Clause
 NO_ANCHOR = 0.15
 _ROUND_THE_WALL = 2.0  # metres that a wall adds to the way between two things
 _MOST_ANCHORS = 12  # for the relations that are judged one anchor at a time
+_MISPERCEIVED = 0.4  # what is left of a failed relation's score among detected objects
 _RELATIONS = {
     "on": relations.on,
     "in": relations.inside,
@@ -237,4 +238,4 @@ def _failing(scene: Layout, item: Rows, other: Rows) -> np.ndarray:
     the words put it may beat a sure one that does not.
     """
     score = 0.04 + 0.1 / (1 + scene.distance(item, other))
-    return score * np.where(scene.is_given[item], 1.0, 0.4)
+    return score * np.where(scene.is_given[item], 1.0, _MISPERCEIVED)
