@@ -17,6 +17,11 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 _SAMPLE_BYTES = 2**20
 
 
+def home_expanded(path: str | Path) -> Path:
+    """`~` and `~user` as a shell reads them. An unknown user is left as written."""
+    return Path(os.path.expanduser(path))
+
+
 def read_text(path: str | Path, max_bytes: int) -> str:
     """The text of a file, with no byte order mark and with every line ending as a line feed.
 

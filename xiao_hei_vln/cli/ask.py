@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import logging
@@ -16,15 +17,16 @@ from rich.console import Console
 from xiao_hei_vln.cli.narration import Narrator, plain, print_result
 from xiao_hei_vln.episode import EpisodeResult, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
+from xiao_hei_vln.files import home_expanded
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.language.parse import check_question
+from xiao_hei_vln.outputs import dated_folder, write_outputs
 from xiao_hei_vln.runtime.runs import (
     EPISODE,
     MAP,
     SESSION,
     RunFolder,
     SavedRun,
-    dated_folder,
     read_json,
 )
 from xiao_hei_vln.scenes.catalog import open_scene, without_hazards
@@ -79,8 +81,8 @@ def command(
     """Ask one question in the simulator. The default scene is a bundled flat."""
     overrides: dict[str, Any] = {"responder": responder, "strategy": strategy}
     saved = SavedRun.open(resume) if resume else None
-    if scene and Path(scene).exists():
-        scene = str(Path(scene).resolve())
+    if scene and (path := home_expanded(scene)).exists():
+        scene = str(path.resolve())
     setup = Setup(scene, faults.strip().lower(), fault_scale, seed, world.strip().lower())
     if saved:
         if question and check_question(question) != saved.question:
@@ -89,6 +91,8 @@ def command(
         if read_json(saved.maps.with_suffix(".world.json")).get("world", {}).get("version") == 1:
             setup = replace(setup, scene=without_hazards(setup.scene))
         before = read_json(saved.path / SESSION).get("settings", {})
+        if not isinstance(before, dict):
+            raise InputError(f"{saved.path / SESSION} is damaged")
         overrides = {name: overrides.get(name) or before.get(name) for name in _AS_BEFORE}
     console = Console(stderr=as_json)
     result, folder = ask(question or "", setup, load_settings(**overrides), out, console, saved)
@@ -141,7 +145,8 @@ def ask(
     ):
         console.print(plain(f"No believable mesh for: {', '.join(names)}", "dim"), soft_wrap=True)
     if setup.world == "furnished":
-        RunFolder(folder(), quiet=True).write(CREDITS_FILE, f"{CREDIT}\n".encode())
+        with contextlib.suppress(OSError):  # the run has warned of a folder that takes no files
+            write_outputs(folder(), {CREDITS_FILE: f"{CREDIT}\n".encode()})
     if (folder() / MAP).is_file():
         console.print(plain(f"Map: {folder() / MAP}", "dim"), soft_wrap=True)
     return result, folder()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import time
 from pathlib import Path
@@ -12,9 +13,14 @@ import typer
 from typer import Argument, Option
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.outputs import write_output
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from xiao_hei_vln.detection import Detector
+
+_COMMENT = "Drawn by xiao-hei detect"
 
 Model = Annotated[str | None, Option(help="A detector's name or folder, or YOLO-World weights.")]
 MaskModel = Annotated[str | None, Option(help="A SAM 2.1 model's name or folder, for masks.")]
@@ -86,6 +92,16 @@ def command(
         if faint := len(reported) - len(found):
             typer.echo(f"The object map would also weigh {faint} under {least:g}; see --json.")
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        annotate(panorama, found).save(out)
+        write_output(out, _encoded(annotate(panorama, found), out), _COMMENT.encode())
         typer.echo(f"Picture: {out}", err=as_json)
+
+
+def _encoded(picture: Image, out: Path) -> bytes:
+    """PNG or JPEG, with the comment by which the next run knows that it may replace the file."""
+    from PIL.PngImagePlugin import PngInfo
+
+    buffer, info = io.BytesIO(), PngInfo()
+    info.add_text("Comment", _COMMENT)
+    kind = "PNG" if out.suffix.lower() == ".png" else "JPEG"
+    picture.save(buffer, kind, pnginfo=info, comment=_COMMENT)
+    return buffer.getvalue()

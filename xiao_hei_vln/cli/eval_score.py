@@ -11,6 +11,8 @@ from typer import Option
 
 from xiao_hei_vln.errors import InputError
 
+_MARK = rb'\A\{\s*"version": \d+,\s*"numerical": \{'
+
 
 def command(
     gt: Annotated[Path, Option(help="Ground truth as JSONL, or VLA-3D referential statements.")],
@@ -27,7 +29,7 @@ def command(
     from xiao_hei_vln.evals.jsonl import say
     from xiao_hei_vln.evals.offline.report import score_files
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
-    from xiao_hei_vln.files import write_atomically
+    from xiao_hei_vln.outputs import write_output
 
     if out and (out.is_dir() or out.resolve() in (gt.resolve(), pred.resolve())):
         raise InputError(f"--out {out}: should be a file other than --gt and --pred")
@@ -35,7 +37,7 @@ def command(
     metrics, scored = score_files(gt, pred, limit)
     text = json.dumps(metrics, indent=2)
     if out:
-        write_atomically(out, [text, "\n"])
+        write_output(out, [text, "\n"], _MARK)
     if as_json:
         typer.echo(text)
     else:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from xiao_hei_vln.errors import XiaoHeiError
+from xiao_hei_vln.files import home_expanded
 
 # Each command is the function `command` of a module in this folder.
 COMMANDS = {
@@ -39,8 +43,24 @@ def _group(summary: str, commands: dict[str, str], wanted: str | None) -> typer.
     group = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     group.callback(help=summary)(lambda: None)
     for name in [wanted] if wanted in commands else commands:
-        group.command(name)(import_module(f"xiao_hei_vln.cli.{commands[name]}").command)
+        command = import_module(f"xiao_hei_vln.cli.{commands[name]}").command
+        group.command(name)(_expanding_home(command))
     return group
+
+
+def _expanding_home(command: Callable[..., None]) -> Callable[..., None]:
+    """Expand `~` in each path. A shell leaves it in quotes and in `--out=~/run`."""
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(expanded, value)]
+        return home_expanded(value) if isinstance(value, Path) else value
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        command(**{name: expanded(value) for name, value in given.items()})
+
+    return wrapper
 
 
 def _build(args: Sequence[str]) -> typer.Typer:

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from xiao_hei_vln.files import home_expanded
+
 # rcl's options, in the order in which they are handed on: a parameter beats a file of them.
 _VALUED = {
     "params_file": ((), "A YAML file of parameters."),
@@ -16,6 +18,7 @@ _VALUED = {
     "log_file_name": ((), None),
     "enclave": (("-e",), None),
 }
+_FILES = ("params_file", "log_config_file")
 _SWITCHES = [
     f"{verb}_{output}_logs"
     for verb in ("enable", "disable")
@@ -29,6 +32,8 @@ def takes_ros_args(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(**given: Any) -> None:
         given.pop("ros_args")
         words = ["--ros-args"]
+        for name in _FILES:
+            given[name] = [str(home_expanded(path)) for path in given[name] or ()]
         for name in _VALUED:
             words += [word for value in given.pop(name) or () for word in (_flag(name), value)]
         words += [_flag(name) for name in _SWITCHES if given.pop(name)]

@@ -12,6 +12,7 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.answers import clean_answer
 from xiao_hei_vln.evals.jsonl import OnProblem, Problems, Row, read_rows
 from xiao_hei_vln.evals.statements import holds_statements, iter_statements
+from xiao_hei_vln.files import home_expanded
 from xiao_hei_vln.messages import QUESTION_TYPES, QuestionType
 from xiao_hei_vln.scenes.load import load_scene, parse_object_list
 from xiao_hei_vln.scenes.scene import Case, Scene
@@ -39,7 +40,7 @@ def iter_cases(
     A bad row is described to `on_problem` with its line number (by default, as a warning) and the
     rest are kept. Ids are made unique. Raises InputError if no row is usable.
     """
-    path = Path(path)
+    path = home_expanded(path)
     report = Problems() if on_problem is None else on_problem
     read = iter_statements if holds_statements(path) else _iter_rows
     empty = True

@@ -10,10 +10,12 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.outputs import make_way
 
 log = logging.getLogger(__name__)
 
 LOG_BYTES = 10_000_000
+_MARK = rb"\A\d\d:\d\d:\d\d [A-Z]+: "
 
 
 class Throttle:
@@ -72,6 +74,8 @@ def start_logging(folder: Path | None = None, secrets: Sequence[str] = ()) -> No
     """Log our own progress too, with times and without keys, and also to `folder`/node.log."""
     root = logging.getLogger()
     if folder is not None:
+        for name in ("node.log", "node.log.1"):  # a full log replaces the second
+            make_way(folder / name, _MARK)
         root.addHandler(
             RotatingFileHandler(
                 folder / "node.log", maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8"

@@ -15,13 +15,14 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.files import read_text, write_atomically
 from xiao_hei_vln.messages import OdomPose, VLMOutput
+from xiao_hei_vln.outputs import has_mark, write_output
 from xiao_hei_vln.ros.sensors import TOP_SPEED
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "node_state.json"
+_MARK = rb'\A\{"version":\d+,"question":'
 # Left alone, the robot drives on to its last waypoint, which is never farther than this.
 RUN_ON_METRES = 8.0
 # Room for a simulator whose clock runs slower or faster than the wall's.
@@ -54,7 +55,11 @@ class Heartbeat(BaseModel):
         return wall - self.saved_at
 
     def write(self, folder: Path) -> None:
-        write_atomically(folder / FILE_NAME, self.model_dump_json())
+        """Raises OSError if it cannot be written."""
+        try:
+            write_output(folder / FILE_NAME, self.model_dump_json(), _MARK)
+        except InputError as error:
+            raise OSError(str(error)) from None
 
     @classmethod
     def read(cls, folder: Path) -> Heartbeat | None:
@@ -68,7 +73,8 @@ class Heartbeat(BaseModel):
 
     @staticmethod
     def remove(folder: Path) -> None:
-        (folder / FILE_NAME).unlink(missing_ok=True)
+        if has_mark(folder / FILE_NAME, _MARK):
+            (folder / FILE_NAME).unlink(missing_ok=True)
 
     def why_not(self, question: str, pose: OdomPose, age: float) -> str | None:
         """Why the run cannot go on from `pose`, `age` seconds later; None if it can."""
@@ -89,8 +95,8 @@ class Heartbeat(BaseModel):
 @cache
 def boot_id() -> str:
     try:
-        return read_text("/proc/sys/kernel/random/boot_id", 100).strip()
-    except InputError:
+        return Path("/proc/sys/kernel/random/boot_id").read_text("utf-8").strip()
+    except OSError:
         return ""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sqlite3
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
@@ -17,6 +18,8 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 from langgraph.checkpoint.sqlite import SqliteSaver
+
+from xiao_hei_vln.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,37 @@ def _connect(path: Path | None) -> sqlite3.Connection:
     connection.execute("PRAGMA synchronous=NORMAL")
     connection.execute("PRAGMA wal_autocheckpoint=100")
     return connection
+
+
+def read_checkpoints(path: Path) -> list[CheckpointTuple]:
+    """Newest first. Damaged ones are left out, with a warning.
+
+    Raises:
+        InputError: if the file is too damaged to give any.
+    """
+    if not path.is_file():
+        return []
+    found, problem = [], None
+    try:
+        with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
+            saver = SqliteSaver(connection)
+            with saver.cursor(transaction=False) as cursor:
+                cursor.execute("SELECT checkpoint_id FROM checkpoints ORDER BY checkpoint_id DESC")
+                ids = [row[0] for row in cursor]
+            for checkpoint_id in ids:
+                try:
+                    item = saver.get_tuple(_config(checkpoint_id))
+                    if item and item.checkpoint["ts"] and item.checkpoint["channel_values"]:
+                        found.append(item)
+                except Exception as error:  # the decoder raises whatever the bytes lead to
+                    problem = error
+    except sqlite3.Error as error:
+        problem = error
+    if problem and not found:
+        raise InputError(f"{path} cannot be read ({problem})")
+    if problem:
+        log.warning("%s has damaged checkpoints, which are left out (%s)", path, problem)
+    return found
 
 
 class TickSaver(SqliteSaver):

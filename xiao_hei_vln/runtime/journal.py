@@ -13,7 +13,7 @@ from enum import Enum
 from typing import Any
 
 from xiao_hei_vln.models.scrub import Scrubber
-from xiao_hei_vln.runtime.runs import FORMAT_VERSION, JOURNALS, MEDIA, RunFolder
+from xiao_hei_vln.runtime.runs import FORMAT_VERSION, JOURNALS, MEDIA, RunFolder, own_files
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,8 @@ class Journal:
         with path.open("r+b") as file:
             end = 0
             for line in file:
-                with contextlib.suppress(ValueError, KeyError, TypeError):  # readers skip it
+                # Readers skip a damaged line.
+                with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
                     if not keep(json.loads(line)["seconds"]):
                         break
                 end += len(line) * line.endswith(b"\n")
@@ -82,15 +83,16 @@ class Journal:
 
     def discard_after(self, first: str) -> None:
         """Delete the files of this one's kind that are named for a later time."""
-        path = self._folder.path / first
-        for later in path.parent.glob(f"{path.name.partition('-')[0]}-[0-9]*{path.suffix}"):
-            if later.name > path.name:
+        name = first.removeprefix(f"{MEDIA}/")
+        kind = name.partition("-")[0]
+        for later in own_files(self._folder.path, MEDIA):
+            if later.name.startswith(f"{kind}-") and later.name > name:
                 later.unlink()
 
     def take_stock(self) -> None:
         """Count what an earlier process left against the bound."""
         root = self._folder.path
-        files = [*(root / name for name in JOURNALS), *(root / MEDIA).glob("*")]
+        files = [*(root / name for name in JOURNALS), *own_files(root, MEDIA)]
         self._written = sum(path.stat().st_size for path in files if path.is_file())
 
     def append(self, name: str, row: Mapping[str, Any], rank: Rank) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
-import itertools
 import json
 import logging
-import sqlite3
+import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,11 +17,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import write_atomically
-from xiao_hei_vln.runtime.checkpoints import THREAD
+from xiao_hei_vln.outputs import dated_folder as dated_folder
+from xiao_hei_vln.outputs import has_mark, latest_folder, set_aside
+from xiao_hei_vln.runtime.checkpoints import read_checkpoints
 
 log = logging.getLogger(__name__)
 
@@ -34,44 +33,33 @@ TICKS, LOOKS, MEDIA = "ticks.jsonl", "looks.jsonl", "media"
 DECISIONS, RECEIPTS = "decisions.jsonl", "receipts.jsonl"
 JOURNALS = (TICKS, LOOKS, DECISIONS, RECEIPTS)
 _RUN_FILES = (
-    SESSION,
-    f"{CHECKPOINTS}*",
-    SAVES,
-    ANSWER,
-    EPISODE,
-    MAP,
-    SCENE_GRAPH,
-    MEDIA,
-    *JOURNALS,
+    *(SESSION, ANSWER, EPISODE, MAP, SCENE_GRAPH, *JOURNALS),
+    *(CHECKPOINTS + ending for ending in ("", "-wal", "-shm", "-journal")),
 )
-_LOCK = ".lock"
+# What a run writes in its two folders. Other files there are the user's.
+_NUMBERED = {
+    MEDIA: re.compile(r"(look-\d{7,}|[0-9a-f]{16})\.jpg|lidar-\d{7,}\.npy|floor-\d{7,}\.png"),
+    SAVES: re.compile(r"\d{7,}\.(npz|world\.json)"),
+}
+_SESSION_MARK = rb'\A\{\s*"format_version": \d+,\s*"question"'
+_LOCK = ".xiao-hei.lock"
 _SAVES_KEPT = 2
 
 
-def dated_folder(log_dir: Path) -> Path:
-    """A name for a new run. The folder is made if that can be done."""
-    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
-    path = log_dir / stamp
-    with contextlib.suppress(OSError):  # the first write says what is wrong
-        log_dir.mkdir(parents=True, exist_ok=True)
-        for number in itertools.count(2):
-            with contextlib.suppress(FileExistsError):
-                path.mkdir()
-                break
-            path = log_dir / f"{stamp}-{number}"
-        (log_dir / "latest").unlink(missing_ok=True)
-        (log_dir / "latest").symlink_to(path.name)
-    return path
+def own_files(run: Path, folder: str) -> list[Path]:
+    """The files in a run's `MEDIA` or `SAVES` that have a name of the kind that runs give."""
+    return sorted(it for it in (run / folder).glob("*") if _NUMBERED[folder].fullmatch(it.name))
 
 
-def _clear_run(path: Path) -> None:
-    """Make a folder ready for a new run. An earlier run in it is moved aside, never lost."""
-    with contextlib.suppress(OSError):  # the first write says what is wrong
-        if (path / SESSION).is_file():
-            files = [each for name in _RUN_FILES for each in path.glob(name)]
-            aside = dated_folder(path / "earlier")
-            for each in files:
-                each.rename(aside / each.name)
+def _make_room(path: Path, *, fresh: bool) -> None:
+    """Set aside all that a run could overwrite or delete, be it an earlier run's or the user's."""
+    if fresh:
+        files = [path / name for name in _RUN_FILES]
+        for name in _NUMBERED:
+            files += own_files(path, name) if (path / name).is_dir() else [path / name]
+        set_aside(path, files, quiet=has_mark(path / SESSION, _SESSION_MARK))
+    elif not has_mark(path / ANSWER, rb'\A\{\s*"format_version": \d+,\s*"answer"'):
+        set_aside(path, [path / ANSWER, path / MAP])  # an unfinished run has written neither
 
 
 class RunFolder:
@@ -92,7 +80,7 @@ class RunFolder:
         """Take the folder for one run, until `close` or the end of the process.
 
         Raises:
-            InputError: if another run is being recorded there.
+            InputError: if another run is being recorded there, or a file is stuck in the way.
         """
         folder = cls(path)
         try:
@@ -101,8 +89,13 @@ class RunFolder:
             raise InputError(f"{path} is in use by another run; choose another folder") from None
         except OSError as error:
             folder.warn(error)
-        if fresh:
-            _clear_run(path)
+        try:
+            _make_room(path, fresh=fresh)
+        except OSError as error:
+            folder.warn(error)
+        except InputError:
+            folder.close()
+            raise
         return folder
 
     def write(self, name: str, content: bytes) -> bool:
@@ -128,9 +121,10 @@ class RunFolder:
 
     def _save_maps(self, name: str, arrays: Mapping[str, np.ndarray]) -> None:
         if self.write(f"{SAVES}/{name}.npz", pack(arrays)):
-            older = sorted(p.stem for p in (self.path / SAVES).glob("*.npz") if p.stem <= name)
-            for stem in older[:-_SAVES_KEPT]:
-                for path in (self.path / SAVES).glob(f"{stem}.*"):
+            files = own_files(self.path, SAVES)
+            older = [it.stem for it in files if it.suffix == ".npz" and it.stem <= name]
+            for path in files:
+                if path.name.partition(".")[0] in older[:-_SAVES_KEPT]:
                     path.unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -152,7 +146,7 @@ def unpack(path: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as archive:
             return dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except Exception as error:  # zipfile, zlib and numpy raise whatever the bytes lead to
         raise InputError(f"{path}: the saved maps cannot be read ({error})") from None
 
 
@@ -163,7 +157,7 @@ def read_json(path: Path) -> dict[str, Any]:
         version = int(content["format_version"])
     except FileNotFoundError:
         raise InputError(f"{path.parent} is not a recorded run: it has no {path.name}") from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error})") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}; upgrade Xiao Hei to read it")
@@ -177,7 +171,7 @@ class SavedRun:
     Attributes:
         saved_at: Wall time of the last tick, which `pose` and `tick_seconds` belong to too.
         tick_seconds: The time on the question's clock.
-        checkpoint: The latest decision whose maps were saved whole. A resume starts there.
+        checkpoint: The latest decision whose save can be read. A resume starts there.
     """
 
     path: Path
@@ -199,7 +193,7 @@ class SavedRun:
     @classmethod
     def open(cls, path: Path) -> SavedRun:
         question = read_json(path / SESSION).get("question", "")
-        history = _checkpoints(path / CHECKPOINTS)
+        history = read_checkpoints(path / CHECKPOINTS)
         states = [item.checkpoint["channel_values"] for item in history]
         # Oldest first, so that each save is paired with the tick that made it.
         usable: dict[str, CheckpointTuple] = {}
@@ -216,27 +210,37 @@ class SavedRun:
             pose=(x, y, yaw),
             tick_seconds=states[0].get("seconds", 0.0),
             finished=(path / ANSWER).is_file(),
-            checkpoint=usable[max(usable)],
+            checkpoint=usable[_newest_whole(path, usable)],
         )
 
     @classmethod
     def latest(cls, log_dir: Path) -> SavedRun | None:
         """The newest run in a folder of runs, if it can be resumed."""
         try:
-            newest = log_dir / "latest"  # unlike a file's date, it holds when the clock steps back
-            if not (newest / SESSION).is_file():
+            # Unlike a file's date, the link holds when the clock steps back.
+            newest = latest_folder(log_dir)
+            if not (newest and (newest / SESSION).is_file()):
                 newest = max(log_dir.glob(f"*/{SESSION}"), key=lambda it: it.stat().st_mtime).parent
             return cls.open(newest.resolve())
         except (OSError, ValueError):
             return None
 
 
-def _checkpoints(path: Path) -> list[CheckpointTuple]:
-    """Newest first."""
-    if not path.is_file():
-        return []
-    try:
-        with contextlib.closing(sqlite3.connect(path, check_same_thread=False)) as connection:
-            return list(SqliteSaver(connection).list(THREAD))
-    except (sqlite3.Error, ValueError) as error:
-        raise InputError(f"{path} cannot be read ({error})") from None
+def _newest_whole(run: Path, saves: Iterable[str]) -> str:
+    """The last of the saves whose maps can be read, and its world if the run is simulated."""
+    simulated = (run / EPISODE).is_file() or any((run / SAVES).glob("[0-9]*.world.json"))
+    problems = []
+    for name in sorted(saves, reverse=True):
+        maps, world = run / SAVES / f"{name}.npz", run / SAVES / f"{name}.world.json"
+        try:
+            if "format_version" not in unpack(maps):
+                raise InputError(f"{maps} is not a save")
+            if simulated and not (world.is_file() and "world" in read_json(world)):
+                raise InputError(f"{world} is missing or damaged")
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        if problems:
+            log.warning("%s. The run goes on from the save before it.", problems[0])
+        return name
+    raise InputError(f"{run} has no whole save to resume from: {problems[0]}")

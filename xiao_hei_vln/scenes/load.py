@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.files import read_text
+from xiao_hei_vln.files import home_expanded, read_text
 from xiao_hei_vln.scene_graph import Region, SceneObject
 from xiao_hei_vln.scenes import fields
 from xiao_hei_vln.scenes.fields import BadRow
@@ -30,7 +30,7 @@ _SEPARATOR = re.compile(r"[^;,\s]*\s*([;,])")
 
 def load_scene(path: str | Path) -> Scene:
     """The scene in a file or folder. In a folder the CSV wins, since it has more colours."""
-    path = Path(path)
+    path = home_expanded(path)
     file = _scene_file(path)
     lines = read_text(file, MAX_BYTES).split("\n")
     header = find_header(lines)

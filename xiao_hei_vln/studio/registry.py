@@ -20,6 +20,7 @@ from xiao_hei_vln.studio.stepper import Stepper
 
 # Beside the dev server's own checkpoints, so that both are deleted together. It reloads for *.py.
 SAVES = Path(".langgraph_api") / "xiao_hei_saves"
+_SAVE_NAME = "[0-9a-f]" * 32 + ".npz"
 MOST_LIVE = 4
 MOST_BYTES = 500_000_000
 
@@ -104,7 +105,7 @@ class Registry:
 
     def _prune(self) -> None:
         with self._lock, contextlib.suppress(OSError):
-            files = [(path.stat(), path) for path in self._folder.path.glob("*.npz*")]
+            files = [(path.stat(), path) for path in self._folder.path.glob(_SAVE_NAME)]
             room = self._most_bytes
             for about, path in sorted(files, key=lambda each: -each[0].st_mtime_ns):
                 room -= about.st_size

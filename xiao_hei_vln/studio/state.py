@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, cast, get_args, get_type_hints
 
@@ -113,6 +114,11 @@ class Setup(BaseModel):
     @classmethod
     def _any_case(cls, value: Any) -> Any:
         return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("scene", "run", "prompt_dir")
+    @classmethod
+    def _home(cls, value: str | None) -> str | None:
+        return value and os.path.expanduser(value)
 
     @classmethod
     def of(cls, state: Mapping[str, Any]) -> Setup:

@@ -19,12 +19,14 @@ from xiao_hei_vln.evals.drive.episodes import EpisodeRow, Job
 from xiao_hei_vln.evals.drive.workers import Outcomes
 from xiao_hei_vln.evals.jsonl import OnProblem, append_row, read_rows
 from xiao_hei_vln.files import write_atomically
+from xiao_hei_vln.outputs import has_mark, make_way
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.scene import Case, Scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.faults import Profile
 
 MAX_EPISODES = 100_000
+_MARK = rb'"version": ?\d+,\s*"id": ?".*",\s*"key": ?"[0-9a-f]{16}"'
 
 
 @dataclass(frozen=True)
@@ -121,12 +123,14 @@ class SweepFolder:
         self.code = code_version()
 
     def set_aside(self) -> None:
-        if self.rows_file.exists():
-            self.rows_file.replace(self.path / "episodes.previous.jsonl")
+        previous = self.path / "episodes.previous.jsonl"
+        if has_mark(self.rows_file, _MARK):
+            make_way(previous, _MARK)
+            self.rows_file.replace(previous)
 
     def finished(self, jobs: Iterable[Job], on_problem: OnProblem) -> dict[Job, EpisodeRow]:
         """The rows that an earlier run left for these jobs. A crash is not finished."""
-        if not self.rows_file.exists():
+        if not has_mark(self.rows_file, _MARK):
             return {}
         rows = {}
         for line, stored in read_rows(self.rows_file, on_problem):
@@ -141,6 +145,7 @@ class SweepFolder:
 
     def record(self, outcomes: Outcomes, on_row: Callable[[Job, EpisodeRow], None]) -> None:
         with closing(outcomes):
+            make_way(self.rows_file, _MARK)
             for job, row in outcomes:
                 row.key, row.code = job.key(), self.code
                 self._map_file(row).unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -17,7 +18,13 @@ from xiao_hei_vln.evals.cases import iter_cases
 from xiao_hei_vln.evals.jsonl import OnProblem, Problems, append_row, printable, write_rows
 from xiao_hei_vln.evals.offline.predictions import Prediction, failures_file, read_predictions
 from xiao_hei_vln.evals.offline.predictors import Dummy, Model, Rules
+from xiao_hei_vln.outputs import set_aside
 from xiao_hei_vln.scenes.scene import Case, Scene
+
+# A line that this command wrote: whole, or cut short by a crash.
+_OWN_LINE = re.compile(
+    rb'\{"version": 1, "(scene|question)": "(.*, "predictor": ".*|.*[^}])|\{"version": 1[^}]{0,14}|'
+)
 
 
 class Questions:
@@ -57,8 +64,7 @@ def earlier_answers(out: Path, predictor: str, overwrite: bool) -> list[Predicti
         return []
     rows = read_predictions(out, lambda _: None)
     others = {row.predictor for row in rows if row.prediction} - {predictor, Rules.name, Dummy.name}
-    torn_first_row = out.stat().st_size < 10_000 and out.read_bytes().startswith(b'{"version"')
-    if others or not (torn_first_row or any(row.predictor for row in rows)):
+    if others or not (any(row.predictor for row in rows) or _is_own(out)):
         owner = max(others) if others else ""
         holds = f"the answers of {printable(owner):.200}" if owner else "something else"
         raise InputError(f"{out}: holds {holds}. Choose another --out, or pass --overwrite")
@@ -97,7 +103,7 @@ def predict_by_model(
     running: set[Future[None]] = set()
     lock = threading.Lock()
     outcome = Outcome()
-    write_rows(out, (row.to_row() for row in earlier))
+    _write(out, earlier)
 
     def ask(case: Case, scene: Scene) -> None:
         row = model.predict(case, scene)
@@ -141,12 +147,25 @@ def _finish_one(running: set[Future[None]]) -> set[Future[None]]:
 
 
 def _save(out: Path, rows: list[Prediction]) -> None:
-    write_rows(out, (row.to_row() for row in rows if row.prediction))
+    _write(out, [row for row in rows if row.prediction])
     if out.is_file():
-        if failed := [row.to_row() for row in rows if not row.prediction]:
-            write_rows(failures_file(out), failed)
-        else:
-            failures_file(out).unlink(missing_ok=True)
+        failures = failures_file(out)
+        if failed := [row for row in rows if not row.prediction]:
+            _write(failures, failed)
+        elif failures.is_file() and _is_own(failures):
+            failures.unlink()
+
+
+def _write(path: Path, rows: list[Prediction]) -> None:
+    if path.is_file() and not _is_own(path):
+        set_aside(path.parent, [path])
+    write_rows(path, (row.to_row() for row in rows))
+
+
+def _is_own(path: Path) -> bool:
+    """Every line is checked, since people add rows and comments to a predictions file."""
+    with path.open("rb") as file:
+        return all(_OWN_LINE.fullmatch(line.strip()) for line in file)
 
 
 def _progress() -> Progress:

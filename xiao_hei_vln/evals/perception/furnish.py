@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from scipy.cluster.vq import kmeans, vq
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.perception.views import PosedView
-from xiao_hei_vln.files import write_atomically
+from xiao_hei_vln.outputs import write_outputs
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.catalog import bundled_cases
 from xiao_hei_vln.scenes.generate import generate
@@ -53,8 +54,7 @@ def make_views(
         raise InputError(f"{folder}: holds other files; name a new folder for the views")
     stage = furnished_stage(scene, seed, furniture)
     camera, lidar = Camera(stage, Faults()), Lidar(stage, Faults("field", seed=seed))
-    write_atomically(folder / CREDITS_FILE, f"{CREDIT}\n")
-    (folder / "views").mkdir(exist_ok=True)
+    files = {CREDITS_FILE: f"{CREDIT}\n".encode()}
     things = [
         index
         for index, thing in enumerate(scene.objects)
@@ -64,9 +64,10 @@ def make_views(
     for number, view in enumerate(views or _spread(stage, seed), start=1):
         pose, image, scan = (view.x, view.y, view.yaw), f"view_{number}.jpg", f"view_{number}.npy"
         picture = Image.fromarray(camera.frame(pose, 0).rgb())
-        picture.save(folder / "views" / image, quality=92, comment=CREDIT)
+        picture.save(jpeg := io.BytesIO(), "JPEG", quality=92, comment=CREDIT)
         sweep = lidar.sweep(pose, number)
-        np.save(folder / "views" / scan, sweep.points[sweep.returned, :3])
+        np.save(points := io.BytesIO(), sweep.points[sweep.returned, :3])
+        files |= {f"views/{image}": jpeg.getvalue(), f"views/{scan}": points.getvalue()}
         visible = view.visible_ids or tuple(
             scene.objects[index].object_id for index in camera.view(pose).masks(things, PLAIN_AREA)
         )
@@ -75,12 +76,13 @@ def make_views(
         )
         rows.append(row.model_dump_json())
     lines = [_line(thing) for thing in scene.objects]
-    write_atomically(folder / "object_list.txt", "\n".join(lines) + "\n")
-    write_atomically(folder / "views" / "views.json", "[\n" + ",\n".join(rows) + "\n]\n")
+    files["object_list.txt"] = ("\n".join(lines) + "\n").encode()
+    files["views/views.json"] = ("[\n" + ",\n".join(rows) + "\n]\n").encode()
     if cases:
         renamed = (asdict(replace(case, scene=folder.resolve().name)) for case in cases)
         stored = (json.dumps(case | {"object_list": lines}) + "\n" for case in renamed)
-        write_atomically(folder / "cases.jsonl", stored)
+        files["cases.jsonl"] = "".join(stored).encode()
+    write_outputs(folder, files)
     return [thing for thing in scene.objects if thing.object_id in stage.stand_ins]
 
 

@@ -19,7 +19,7 @@ from xiao_hei_vln.evals.regression.points import (
     first_problem,
 )
 from xiao_hei_vln.evals.regression.verdict import Counts
-from xiao_hei_vln.files import read_text, write_atomically
+from xiao_hei_vln.files import home_expanded, read_text, write_atomically
 
 NO_MODEL = "no-model"
 MAX_BYTES = 20_000_000
@@ -80,8 +80,8 @@ class Baseline(BaseModel):
 
 def find(folder: Path, model: str, wanted: str | None) -> Baseline | None:
     """The file or the hash that is `wanted`, else the last that was saved for this model."""
-    if wanted and Path(wanted).is_file():
-        return load(Path(wanted))
+    if wanted and home_expanded(wanted).is_file():
+        return load(home_expanded(wanted))
     pattern = f"{NO_MODEL}.json" if model == NO_MODEL else f"{_slug(model)}/*.json"
     saved = [each for each in map(load, sorted(folder.glob(pattern))) if each.model == model]
     fitting = [each for each in saved if each.prompts.startswith(wanted or "")]

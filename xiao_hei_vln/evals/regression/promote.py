@@ -21,6 +21,7 @@ from xiao_hei_vln.evals.regression.points import (
     read_image,
 )
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.outputs import write_outputs
 from xiao_hei_vln.prompts.situation import Note, Situation
 from xiao_hei_vln.runtime.runs import DECISIONS, SESSION, read_json
 
@@ -83,8 +84,6 @@ def promote(
     file = cases if cases.suffix == ".jsonl" or cases.is_file() else cases / CASES
     if file.exists() and any(each.id == point.id for each in load_points([file])):
         raise InputError(f"{file} has a case {point.id} already; edit it there, or give an --id")
-    for relative, data in pictures.items():
-        (file.parent / relative).parent.mkdir(parents=True, exist_ok=True)
-        (file.parent / relative).write_bytes(data)
+    write_outputs(file.parent, pictures)
     append_row(file, point.row())
     return point, file

@@ -20,10 +20,12 @@ from xiao_hei_vln.evals.replay.blueprint import PICTURES, TIMELINE, layout
 from xiao_hei_vln.evals.replay.recorded import Floor, LookRow, ObjectRow, Pose, RecordedRun
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.outputs import make_way
 from xiao_hei_vln.runtime.runs import MEDIA
 
 log = logging.getLogger(__name__)
 
+_MARK = rb"(?s)\ARRF.*xiao_hei"
 _CHOSEN, _CONFIRMED, _DOUBTED = (255, 130, 30), (70, 150, 255), (150, 150, 150)
 _TRACK, _PLAN = (50, 200, 90), (190, 110, 255)
 _CEILING = 1.4  # metres above the sensor. Higher returns would hide the room from above.
@@ -33,6 +35,7 @@ def write_rrd(run: RecordedRun, out: Path) -> None:
     """The file appears whole or not at all."""
     rr = require("rerun", "replay")
     try:
+        make_way(out, _MARK)
         with replacing(out) as draft:
             draft.touch()  # Rerun does not say why a file cannot be opened
             stream = rr.RecordingStream("xiao_hei")

@@ -12,19 +12,28 @@ from xiao_hei_vln.evals.jsonl import printable
 from xiao_hei_vln.evals.report.compare import compare
 from xiao_hei_vln.evals.report.html import render
 from xiao_hei_vln.evals.report.model import VERSION, Report
-from xiao_hei_vln.files import read_text, write_atomically
+from xiao_hei_vln.files import read_text
+from xiao_hei_vln.outputs import write_output
 
 MAX_BYTES = 256_000_000
+_MARKS = {
+    "report.json": rb'\A\{"version": \d+, "kind": "\w+", "title": "[^"]*", "about": ',
+    "junit.xml": rb'<testsuites>\n  <testsuite name="eval \w+" tests=',
+    "report.html": rb'<meta name="generator" content="xiao-hei eval">',
+}
 _JUNIT_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
 
 def write_report(report: Report, folder: Path, baseline: Report | None = None) -> Path:
     """Write the three files, and return the path of the page."""
-    write_atomically(folder / "report.json", [json.dumps(report.model_dump(), default=str), "\n"])
-    write_atomically(folder / "junit.xml", [_junit(report), "\n"])
-    page = folder / "report.html"
-    write_atomically(page, render(report, compare(report, baseline) if baseline else None))
-    return page
+    contents = {
+        "report.json": [json.dumps(report.model_dump(), default=str), "\n"],
+        "junit.xml": [_junit(report), "\n"],
+        "report.html": render(report, compare(report, baseline) if baseline else None),
+    }
+    for name, content in contents.items():
+        write_output(folder / name, content, _MARKS[name])
+    return folder / "report.html"
 
 
 def load_report(path: Path, kind: str) -> Report:
