@@ -14,6 +14,7 @@ from xiao_hei_vln.geometry import Box, Vec2, Vec3
 
 NEAR_THRESHOLD = 2.0
 _LEVEL = 0.1  # metres; a floor this near to z 0 is at z 0
+_STOREY = 1.8  # metres; floors nearer to each other than this are of one storey
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,21 @@ class SceneRepresentation:
 
 
 def floor_height(objects: Sequence[SceneObject]) -> float:
-    """The z of the floor under a scene's origin. A scan can have it anywhere."""
+    """The z of the floor at a scene's origin. A scan can have it anywhere, and storeys under it."""
+    level = _lowest_floor(objects)
+    above = [item for item in objects if item.box.bottom > level + _STOREY]
+    if level > -_STOREY or not above:
+        return level
+    upper = floor_height(above)
+    slabs = [item.box for item in above if item.label in ("floor", "ground")]
+    standing = sum(abs(item.box.bottom - upper) < _LEVEL for item in above)
+    is_floor = any(box.distance_xy((0, 0)) < 2 for box in slabs) or (
+        abs(upper) < 0.5 and standing >= 2
+    )
+    return upper if is_floor and abs(upper) < abs(level) else level
+
+
+def _lowest_floor(objects: Sequence[SceneObject]) -> float:
     bulky = [o.box for o in objects if o.box.size[2] > 0.3 and max(o.box.size[:2]) > 0.35]
     feet = np.array([box.bottom for box in bulky])
     floors = [item.box for item in objects if item.label in ("floor", "ground")]

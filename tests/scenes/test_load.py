@@ -232,3 +232,18 @@ def test_the_floor_is_found_without_a_floor_object(level):
     lines = [f"{i} {2 * i} 0 {level + 0.4} 1 1 0.8 0 table" for i in range(3)]
     lines.append(f"9 0 0 {level + 1.1} 0.5 0.5 0.6 0 crate")
     assert Scene("s", parse_object_list(lines, "s")).floor_z == level
+
+
+@pytest.mark.parametrize("slabs", [True, False])
+@pytest.mark.parametrize(
+    ("storeys", "start"),
+    [((-3, 0), 0), ((-6, -3, 0.2, 3.3), 0.2), ((-1.4, 1.3), -1.4), ((-3,), -3), ((0, 3), 0)],
+)
+def test_the_robot_starts_on_the_storey_of_the_origin(storeys, start, slabs):
+    rows = []
+    for z in storeys:
+        rows += [f'0 0 {z - 0.02} 8 8 0.04 0 "floor"'] * slabs
+        rows += [f'{x} 2 {z + 0.4} 1 1 0.8 0 "table"' for x in (-2, 0, 2)]
+        rows += [f'0 0 {z + 2.3} 0.4 0.4 0.4 0 "lamp"']
+    lines = [f"{number} {row}" for number, row in enumerate(rows)]
+    assert Scene("s", parse_object_list(lines, "s")).floor_z == pytest.approx(start)

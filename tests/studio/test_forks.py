@@ -214,3 +214,27 @@ def test_a_checkpoint_of_the_first_release_can_be_forked(tmp_path):
     end = studio.run(studio.graph.update_state(thread("a"), values, as_node="explore")).values
     assert end["answer"]["value"] == 2
     assert end["rationales"][:2] == values["rationales"] and len(end["tried"]) >= 2
+
+
+@pytest.mark.parametrize("by_id", [(False, False, False), (False, True, True), (True, False, True)])
+def test_each_correction_at_one_interrupt_gets_its_own_answer(paused, by_id):
+    studio, first, _ = paused
+
+    def count(value):
+        return {"call": {"tool": "commit_count", "args": {"value": value}}}
+
+    stop = studio.run(studio.graph.update_state(first.config, count(-1)))
+    corrections = count(3) | {"rationale": "I saw three."}, count(4), count(5)
+    answers = []
+    for correction, named in zip(corrections, by_id, strict=True):
+        resume = {stop.interrupts[0].id: correction} if named else correction
+        answers.append(studio.run(stop.config, Command(resume=resume)).values["answer"])
+    assert [answer["value"] for answer in answers] == [3, 4, 5]
+    assert ["three" in answer["rationale"] for answer in answers] == [True, False, False]
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ada")
+    setup = Setup.of({"scene": "~/room.txt", "run": " ~/run", "prompt_dir": "~"})
+    assert (setup.scene, setup.run) == ("/home/ada/room.txt", "/home/ada/run")
+    assert setup.prompt_dir == "/home/ada"

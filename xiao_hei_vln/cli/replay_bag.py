@@ -7,7 +7,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from rich.console import Console
@@ -68,7 +68,8 @@ def replay_bag(
     settings, console = load_settings(), Console(stderr=as_json)
 
     with ExitStack() as stack:
-        bag = stack.enter_context(closing(Bag(source, load_ros_settings(**topics))))
+        bag = Bag(source, load_ros_settings(**topics), settings.camera_offset)
+        stack.callback(bag.close)
         model = connect(settings) if detector_kind(settings) == "vlm" else None
         if model:
             stack.callback(model.close)
@@ -121,6 +122,7 @@ def replay_bag(
             "images": len(space.looks),
             "labels": names,
             "scene_graph": scene,
+            "levelled_by": None if bag.levelling is None else bag.levelling.as_quat().tolist(),
             "run_dir": str(folder.path),
         }
         print(json.dumps(result))

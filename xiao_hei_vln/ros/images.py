@@ -13,6 +13,7 @@ from PIL import Image
 
 from xiao_hei_vln.errors import InputError, require
 from xiao_hei_vln.messages import Header, ImageFrame
+from xiao_hei_vln.perception.seam import NotPanorama, check_seam
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +53,12 @@ def to_panorama(message: Any, header: Header, vertical_fov: float = 0.0) -> Imag
     frame = _decoded(message, header)
     degrees = vertical_fov or 360 * frame.height / frame.width
     if degrees > 180 * (1 + _SAME_SHAPE):
-        raise InputError(
-            f"at {frame.width} x {frame.height} it is no panorama, which is 3:1 or 2:1. If it is a "
-            "stretched one, set XIAO_HEI_ROS_IMAGE_VERTICAL_FOV to its height in degrees"
+        raise NotPanorama(
+            f"at {frame.width} x {frame.height} it is no panorama, which is 3:1 or 2:1. An "
+            "ordinary camera cannot be used. For a stretched panorama, set "
+            "XIAO_HEI_ROS_IMAGE_VERTICAL_FOV to its height in degrees"
         )
+    check_seam(frame.rgb(), f"the {frame.width} x {frame.height} image", declared=vertical_fov > 0)
     if abs(degrees / PANORAMA_DEGREES - 1) <= _SAME_SHAPE:
         return frame
     if not vertical_fov and abs(degrees / 180 - 1) > _SAME_SHAPE:

@@ -13,6 +13,7 @@ from langgraph.types import Checkpointer
 from xiao_hei_vln.graph.graph import route_explore, route_start, route_tools
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.studio import nodes, playback
+from xiao_hei_vln.studio.corrections import correctable
 from xiao_hei_vln.studio.registry import Registry
 from xiao_hei_vln.studio.state import EpisodeInput, EpisodeState, agent_view, screened
 
@@ -44,7 +45,7 @@ def build_episode_graph(
     builder = StateGraph(EpisodeState, input_schema=EpisodeInput)
     builder.add_node("start", nodes.start)
     for name, step in steps.items():
-        builder.add_node(name, nodes.correctable(step))  # type: ignore[arg-type]
+        builder.add_node(name, correctable(step))  # type: ignore[arg-type]
     builder.add_edge(START, "start")
     _join(builder, "start", ["simulate", "playback"])
     _join(builder, "simulate", ["classify", "perceive"], route_start)

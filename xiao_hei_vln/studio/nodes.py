@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
 
 from langchain_core.messages import AnyMessage
-from langgraph.types import interrupt
 
 from xiao_hei_vln.episode import SimulatedWorld, check_understood, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
@@ -19,17 +17,14 @@ from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.studio import edits, transcript
+from xiao_hei_vln.studio.corrections import Node, Update
 from xiao_hei_vln.studio.registry import Registry
 from xiao_hei_vln.studio.state import EpisodeState, Refused, Setup, cleared
 from xiao_hei_vln.studio.stepper import Stepper
 from xiao_hei_vln.studio.worlds import is_recorded_run
 
-Update = dict[str, Any]
-Node = Callable[[EpisodeState], Update]
 # The agent's state after the step, and what Studio shows of it.
 Step = Callable[[State, Stepper], tuple[State, Update]]
-
-_HOW = "Edit the state again and continue, or resume with the corrected fields."
 
 
 def start(state: EpisodeState) -> Update:
@@ -61,23 +56,6 @@ def _start(state: EpisodeState) -> Update:
     assert result.answer is not None
     figures = {"sim_seconds": result.sim_seconds, "collisions": int(result.collisions)}
     return {"question": question} | _ending(result.answer) | figures
-
-
-def correctable(node: Node) -> Node:
-    """A refused edit interrupts the run, says why, and waits. Any other failure ends it."""
-
-    def run(state: EpisodeState) -> Update:
-        corrections: Update = {}
-        while True:
-            try:
-                return corrections | node(cast(EpisodeState, {**state, **corrections}))
-            except Refused as reason:
-                given = interrupt({"refused": str(reason), "how": _HOW})
-                corrections |= given if isinstance(given, dict) else {}
-            except XiaoHeiError as error:
-                return transcript.failure(str(error))
-
-    return run
 
 
 def as_node(step: Step, registry: Registry) -> Node:

@@ -64,7 +64,8 @@ def open_world(
         snapshots, has_terrain = run.snapshots(), False
         seconds = max((row.seconds for row in run.ticks()), default=0.0)
     else:
-        bag = stack.enter_context(closing(Bag(Path(setup.run), load_ros_settings())))
+        bag = Bag(Path(setup.run), load_ros_settings(), settings.camera_offset)
+        stack.callback(bag.close)
         snapshots, has_terrain = bag.snapshots(settings.vlm_tick_hz), "terrain" in bag.topics
         seconds = bag.seconds
     responder = Responder(
