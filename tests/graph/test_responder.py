@@ -51,7 +51,7 @@ def test_an_answer_comes_before_the_deadline_even_with_no_sensors(question, kind
     (answer,) = loop(world, responder, question)
     assert answer.kind == kind
     assert world.time < 10
-    assert "outage" in answer.rationale
+    assert "outage" in answer.rationale and "never arrived" in answer.rationale
 
 
 def test_the_clock_may_start_before_the_question():

@@ -6,24 +6,25 @@ from langgraph.runtime import Runtime
 
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State
+from xiao_hei_vln.mission.answers import OUTPUT
+from xiao_hei_vln.mission.failures import failing, with_failures
 from xiao_hei_vln.mission.route import shortcomings
 
-_SHORTCOMING = 0.5  # what each skipped step or broken keep-out leaves of the confidence
+# What each skipped step, broken keep-out or lasting failure leaves of the confidence.
+_SHORTCOMING = 0.5
 
 
 def commit(state: State, runtime: Runtime[Context]) -> State:
     assert state["proposal"] is not None
-    remarks = [state["proposal"].get("rationale")]
+    answer = OUTPUT.validate_python(state["proposal"])
     last = state["rationales"][-1]
     if last["by"] == "rules" and last["tick"] and last.get("warning"):
-        remarks.append(last["warning"].replace("decided", "answered", 1))
-    space = runtime.context.workspace(state)
-    if state.get("outage") and space.looks:
-        remarks.append(f"Vision was lost on the way: {state['outage']}")
-    output = {**state["proposal"], "rationale": " ".join(filter(None, remarks))}
+        remarks = [answer.rationale, last["warning"].replace("decided", "answered", 1)]
+        answer.rationale = " ".join(filter(None, remarks))
+    doubts = len(shortcomings(runtime.context.workspace(state))) + len(failing(state))
     return {
-        "output": output,
-        "confidence": round(state["confidence"] * _SHORTCOMING ** len(shortcomings(space)), 2),
+        "output": with_failures(answer, state).model_dump(),
+        "confidence": round(state["confidence"] * _SHORTCOMING**doubts, 2),
         "goal": None,
         "viewpoints": [],
         "proposal": None,

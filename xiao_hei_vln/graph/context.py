@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xiao_hei_vln.detection import Detector
@@ -28,6 +28,8 @@ class Tick:
         seconds: Since the question's clock started.
         leg: The serial of the leg that `status` speaks of.
         ended: The recording has no more to show.
+        held: The robot is kept still, because a sensor is not current.
+        failures: By sensor, what has been wrong with it since the last invoke.
     """
 
     snapshots: Sequence[VLMInput] = ()
@@ -35,6 +37,8 @@ class Tick:
     leg: int | None = None
     status: Status = "idle"
     ended: bool = False
+    held: bool = False
+    failures: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass

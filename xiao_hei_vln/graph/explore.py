@@ -8,12 +8,14 @@ from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State, save_point
 from xiao_hei_vln.mission.answers import best_answer
 from xiao_hei_vln.mission.budget import is_out_of_time
+from xiao_hei_vln.mission.doorways import go_round_again, note_doorways, try_doorway_again
 from xiao_hei_vln.mission.goals import head_for_next_step
 from xiao_hei_vln.mission.interest import labels_to_search_by, offer_viewpoints
 from xiao_hei_vln.mission.looks import has_looked_here
 from xiao_hei_vln.mission.progress import check_progress, evidence
 from xiao_hei_vln.mission.replay import watch_recording
 from xiao_hei_vln.mission.state import Trigger, Update, merged, triggered
+from xiao_hei_vln.mission.watchdog import is_overdue, time_standstill
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.policy import rules
@@ -43,7 +45,13 @@ def _monitor(state: State, context: Context) -> Update:
     if context.replay:
         return watch_recording(space, ended=tick.ended, now=now)
     status = tick.status if space.leg and space.leg.serial == tick.leg else "driving"
-    update = check_progress(space, status, has_image=tick.snapshots[-1].image is not None, now=now)
+    waits = space.observations.in_flight is not None and status != "driving"
+    excused = tick.held or waits or now < state.get("wait_until", 0.0)
+    update = time_standstill(space, now, excused=excused)
+    if not tick.held:
+        has_image = tick.snapshots[-1].image is not None
+        progress = check_progress(space.after(update), status, has_image=has_image, now=now)
+        update = merged(update, progress)
     if not state["exhausted"] and is_out_of_time(space.after(update), context.settings, now):
         return merged(update, {"exhausted": True}, triggered(Trigger.EXHAUSTED, now))
     return update
@@ -62,7 +70,19 @@ def _is_ready(state: State, context: Context) -> bool:
         return bool(space.looks)  # blind, the robot may as well wait for the deadline
     if context.replay:  # the last decision is kept for the end of the recording
         return bool(space.looks) and state["decisions"] + 1 < context.policy.most_decisions
-    return space.maps.floor.floor_z is not None and bool(state["goal"] or has_looked_here(space))
+    if context.tick.held or context.clock.now() < state.get("wait_until", 0.0):
+        return False
+    if space.maps.floor.floor_z is None:
+        return False
+    return bool(state["goal"]) or has_looked_here(space) or _goes_on_without_look(space)
+
+
+def _goes_on_without_look(space: Workspace) -> bool:
+    """A search is no use while vision is out, but a route whose objects are known can be driven."""
+    if not space.looks or not is_overdue(space.state):
+        return False
+    picks = space.state["route"]["picks"]
+    return not space.state.get("outage") or (bool(picks) and all(picks))
 
 
 def _decide(state: State, context: Context) -> State:
@@ -71,10 +91,16 @@ def _decide(state: State, context: Context) -> State:
         return _give_up(space, context, "The question names no object")
 
     update = merged(State(), _gather_evidence(space, context))
+    now = context.clock.now()
+    if not context.replay:
+        update = merged(update, note_doorways(space, now))
     space = space.after(update)
     situation = brief(space, policy)
     by_rules = rules.decide(situation)
 
+    looks_on = by_rules is not None and by_rules.name == "go_to_viewpoint"
+    if not looks_on and (retry := _try_a_doorway(space, context)):
+        return merged(update, retry)
     if by_rules and by_rules.name == "follow_route" and state["trigger"] == Trigger.STEP_MET:
         # The route was decided on already, and nothing speaks against its next step.
         return merged(update, _drive_on(space), save_point(context.tick.seconds))
@@ -114,6 +140,14 @@ def _gather_evidence(space: Workspace, context: Context) -> Update:
     if space.task and space.task.kind == "numerical":
         update["tallies"] = tally_here(space)
     return update
+
+
+def _try_a_doorway(space: Workspace, context: Context) -> Update:
+    """Before the search ends. It takes none of the policy's decisions."""
+    if space.state["exhausted"] or context.replay:
+        return {}
+    retry = try_doorway_again(space, context.clock.now()) or go_round_again(space)
+    return retry and merged(retry, {"evidence_at_decision": evidence(space.after(retry))})
 
 
 def _drive_on(space: Workspace) -> Update:

@@ -7,10 +7,13 @@ import math
 
 from langgraph.runtime import Runtime
 
-from xiao_hei_vln.detection import checked
+from xiao_hei_vln.detection import Detection, checked
+from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import ImageFrame, OdomPose
+from xiao_hei_vln.mission.failures import SENSORS, VISION, noted
+from xiao_hei_vln.mission.frames import BLANK, FROZEN, has_moved, is_blank
 from xiao_hei_vln.mission.looks import LOOKS, repays_slow_look, wants_look
 from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.slow_looks import LookInFlight
@@ -21,6 +24,8 @@ from xiao_hei_vln.models.ladder import DetectorLadder
 from xiao_hei_vln.models.scrub import Scrubber
 
 log = logging.getLogger(__name__)
+
+_BAD_FRAMES: dict[str | None, str] = {f"the camera {cause}": cause for cause in (BLANK, FROZEN)}
 
 
 def perceive(state: State, runtime: Runtime[Context]) -> State:
@@ -35,6 +40,10 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
         seconds=round(context.tick.seconds, 2),
         ticks_to_settle=max(state.get("ticks_to_settle", 0) - 1, 0),
     )
+    sensors = {name: context.tick.failures.get(name) for name in SENSORS}
+    if state.get("outage") in _BAD_FRAMES:  # only a look can tell that this has ended
+        sensors["camera"] = sensors["camera"] or _BAD_FRAMES[state["outage"]]
+    update = merged(update, noted(state, sensors, context.tick.seconds))
     if latest.pose:
         update["pose"] = [round(value, 3) for value in (*latest.pose.xy, latest.pose.yaw)]
     if isinstance(context.detector, DetectorLadder) and context.detector.is_about_to_improve():
@@ -45,6 +54,7 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
     pose = latest.image_pose or latest.pose
     if (
         not seen.in_flight
+        and not context.tick.held
         and latest.image
         and pose
         and _wants_look(space, context, latest.image, pose)
@@ -75,9 +85,20 @@ def _start_look(space: Workspace, context: Context, frame: ImageFrame, pose: Odo
     ready_at = clock.now() + clock.costs.detector if is_slow and clock.costs else -math.inf
     look = LookInFlight(context.tick.seconds, frame, pose, labels, ready_at)
     context.observations.in_flight = look
-    look.start(
-        lambda: checked(context.detector.detect(frame, labels)), threaded=is_slow and context.live
-    )
+    before = context.observations.latest_look
+
+    def detect() -> list[Detection]:
+        _check_frame(frame, pose, before)
+        return checked(context.detector.detect(frame, labels))
+
+    look.start(detect, threaded=is_slow and context.live)
+
+
+def _check_frame(frame: ImageFrame, pose: OdomPose, before: Look | None) -> None:
+    if is_blank(frame):
+        raise DetectorError(f"the camera {BLANK}")
+    if before and has_moved(before.pose, pose) and frame.data == before.frame.data:
+        raise DetectorError(f"the camera {FROZEN}")
 
 
 def _take_look(space: Workspace, context: Context, taken: LookInFlight) -> Update:
@@ -87,20 +108,36 @@ def _take_look(space: Workspace, context: Context, taken: LookInFlight) -> Updat
         look = Look(taken.seconds, taken.frame, taken.pose, taken.reply.result())
         context.observations.add_look(look, taken.labels, tick_id, keep_picture=context.policy.sees)
     except Exception as error:  # a detector or a frame may be anyone's, and the answer must come
-        reason = Scrubber(context.settings.secrets()).message(str(error) or type(error).__name__)
+        reason = _scrubbed(context, str(error) or type(error).__name__)
         if not state.get("outage"):
             log.warning("Vision outage: %s", reason)
-        return {"outage": reason, "look_failed_at": clock.now()}
+        cause = {"camera": _BAD_FRAMES[reason]} if reason in _BAD_FRAMES else {"detector": reason}
+        return {
+            "outage": reason,
+            "look_failed_at": clock.now(),
+            "failed_looks": state.get("failed_looks", 0) + 1,
+            **noted(state, cause, clock.now()),
+        }
     for listener in context.listeners:
         listener.looked(look, space)
 
-    update: Update = {"outage": None}
+    causes = {**dict.fromkeys(VISION), "first detector": _why_a_fallback_looked(context)}
+    update: Update = {"outage": None, "failed_looks": 0, **noted(state, causes, clock.now())}
     if taken.labels == state["labels"]:
         update["look_again"] = False
     if context.replay:
         context.observations.refresh()  # no robot is waiting, so the boxes are fitted at once
     else:
         update["ticks_to_settle"] = LOOKS.ticks_to_settle
-    if state["trigger"]:
-        update["triggered_at"] = clock.now()  # however slow, a good look is no blindness
     return update
+
+
+def _why_a_fallback_looked(context: Context) -> str | None:
+    ladder = context.detector
+    if not isinstance(ladder, DetectorLadder) or not ladder.level:
+        return None
+    return _scrubbed(context, ladder.rungs[0].failure) or None
+
+
+def _scrubbed(context: Context, text: str) -> str:
+    return Scrubber(context.settings.secrets()).message(text)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import TypeAdapter
+
 from xiao_hei_vln.messages import (
     NumericalResponse,
     ObjectReferenceResponse,
@@ -11,9 +13,13 @@ from xiao_hei_vln.messages import (
     Waypoint,
     WaypointPathResponse,
 )
+from xiao_hei_vln.mission.failures import failing
 from xiao_hei_vln.mission.route import shortcomings, skipped_steps
+from xiao_hei_vln.mission.state import MissionState
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
+
+OUTPUT: TypeAdapter[VLMOutput] = TypeAdapter(VLMOutput)
 
 
 def best_answer(space: Workspace, reason: str, kind_hint: QuestionType | None = None) -> VLMOutput:
@@ -22,7 +28,7 @@ def best_answer(space: Workspace, reason: str, kind_hint: QuestionType | None = 
     kind = task.kind if task else kind_hint or "numerical"
     blind = task is not None and not space.looks
     if blind:
-        reason = f"Vision outage ({state.get('outage') or 'no camera image or lidar arrived'})"
+        reason = _why_blind(state)
     guess, informed = f"{reason}, so this is a guess.", f"{reason}, so the rules answered."
     if kind == "instruction_following":
         route = state.get("route")
@@ -44,6 +50,12 @@ def best_answer(space: Workspace, reason: str, kind_hint: QuestionType | None = 
         size=Vector3.of((0.5, 0.5, 0.5)),
         rationale=guess,
     )
+
+
+def _why_blind(state: MissionState) -> str:
+    if outage := state.get("outage"):
+        return f"Vision outage ({outage})"
+    return "Vision outage" if "camera" in failing(state) else "An outage allowed no look"
 
 
 def object_answer(item: SceneObject, rationale: str) -> ObjectReferenceResponse:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xiao_hei_vln.mission.looks import has_looked_here
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.settings import Settings
 
@@ -14,13 +13,11 @@ class BudgetConfig:
     """The time that is kept back for answering.
 
     Attributes:
-        blind_seconds: How long to stand blind before answering from what was seen earlier.
         seconds_a_step: Kept back for each step of a route that has still to be driven.
         least_reserve: The share of the time limit that is always kept back, up to `most_reserve`.
         most_decisions: For the rules. A model's limit is a setting.
     """
 
-    blind_seconds: float = 60.0
     seconds_a_step: float = 30.0
     least_reserve: float = 0.2
     most_reserve: float = 0.6
@@ -35,11 +32,4 @@ def is_out_of_time(space: Workspace, settings: Settings, now: float) -> bool:
     steps_left = len(state["route"]["picks"]) - state["route"]["done"]
     reserve = max(BUDGET.least_reserve * limit, BUDGET.seconds_a_step * steps_left)
     reserve = min(reserve, BUDGET.most_reserve * limit)
-    waiting = state["trigger"] and not state["goal"] and space.looks
-    if (
-        waiting
-        and now > state["triggered_at"] + BUDGET.blind_seconds
-        and not has_looked_here(space)
-    ):
-        return True
     return now >= min(settings.exploration_max_seconds, limit - reserve)

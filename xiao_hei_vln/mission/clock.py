@@ -44,6 +44,7 @@ class Clock:
 
     def begin_tick(self, seconds: float, spent: float = 0.0) -> None:
         self.tick_seconds, self.spent, self._began = seconds, spent, time.monotonic()
+        self.last_call: str | None = None
 
     def now(self) -> float:
         """It counts what this tick has spent on calls."""
@@ -57,6 +58,7 @@ class Clock:
         if self.cancelled:  # checked second, since another thread may cancel at any moment
             self._allow(0)
             raise Cancelled
+        self.last_call = kind if waits else self.last_call
         if self.costs and waits:
             self.spent += self.costs.detector if kind == "detector" else self.costs.model
 

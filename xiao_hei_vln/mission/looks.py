@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.slow_looks import SLOW_LOOKS
+from xiao_hei_vln.mission.state import MissionState
 from xiao_hei_vln.mission.workspace import Workspace
 
 
@@ -22,7 +23,8 @@ class LookConfig:
         fresh: Metres that a standing robot may be from where its picture was taken.
         turning: Radians a second from which a picture is passed over for the next one. It is
             blurred, and a small error in its stamp is a large one in its bearings.
-        retry_seconds: The wait after a look has failed.
+        retry_seconds: The wait after a look has failed. It doubles with each failure in a row,
+            up to `longest_retry_seconds`.
         ticks_to_settle: One tick detects and lifts, the next fits and solves, and a third decides.
     """
 
@@ -33,6 +35,7 @@ class LookConfig:
     fresh: float = 0.35
     turning: float = 0.4
     retry_seconds: float = 2.0
+    longest_retry_seconds: float = 20.0
     ticks_to_settle: int = 2
 
 
@@ -45,9 +48,18 @@ def has_looked_here(space: Workspace) -> bool:
     )
 
 
+def is_backing_off(state: MissionState, now: float) -> bool:
+    """Whether the last look failed, and it is too soon for another."""
+    failed_at = state.get("look_failed_at")
+    if failed_at is None or not state.get("outage"):
+        return False
+    doublings = min(state.get("failed_looks", 1) - 1, 10)
+    return now < failed_at + min(LOOKS.retry_seconds * 2**doublings, LOOKS.longest_retry_seconds)
+
+
 def wants_look(space: Workspace, pose: OdomPose, *, arrived: bool, now: float) -> bool:
     """Whether a picture that was taken there is worth the detector's time."""
-    state, failed_at = space.state, space.state.get("look_failed_at")
+    state = space.state
     if not state["labels"] or space.maps.floor.floor_z is None:
         return False
     taken_at = pose.xy
@@ -55,7 +67,7 @@ def wants_look(space: Workspace, pose: OdomPose, *, arrived: bool, now: float) -
         return False
     if state["ticks_to_settle"] and not _is_near_answer(space, space.xy):
         return False
-    if failed_at is not None and now < failed_at + LOOKS.retry_seconds:
+    if is_backing_off(state, now):
         return False
     goal = state["goal"]
     if goal and state["trigger"]:

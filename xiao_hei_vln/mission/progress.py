@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xiao_hei_vln.mission.doorways import is_step_cut_off
 from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
 from xiao_hei_vln.mission.looks import LOOKS, has_looked_here
 from xiao_hei_vln.mission.route import nearest_so_far, settle, settled_stop
 from xiao_hei_vln.mission.state import Goal, Route, Trigger, Update, merged, triggered
+from xiao_hei_vln.mission.watchdog import is_hopeless, is_overdue, replanned
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.follower import FOLLOWING, Status
 from xiao_hei_vln.navigation.planner import is_blocked, path_length
@@ -43,6 +45,8 @@ def check_progress(space: Workspace, status: Status, *, has_image: bool, now: fl
     state, goal = space.state, space.state["goal"]
     if goal is None:
         return {}
+    if is_overdue(state):
+        return _change_plan(space, goal, now)
     paused = status == "arrived" and goal["pausing"]
     if paused:
         status = "driving"
@@ -63,9 +67,9 @@ def check_progress(space: Workspace, status: Status, *, has_image: bool, now: fl
     ahead = _path_ahead(space)
     stall: Update = {}
     if status == "stalled":
-        stall["stall_points"] = [_stall_point(ahead)]
+        stall = {"stall_points": [_stall_point(ahead)], **replanned(state)}
     elif paused:
-        if has_image and _awaits_look(space, now):
+        if has_image and _awaits_look(space):
             return {}
     elif status == "driving" and not _is_outdated(goal, space, ahead):
         return {}
@@ -74,6 +78,23 @@ def check_progress(space: Workspace, status: Status, *, has_image: bool, now: fl
     if goal["kind"] == "viewpoint":
         return merged(stall, _replan_viewpoint(space, goal, now))
     return merged(stall, _replan_step(space, goal, status, path_length(ahead), now))
+
+
+def _change_plan(space: Workspace, goal: Goal, now: float) -> Update:
+    """The robot gets nowhere, and the follower has reported no stall. It counts as one."""
+    ahead = _path_ahead(space)
+    stall: Update = {"stall_points": [_stall_point(ahead)], **replanned(space.state)}
+    setbacks = goal["setbacks"] + REPLANNING.stall
+    if is_hopeless(space.state):
+        setbacks = REPLANNING.step_setbacks
+    space, goal = space.after(stall), {**goal, "setbacks": setbacks}
+    if goal["kind"] == "viewpoint":
+        update = _replan_viewpoint(space, goal, now)
+    else:
+        update = _replan_step(space, goal, "stalled", path_length(ahead), now)
+    if fresh := update.get("goal"):  # a leg that may end short could end where the robot stands
+        update["goal"] = {**fresh, "leg": {**fresh["leg"], "slack": FOLLOWING.least_step}}
+    return merged(stall, update)
 
 
 def _stop(trigger: Trigger, now: float) -> Update:
@@ -90,6 +111,8 @@ def _replan_viewpoint(space: Workspace, goal: Goal, now: float) -> Update:
 
 def _replan_step(space: Workspace, goal: Goal, status: Status, left: float, now: float) -> Update:
     """`left` is how much of the leg was not driven."""
+    if not space.state.get("exhausted") and is_step_cut_off(space):
+        return _stop(Trigger.UNREACHABLE, now)
     came_short = status != "driving" and not goal["pausing"] and left < FOLLOWING.astray
     retries = goal.get("retries", 0) + came_short
     update = head_for_next_step(space, space.state["route"])
@@ -123,12 +146,11 @@ def _stall_point(ahead: np.ndarray) -> list[float]:
     return ahead[min(3, len(ahead) - 1)].round(2).tolist()
 
 
-def _awaits_look(space: Workspace, now: float) -> bool:
+def _awaits_look(space: Workspace) -> bool:
     """A robot that cannot look drives on."""
     if space.observations.in_flight:
         return True
-    failed_at = space.state.get("look_failed_at")
-    if failed_at and failed_at > now - 5:
+    if space.state.get("outage"):
         return False
     return space.state["ticks_to_settle"] == LOOKS.ticks_to_settle or not has_looked_here(space)
 

@@ -100,6 +100,48 @@ class Correction(TypedDict, total=False):
     stamp: float
 
 
+class Failure(TypedDict):
+    """From a part's first failure to its last recovery. `until` is None while it fails."""
+
+    cause: str
+    since: float
+    until: float | None
+
+
+class Standstill(TypedDict):
+    """Where the robot last made progress, and with how many looks.
+
+    Attributes:
+        seconds: How long it has made none although it could have, as counted at the time `at`.
+        replanned: What `seconds` was when the plan last changed.
+        set_out: What it was when the robot last had no goal.
+    """
+
+    xy: list[float]
+    looks: int
+    seconds: float
+    at: float
+    replanned: float
+    set_out: float
+
+
+class Doorway(TypedDict):
+    """A way that was found shut, and that the robot has not passed since.
+
+    Attributes:
+        beyond: A place on its far side.
+        track: The length of the robot's track when it was found.
+        passes: How often the robot has set out for the far side.
+        waited_at: When it last began to wait there.
+    """
+
+    xy: list[float]
+    beyond: list[float]
+    track: int
+    passes: int
+    waited_at: NotRequired[float]
+
+
 def add_notes(before: list[dict[str, Any]], added: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [*before, *added][-MOST_NOTES:]
 
@@ -118,6 +160,10 @@ class MissionState(TypedDict, total=False):
         awaits_look: The decision that is due needs the boxes of the look in flight.
         ticks_to_settle: How many more ticks a look or a correction keeps a decision waiting.
         outage: Why the robot cannot see, if it cannot. `look_failed_at` is the last failure.
+        failed_looks: How many looks in a row have failed.
+        failures: By part, what has failed at any time. The answer names each.
+        wait_until: No decision is taken before then, as the robot waits at one of the `doorways`.
+        last_round: The places that a failed search has still to pass again.
         corrections: For the object map. `perceive` applies them once their tick has succeeded.
         candidates: The objects that the answer would use now.
         tried: The viewpoints that the robot has set out for.
@@ -145,6 +191,8 @@ class MissionState(TypedDict, total=False):
     ticks_to_settle: int
     outage: str | None
     look_failed_at: float | None
+    failed_looks: int
+    failures: dict[str, Failure]
     corrections: Annotated[list[Correction], operator.add]
 
     candidates: list[dict[str, Any]]
@@ -156,6 +204,10 @@ class MissionState(TypedDict, total=False):
     stall_points: Annotated[list[list[float]], operator.add]
     route: Route
     goal: Goal | None
+    standstill: Standstill
+    doorways: list[Doorway]
+    wait_until: float
+    last_round: list[list[float]]
 
     trigger: str | None
     triggered_at: float

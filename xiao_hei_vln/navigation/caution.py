@@ -23,6 +23,7 @@ class CautionConfig:
         half_door: Walls this near on both sides make a doorway. The robot stops `past_door`
             points beyond it.
         least_leg: No stop is made within this many points of either end.
+        nearest: Nor this near to the start, where the follower would count as having arrived.
         skirting: How near to a keep-out it stops, since the box may yet grow by that.
         approaching: And how near to what an unidentified keep-out may rest on.
         looked: An earlier look from this near makes a stop needless.
@@ -31,6 +32,7 @@ class CautionConfig:
     half_door: float = 0.95
     past_door: int = 3
     least_leg: int = 5
+    nearest: float = 0.85
     skirting: float = 0.6
     approaching: float = 1.8
     looked: float = 0.7
@@ -64,6 +66,7 @@ def first_pause(
         risky[CAUTION.past_door :] |= (between[:-1] & ~between[1:])[: 1 - CAUTION.past_door]
     if len(looks):
         risky &= np.linalg.norm(path[:, None] - looks, axis=2).min(axis=1) > CAUTION.looked
+    risky &= np.linalg.norm(path - path[0], axis=1) > CAUTION.nearest
     risky[: CAUTION.least_leg] = risky[1 - CAUTION.least_leg :] = False
     return int(risky.argmax()) if risky.any() else None
 

@@ -32,6 +32,8 @@ class MapConfig:
         jump_poses: A pose off the map is believed once this many in a row agree.
         largest_side: A map that would outgrow this starts afresh.
         seen_furniture: The share of a footprint that the lidar marks if it sees the piece at all.
+        beam_margin: A beam that ends this far past a cell shows that nothing tall stands in it.
+        beam_miss: What such a beam takes off the evidence.
     """
 
     obstacle_height: float = 0.075
@@ -46,17 +48,20 @@ class MapConfig:
     jump_poses: int = 4
     largest_side: float = 150.0
     seen_furniture: float = 0.15
+    beam_margin: float = 0.4
+    beam_miss: int = 2
 
 
 MAPPING = MapConfig()
 RESOLUTION = 0.1
 RANGE = 9.0  # farther off, a wall's returns are too sparse to close it
 _BEARINGS = 180
-_LAYERS = ("evidence", "open", "height")
+_LAYERS = ("evidence", "open", "height", "was_floor", "was_air")
 
 _REACH = round(RANGE / RESOLUTION)
 _DX, _DY = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1] * RESOLUTION
 _CELL_RANGE = np.hypot(_DX, _DY).astype(np.float32)
+_NEARBY = MAPPING.terrain_range - 1 > _CELL_RANGE
 
 
 def _bearing_bin(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
@@ -73,6 +78,8 @@ class FloorMap:
         evidence: Above 0 where something blocks the robot, and below 0 where floor was seen.
         open: Where a beam has passed, or floor was seen.
         height: The tallest return above the floor, which says what a cell hides.
+        was_floor: Where bare floor has been seen at any time.
+        was_air: Where a beam has passed well before its first obstacle, at any time.
         floor_z: The floor's height in the map frame. SLAM may start at any z.
     """
 
@@ -85,11 +92,18 @@ class FloorMap:
         self.evidence = np.zeros((0, 0), np.int8)
         self.open = np.zeros((0, 0), bool)
         self.height = np.zeros((0, 0), np.float32)
+        self.was_floor = np.zeros((0, 0), bool)
+        self.was_air = np.zeros((0, 0), bool)
         self.floor_z: float | None = None
 
     @property
     def occupied(self) -> np.ndarray:
         return self.evidence > 0
+
+    def new_obstacles(self) -> np.ndarray:
+        """The occupied cells that were once seen free. A beam passes over what is low."""
+        tall = ndimage.maximum_filter(self.height, 3) > MAPPING.low
+        return self.occupied & (self.was_floor | (self.was_air & tall))
 
     def update(self, pose: OdomPose, scan: LidarScan | None, terrain: TerrainMap | None) -> bool:
         """False, and no change, if the pose is not believed."""
@@ -127,6 +141,7 @@ class FloorMap:
         hit = self.evidence[blocked].clip(0) + MAPPING.hit
         self.evidence[clear] = np.maximum(self.evidence[clear] - 1, -1)
         self.evidence[blocked] = np.minimum(hit, MAPPING.most_evidence)
+        self.was_floor[clear] |= self.evidence[clear] < 0
 
     def _add_scan(self, points: np.ndarray, xy: np.ndarray, floor_z: float) -> None:
         above = points[:, 2] - floor_z
@@ -148,8 +163,17 @@ class FloorMap:
         np.maximum.at(last, bearing[on_floor], distance[on_floor])
         reach = np.where(np.isfinite(first), first, last).astype(np.float32)
         x, y = self.grid.cells(xy)
-        around = self.open[x - _REACH : x + _REACH + 1, y - _REACH : y + _REACH + 1]
-        around |= reach.take(_CELL_BEARING) > _CELL_RANGE
+        around = np.s_[x - _REACH : x + _REACH + 1, y - _REACH : y + _REACH + 1]
+        spare = reach.take(_CELL_BEARING) - _CELL_RANGE
+        self.open[around] |= spare > 0
+        crossed, evidence = spare > MAPPING.beam_margin, self.evidence[around]
+        self.was_air[around] |= crossed & (evidence <= 0)
+        # Few returns fall on the floor of any one cell, so beams too wear away a door that has
+        # opened. Nearby, the terrain map's hits outweigh that for whatever is still there.
+        least_height = np.where(self.was_air[around], MAPPING.low, MAPPING.wall_height)
+        gone = crossed & _NEARBY & (self.height[around] > least_height)
+        gone &= evidence > 0
+        evidence[gone] = np.maximum(evidence[gone] - MAPPING.beam_miss, 0)
 
     def _cover(self, xy: np.ndarray) -> None:
         """Grow the layers, in whole blocks, until they hold everything in range of `xy`."""
@@ -208,7 +232,9 @@ class FloorMap:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> FloorMap:
         floor = cls()
         for name in _LAYERS:
-            setattr(floor, name, np.array(arrays[name]))
+            # The first releases did not save what had been free.
+            missing = name.startswith("was_") and name not in arrays
+            setattr(floor, name, np.zeros_like(floor.open) if missing else np.array(arrays[name]))
         x, y = arrays["corner"].tolist()
         floor.grid = Grid(RESOLUTION, (x, y), (floor.open.shape[0], floor.open.shape[1]))
         floor.floor_z = None if np.isnan(arrays["floor_z"]) else float(arrays["floor_z"])

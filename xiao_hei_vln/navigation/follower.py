@@ -103,6 +103,7 @@ class Follower:
         self.progress = Progress()
         self._line = np.empty(0, complex)  # the path, evenly spaced and run on past its end
         self._end = 0
+        self.velocity = 0j  # at the last pose that it steered by
 
     @property
     def status(self) -> Status:
@@ -141,6 +142,13 @@ class Follower:
         if progress.at_end:
             goal = self._turn(steering, motion, leg.heading, now)
         return pose.xy if goal is None else (goal.real, goal.imag)
+
+    def hold(self, now: float) -> None:
+        """In place of `steer`, while the robot is kept still. That time is no stall."""
+        progress = self.progress
+        if progress.best_at is not None:
+            progress.best_at += now - progress.last_at
+        progress.last_xy, progress.last_at = None, now
 
     def _drive(self, steering: Steering, motion: Motion, now: float) -> complex | None:
         assert self.leg is not None
@@ -219,6 +227,7 @@ class Follower:
             velocity = moved if abs(moved) > CRUISE_SPEED / 2 else 0j  # or it has braked since
         progress.last_xy, progress.last_at = pose.xy, now
         velocity *= CRUISE_SPEED / max(abs(velocity), CRUISE_SPEED)
+        self.velocity = velocity
         return Motion(position, pose.yaw, velocity, angular.z if angular else 0.0)
 
     def _waited(self, remaining: float, now: float) -> float:

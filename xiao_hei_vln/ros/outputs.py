@@ -20,6 +20,8 @@ Answer = NumericalResponse | ObjectReferenceResponse
 # A little under a second, so that it falls on every second tick at 2 Hz.
 REPEAT_SECONDS = 0.9
 ARRIVED_METRES = 0.5
+# A waypoint this near to the last pose is the agent's own stop, made after the odometry had died.
+BLIND_STOP_METRES = 0.8
 # After this many tries the node lets go, so that a person can drive the robot away.
 MOST_REPEATS = 20
 
@@ -98,19 +100,22 @@ class Outputs:
         if self._waypoint is not None and self._sends_left:
             self._publishers.waypoint(self._waypoint)
             self.driving, self._stop_even_blind = True, False
-            self._sends_left = 0 if self._is_at(self._waypoint) else self._sends_left - 1
+            done = self._is_at(self._waypoint) or self._sensors.pose(now) is None
+            self._sends_left = 0 if done else self._sends_left - 1
         elif self._stops_left:
             self._send_stop(self._sensors.pose(now))
 
     def _send_stop(self, pose: OdomPose | None) -> None:
         """The robot's own position. It coasts, so one stop may leave it outside the goal."""
         # Without odometry, where it was last seen is safer than wherever it was heading.
-        place = pose or (self._sensors.last_pose() if self._stop_even_blind else None)
+        stopped = self._waypoint is not None and self._is_at(self._waypoint, BLIND_STOP_METRES)
+        blind = self._stop_even_blind and not stopped
+        place = pose or (self._sensors.last_pose() if blind else None)
         if place is not None:
             self._publishers.waypoint(Waypoint(x=place.xy[0], y=place.xy[1], heading=place.yaw))
             self._stop_even_blind = False
             self._stops_left = 0 if pose and self._sensors.at_rest() else self._stops_left - 1
 
-    def _is_at(self, waypoint: Waypoint) -> bool:
+    def _is_at(self, waypoint: Waypoint, metres: float = ARRIVED_METRES) -> bool:
         pose = self._sensors.last_pose()
-        return pose is not None and math.dist(pose.xy, (waypoint.x, waypoint.y)) < ARRIVED_METRES
+        return pose is not None and math.dist(pose.xy, (waypoint.x, waypoint.y)) < metres

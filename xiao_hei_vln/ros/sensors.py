@@ -12,7 +12,7 @@ from typing import Any
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.messages import ImageFrame, OdomPose, Stamp, VLMInput
 from xiao_hei_vln.ros.config import RosSettings
-from xiao_hei_vln.ros.convert import to_image, to_scan, to_terrain
+from xiao_hei_vln.ros.convert import stamp_seconds, to_image, to_scan, to_terrain
 from xiao_hei_vln.ros.logs import Throttle
 from xiao_hei_vln.ros.poses import PoseHistory
 
@@ -38,7 +38,7 @@ TOP_SPEED = 2.0
 class SensorCache:
     """`put` and `pose` are safe from any thread; the rest belongs to the ticking thread.
 
-    Freshness goes by arrival on the tick clock, so the publishers' clocks may say anything.
+    A topic that has gone silent is left out. The agent judges the rest by their stamps.
     """
 
     def __init__(self, config: RosSettings) -> None:
@@ -53,7 +53,7 @@ class SensorCache:
         self._converted: dict[str, tuple[Any, Any]] = {}
         self._image_pose: tuple[Stamp, OdomPose] | None = None
         self._unplaced: ImageFrame | None = None
-        self._odometry_frame = ""
+        self._odometry_frame, self._odometry_stamp = "", 0.0
         self._ticked_pose: tuple[float, OdomPose] | None = None
         self._warnings = Throttle(30.0)
 
@@ -61,12 +61,17 @@ class SensorCache:
         with self._lock:
             if sensor != "odometry":
                 self._messages[sensor] = message
-            elif self._poses.add(message):
+            elif not self._repeats_stamp(message) and self._poses.add(message):
                 self._odometry_frame = message.header.frame_id.lstrip("/")
             else:
                 return
             self._arrived[sensor] = now
             self.received[sensor] += 1
+
+    def _repeats_stamp(self, odometry: Any) -> bool:
+        """The node's own stops must not go by a pose that is only sent again."""
+        stamp, self._odometry_stamp = self._odometry_stamp, stamp_seconds(odometry)
+        return 0 != stamp == self._odometry_stamp
 
     def has_arrived(self, sensor: str) -> bool:
         return sensor in self._arrived

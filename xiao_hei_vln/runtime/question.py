@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +12,6 @@ from typing import cast
 import numpy as np
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
-from pydantic import TypeAdapter
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.context import Context, Tick
@@ -20,17 +19,19 @@ from xiao_hei_vln.graph.graph import build_graph
 from xiao_hei_vln.graph.state import State, TickInput
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import VLMOutput
-from xiao_hei_vln.mission.answers import best_answer
+from xiao_hei_vln.mission.answers import OUTPUT, best_answer
 from xiao_hei_vln.mission.clock import Cancelled
+from xiao_hei_vln.mission.failures import noted, with_failures
 from xiao_hei_vln.mission.observations import Maps, Observations
+from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.mission.workspace import Memo, Workspace
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.runtime.checkpoints import THREAD, TickSaver
 from xiao_hei_vln.runtime.migration import upgraded
 from xiao_hei_vln.runtime.runs import ANSWER, CHECKPOINTS, SESSION, RunFolder, SavedRun, unpack
 
-_OUTPUT: TypeAdapter[VLMOutput] = TypeAdapter(VLMOutput)
 _TOO_LATE = "Time ran out"
+_HUNG_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class QuestionThread:
     def accept(self, state: State) -> Outcome:
         """Make a tick's result the truth: checkpoint it, tell the listeners, and save the maps."""
         context, space, output = self.context, self.context.workspace(state), state.get("output")
-        answer = _OUTPUT.validate_python(output) if output else None
+        answer = OUTPUT.validate_python(output) if output else None
         outcome = Outcome(space.leg, answer, context.clock.now())
         best = best_answer(space, _TOO_LATE, context.kind_hint)
 
@@ -135,8 +136,20 @@ class QuestionThread:
             self.folder.save_maps(state["save"], self.to_save())
         return outcome
 
-    def best_answer(self) -> VLMOutput:
-        """Safe while an invoke is under way. Before any has ended, the grammar tells the kind."""
+    def answer_at_deadline(self, failures: Mapping[str, str], seconds: float) -> VLMOutput:
+        """Safe while an invoke is under way. `failures` are those that no tick has recorded yet."""
+        causes, clock = dict(failures), self.context.clock
+        waits = {clock.last_call: clock.tick_seconds} if self._running and clock.last_call else {}
+        if (look := self.context.observations.in_flight) and not look.reply.done():
+            waits["detector"] = look.seconds
+        for part, since in waits.items():
+            if seconds - since > _HUNG_SECONDS:
+                causes[part] = f"a call gave no reply in {seconds - since:.0f} s"
+        state = merged(self.state, noted(self.state, causes, clock.tick_seconds))
+        return with_failures(self._best_answer(), merged(state, {"exhausted": True}))
+
+    def _best_answer(self) -> VLMOutput:
+        """Before any invoke has ended, the grammar tells the kind."""
         if self._best:
             return self._best
         state = State(question=self.text)

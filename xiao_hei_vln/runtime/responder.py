@@ -39,6 +39,7 @@ from xiao_hei_vln.runtime.pilot import Pilot
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
 from xiao_hei_vln.runtime.recorder import Recorder
 from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, dated_folder, unpack
+from xiao_hei_vln.runtime.sensor_watch import SensorWatch
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Settings, load_settings
 from xiao_hei_vln.tools.registry import LOOKING
@@ -97,7 +98,7 @@ class Responder:
         self._live, self._run_dir, self._record = live, run_dir, record
         self._listeners, self._offline = listeners, offline
         self._maps = Maps.empty(self.settings.camera_offset)
-        self._pilot = Pilot()
+        self._pilot, self._sensors = Pilot(), SensorWatch()
         self._waypoint: WaypointPathResponse | None = None
         self._backlog = Backlog()
         self._job: Future[Outcome | None] | None = None
@@ -107,10 +108,10 @@ class Responder:
 
     def respond(self, snapshot: VLMInput) -> VLMOutput | None:
         """A waypoint, the final answer, or None if there is nothing to say this tick."""
-        snapshot = without_lost_poses(snapshot)
+        snapshot = self._judged(snapshot)
         saved, thread = self._saved, self._thread_for(snapshot)
         if thread is None or self._done:
-            self.ingest(snapshot)
+            self._map(snapshot)
             return None
         # A simulated world resumes within the saved tick, which must be finished and not repeated.
         arrays = unpack(saved.maps) if saved and saved.question == thread.text else {}
@@ -123,7 +124,11 @@ class Responder:
 
     def ingest(self, snapshot: VLMInput) -> None:
         """Map the surroundings while there is no question."""
-        self._backlog.add(without_lost_poses(snapshot))
+        self._map(self._judged(snapshot))
+
+    def _map(self, snapshot: VLMInput) -> None:
+        self._sensors.take_failures()  # they are no question's
+        self._backlog.add(snapshot)
         self._collect(None)
         if self._job is None:
             snapshots, maps = self._backlog.take(), self._maps
@@ -206,7 +211,7 @@ class Responder:
 
         Returns whether they are to run in this tick. `end_tick` must follow either way.
         """
-        self._snapshot = snapshot = without_lost_poses(snapshot)
+        self._snapshot = snapshot = self._judged(snapshot)
         self._job_for = self._thread_for(snapshot)
         if tick := self._open_tick(self._open_thread, snapshot):
             self.context.begin(tick)
@@ -225,7 +230,8 @@ class Responder:
 
     def restore_tick(self, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]) -> None:
         """Stand where `save_tick` stood. Raises ValueError or LookupError if that is damaged."""
-        self._snapshot = snapshot = without_lost_poses(snapshot)
+        self._sensors.restart()
+        self._snapshot = snapshot = self._judged(snapshot)
         self._job_for = self._thread_for(snapshot)
         paused = restore_tick(self.context, self._pilot, snapshot, arrays)
         self._maps, self._waypoint = self.context.observations.maps, paused.waypoint
@@ -236,6 +242,13 @@ class Responder:
         if self._thread is None:
             raise InputError("no snapshot has brought a question yet")
         return self._thread
+
+    def _judged(self, snapshot: VLMInput) -> VLMInput:
+        """Without its dead sensors. A recording has gaps by design, and no robot to stop."""
+        snapshot = without_lost_poses(snapshot)
+        if self._offline and self._offline.replay:
+            return snapshot
+        return self._sensors.judge(snapshot, parked=self._pilot.at_rest)
 
     def _thread_for(self, snapshot: VLMInput) -> QuestionThread | None:
         question = snapshot.question
@@ -309,21 +322,23 @@ class Responder:
         self._backlog.add(snapshot)
         self._collect(seconds)
         if self._answer is None and seconds >= clock.deadline:
-            self._settle(thread.best_answer(), seconds)
+            self._settle(thread.answer_at_deadline(self._sensors.take_failures(), seconds), seconds)
             clock.cancel()
-        self._waypoint = self._pilot.steer(snapshot)
+        held = not self._sensors.all_alive
+        self._waypoint = self._pilot.steer(snapshot, held=held)
         if self._answer or self._job:
             return None
         follower = self._pilot.follower
         serial = follower.leg.serial if follower.leg else None
-        return Tick(self._backlog.take(), seconds, serial, follower.status, self._ended)
+        snapshots, failures = self._backlog.take(), self._sensors.take_failures()
+        return Tick(snapshots, seconds, serial, follower.status, self._ended, held, failures)
 
     def _invoke(
         self, work: Callable[[], Outcome | None], thread: QuestionThread, snapshot: VLMInput
     ) -> None:
         self._start(work, thread)
         if self._collect(snapshot.seconds - self._clock_start):
-            self._waypoint = self._pilot.steer(snapshot)
+            self._waypoint = self._pilot.steer(snapshot, held=not self._sensors.all_alive)
 
     def _close_tick(self, thread: QuestionThread, snapshot: VLMInput) -> VLMOutput | None:
         seconds = snapshot.seconds - self._clock_start

@@ -25,6 +25,10 @@ class RangeSensors:
         self.local, self._wide = Terrain(LOCAL), Terrain(WIDE)
         self._latest: tuple[Sweep, Pose, int] | None = None
 
+    def look_at(self, stage: Surfaces, faults: Faults) -> None:
+        """Sweep other surfaces from now on. The terrain maps keep what they hold."""
+        self._lidar = Lidar(stage, faults)
+
     def sense(self, pose: Pose, number: int) -> None:
         sweep = self._lidar.sweep(pose, number)
         for terrain in (self.local, self._wide):

@@ -16,7 +16,7 @@ YAW_GAIN = 3.0
 MAX_YAW_RATE = math.radians(80)
 LOOK_AHEAD = 0.5
 SLOW_DOWN_DISTANCE = 0.875
-STOP_DISTANCE = 0.1
+STOP_DISTANCE = 0.3
 HEADING_TOLERANCE, SLIDE_TOLERANCE = 0.3, 1.5
 # The pose is a whole number of these parts of a metre or radian, so it is saved exactly.
 RESOLUTION = 10_000

@@ -6,14 +6,16 @@ import cmath
 import math
 import threading
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from xiao_hei_vln.errors import DetectorError, InputError
-from xiao_hei_vln.geometry import wrap_angle
+from xiao_hei_vln.geometry import Box, wrap_angle
 from xiao_hei_vln.messages import ChallengeQuestion, OdomPose, Stamp, Vector3, VLMInput
+from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.base_stack import BEAT, BaseStack, from_version_1
 from xiao_hei_vln.sim.detector import SimDetector
@@ -127,6 +129,20 @@ class World:
     def stop(self) -> None:
         """Send the robot's own position as the waypoint."""
         self.command(*self.drift.believed_pose(self.pose)[:2])
+
+    def put_obstacles(self, boxes: Sequence[Box]) -> None:
+        """Stand these in the scene, in place of any put there before. A saved state omits them.
+
+        The lidar sees them and the robot can hit them. The camera does not show them.
+        """
+        if self.furnished:
+            raise InputError("obstacles can be put only in the boxes world")
+        first_id = max(thing.object_id for thing in self.scene.objects) + 1
+        added = [SceneObject(first_id + i, "column", box) for i, box in enumerate(boxes)]
+        with self._lock:
+            self.stage = stage_of(Scene(self.scene.name, (*self.scene.objects, *added)).levelled)
+            self._sensors.look_at(self.stage, self.faults)
+            self._free_to_move = 0.0
 
     def step(self, seconds: float) -> None:
         """Let time pass. How it is cut into steps makes no difference."""
