@@ -33,3 +33,18 @@ def test_every_setting_is_documented(root):
     page = (root / "docs" / "settings.md").read_text()
     assert PREFIX in page
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in page] == []
+
+
+@pytest.mark.parametrize("home", ["~", "$HOME", "${HOME}"])
+def test_the_home_folder_is_expanded_in_every_path(tmp_path, monkeypatch, home):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    names = [name for name in Settings.model_fields if name.endswith(("_dir", "_model"))]
+    (tmp_path / ".env").write_text("".join(f"{PREFIX}{name}={home}/x\n" for name in names))
+    settings = load_settings()
+    assert {str(getattr(settings, name)) for name in names} == {str(tmp_path / "x")}
+
+
+def test_the_home_of_an_unknown_user_is_refused(monkeypatch):
+    monkeypatch.setenv("XIAO_HEI_VLM_LOG_DIR", "~runs")
+    with pytest.raises(InputError, match="XIAO_HEI_VLM_LOG_DIR: ~runs names no user"):
+        load_settings()

@@ -6,11 +6,19 @@ import codecs
 import difflib
 import logging
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal
 
 from dotenv import dotenv_values
-from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from xiao_hei_vln.errors import InputError
@@ -28,6 +36,7 @@ CAMERA_PRESETS = {"simulator": (0.0, 0.0, 0.10), "real": (-0.12, -0.075, 0.265)}
 _PROVIDERS: dict[str, Provider] = {"qwen": "qwen", "gemini": "gemini", "scene_gemini": "gemini"}
 # Read by Docker and by the tests. XIAO_HEI_ROS_* is checked by the node.
 _READ_ELSEWHERE = {"EXTRA", "DATA"}
+_HOME_VARIABLE = re.compile(r"^\$(HOME|\{HOME\})(?=/|$)")
 
 
 class Settings(BaseSettings):
@@ -65,7 +74,7 @@ class Settings(BaseSettings):
     qwen_model: str | None = None
     qwen_api_key: SecretStr | None = None
     qwen_timeout: float = Field(30.0, gt=0)
-    qwen_call_mode: Literal["tools", "json"] = "tools"
+    qwen_call_mode: Literal["tools", "json"] | None = None
     qwen_dtype: str = "bfloat16"
     qwen_max_model_len: int = Field(4096, ge=1024)
     qwen_gpu_mem_util: float = Field(0.85, gt=0, le=1)
@@ -89,6 +98,7 @@ class Settings(BaseSettings):
     gemini_image_long_edge: int = Field(1280, ge=64)
     gemini_timeout: float = Field(30.0, ge=10)
     gemini_rpm: float = Field(15.0, gt=0)
+    gemini_rpd: int | None = Field(None, gt=0)
 
     perception_base_url: str | None = None
     perception_model: str | None = None
@@ -110,6 +120,18 @@ class Settings(BaseSettings):
         if value is not None and not value.lower().startswith(("http://", "https://")):
             raise ValueError("should start with http:// or https://")
         return value
+
+    @field_validator("*")
+    @classmethod
+    def _home_folder(cls, value: Any, info: ValidationInfo) -> Any:
+        """No shell has expanded a path that comes from `.env`, a launch file or Compose."""
+        is_model = str(info.field_name).endswith("_model") and isinstance(value, str)
+        if not (isinstance(value, Path) or is_model):
+            return value
+        path = os.path.expanduser(_HOME_VARIABLE.sub("~", str(value).strip()))
+        if path.startswith("~"):
+            raise ValueError(f"{path.partition('/')[0]} names no user's home folder")
+        return type(value)(path)
 
     @field_validator("camera")
     @classmethod
