@@ -92,6 +92,9 @@ class Mosaic:
         view = self.views[row * self.columns + column]
         return TileBox(view, label, score, (x1, y1, x2, y2), self.band)
 
+    def singles(self) -> list[Mosaic]:
+        return [replace(self, headings=[heading]) for heading in self.headings]
+
     def halves(self) -> list[Mosaic]:
         middle = len(self.headings) // 2
         parts = self.headings[:middle], self.headings[middle:]

@@ -10,12 +10,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.errors import DetectorError, InputError
+from xiao_hei_vln.messages import ImageFrame
 
 MAX_IMAGE_BYTES = 32 * 2**20
 MAX_IMAGE_PIXELS = 8192 * 4096
 MAX_LABELS = 1000
 MAX_LABEL_LENGTH = 200
+_SAME_SHAPE = 0.02
+# Differences of a pixel's value, out of 255: what noise explains, and the least that is detail.
+_NOISE, _DETAIL = 6, 4
 
 
 def check_labels(labels: Iterable[str]) -> list[str]:
@@ -61,11 +65,53 @@ def decode_panorama(data: bytes, name: str) -> np.ndarray:
         raise InputError(f"{name} is not a PNG or JPEG picture, or is damaged") from None
 
     height, width = rgb.shape[:2]
-    if abs(width / height - 2) < 0.04:
-        return rgb[height // 6 : height - height // 6]
-    if abs(width / height - 3) > 0.06:
+    if _has_shape(rgb, 3):
+        return rgb
+    if not _has_shape(rgb, 2):
         raise InputError(
             f"{name} is {width} x {height}, which is not a panorama: "
             "it must be 3:1 (360 x 120 degrees, such as 1920 x 640) or 2:1 (a full sphere)"
         )
+    band = rgb[height // 6 : height - height // 6]
+    if _edges_join(band) is False:  # ordinary cameras make 2:1 pictures too
+        raise InputError(f"{name} is not a panorama: its left and right edges do not join")
+    return band
+
+
+def frame_pixels(image: ImageFrame) -> np.ndarray:
+    """The RGB pixels of a frame that is 3:1, or that is seen to be a stretched panorama.
+
+    Raises:
+        DetectorError: for any other frame, whose boxes would point in the wrong directions.
+    """
+    try:
+        rgb = image.rgb()
+    except ValueError as error:
+        raise DetectorError(f"the camera frame cannot be read: {error}") from None
+    if not (_has_shape(rgb, 3) or _edges_join(rgb)):
+        raise DetectorError(
+            f"the {image.width} x {image.height} camera frame is not a panorama: it is not 3:1 "
+            "(360 x 120 degrees), and its left and right edges are not seen to join"
+        )
     return rgb
+
+
+def _has_shape(rgb: np.ndarray, ratio: int) -> bool:
+    return abs(rgb.shape[1] / rgb.shape[0] / ratio - 1) <= _SAME_SHAPE
+
+
+def _edges_join(rgb: np.ndarray) -> bool | None:
+    """Whether the first and last columns are as alike as neighbours. None if it is too plain."""
+
+    def difference(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        gaps = np.abs(rgb[:, left].astype(np.int16) - rgb[:, right])
+        return np.median(gaps.max(axis=2), axis=0)
+
+    width = rgb.shape[1]
+    columns = np.linspace(0, max(width - 2, 0), 64).astype(int)
+    seam = difference(np.array([0]), np.array([-1]))[0]
+    near = np.percentile(difference(columns, (columns + 1) % width), 90)
+    far = np.median(difference(columns, (columns + width // 2) % width))
+    if seam > 2 * near + _NOISE and seam > far / 4:
+        return False
+    return True if far > 2 * seam + _DETAIL else None

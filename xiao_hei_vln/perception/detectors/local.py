@@ -14,7 +14,7 @@ from xiao_hei_vln.errors import DetectorError, InputError
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.perception.detectors import loading
 from xiao_hei_vln.perception.detectors.box_model import BoxModel, Runtime
-from xiao_hei_vln.perception.detectors.inputs import check_labels
+from xiao_hei_vln.perception.detectors.inputs import check_labels, frame_pixels
 from xiao_hei_vln.perception.detectors.panoramic import (
     CPU_SECOND_LOOKS,
     SECOND_LOOKS,
@@ -116,7 +116,7 @@ class LocalDetector:
             labels = check_labels(labels)
             if not labels:
                 return []
-            panorama = image.rgb().copy()
+            panorama = frame_pixels(image).copy()
             with self._lock:
                 model, sam = self._loaded()
                 looks = SECOND_LOOKS if self._has_gpu else CPU_SECOND_LOOKS

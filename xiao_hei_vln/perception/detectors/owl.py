@@ -29,7 +29,7 @@ class Owl:
     ) -> None:
         self.size: int = model.config.vision_config.image_size
         is_first = model.config.model_type == "owlvit"
-        self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.2)
+        self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.1)
         self._model = model.eval().to(runtime.device)
         self._towers = getattr(model, model.config.model_type)
         # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.

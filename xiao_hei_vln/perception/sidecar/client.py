@@ -14,7 +14,8 @@ from pydantic import ValidationError
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
 from xiao_hei_vln.errors import DetectorError, InputError
-from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.messages import ImageFrame, Stamp
+from xiao_hei_vln.perception.detectors.inputs import frame_pixels
 from xiao_hei_vln.perception.sidecar.protocol import from_reply
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -54,15 +55,15 @@ class SidecarDetector:
         asked = {label.strip(): label for label in labels if label.strip()}
         if not asked:
             return []
-        names = list(asked)
+        names, picture = list(asked), Image.fromarray(frame_pixels(image))
         # Until this call succeeds, assume that the sidecar has lost its classes.
         sent, self._sent = self._sent, None
         if sent != names or any("," in name for name in names):
             self._send_classes(names)
-        response = self._post(image, names)
+        response = self._post(picture, image.header.stamp, names)
         if response.status_code in (400, 409):  # It may have restarted since the last frame.
             self._send_classes(names)
-            response = self._post(image, names)
+            response = self._post(picture, image.header.stamp, names)
         try:
             found = from_reply(self._body(response))
         except ValueError as error:
@@ -80,8 +81,7 @@ class SidecarDetector:
         # With PNG, where the sidecar offers it, its detections equal those of a local detector.
         self._lossless = b'"image_formats"' in response.content and b'"png"' in response.content
 
-    def _post(self, image: ImageFrame, names: list[str]) -> httpx.Response:
-        stamp = image.header.stamp
+    def _post(self, picture: Image.Image, stamp: Stamp, names: list[str]) -> httpx.Response:
         form = {"stamp": f"{stamp.sec}.{stamp.nanosec:09d}"}
         if any("," in name for name in names):
             form["classes_json"] = json.dumps(names)
@@ -89,14 +89,10 @@ class SidecarDetector:
             form["classes"] = ",".join(names)
         if self._score_threshold is not None:
             form["score_threshold"] = str(self._score_threshold)
-        return self._request("POST", "/detect", data=form, files={"image": self._encode(image)})
+        return self._request("POST", "/detect", data=form, files={"image": self._encode(picture)})
 
-    def _encode(self, image: ImageFrame) -> tuple[str, bytes, str]:
-        try:
-            picture = Image.fromarray(image.rgb())
-        except ValueError as error:
-            raise DetectorError(f"the camera frame cannot be read: {error}") from None
-        if not self._lossless or image.width != 3 * image.height or image.width > 4096:
+    def _encode(self, picture: Image.Image) -> tuple[str, bytes, str]:
+        if not self._lossless or picture.width != 3 * picture.height or picture.width > 4096:
             picture = picture.resize((PANORAMA_WIDTH, PANORAMA_HEIGHT))
         data = io.BytesIO()
         if self._lossless:
