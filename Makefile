@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 PYTEST := $(BIN)/pytest -q
 FURNITURE := $(firstword $(XIAO_HEI_FURNITURE_DIR) $(wildcard /usr/share/sweethome3d/furniture) .venv/furniture)
 
-.PHONY: demo demo-furnished test test-slow test-ros test-models test-perception studio lint
+.PHONY: demo demo-furnished test test-slow test-ros test-models test-vllm test-perception studio lint
 
 demo: .venv/.base
 	$(BIN)/xiao-hei demo
@@ -37,6 +37,10 @@ test-ros:
 test-models: .venv/.dev
 	bash scripts/model_servers.sh
 	$(PYTEST) -m models
+
+test-vllm: .venv/.dev
+	bash scripts/vllm_venv.sh
+	$(PYTEST) -m vllm
 
 # SHORT=1 leaves out the benchmark over all the real panoramas.
 test-perception: .venv/.dev .venv/.perception

@@ -89,6 +89,7 @@ services:
       - --kv-cache-memory-bytes=1073741824
       - '--mm-processor-kwargs={"max_pixels": 1638400}'
       - '--limit-mm-per-prompt={"image": 4, "video": 0}'
+      - '--structured-outputs-config={"backend": "xgrammar", "disable_any_whitespace": true}'
       - --enable-auto-tool-choice
       - --tool-call-parser=qwen3_coder
       - --reasoning-parser=qwen3

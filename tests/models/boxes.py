@@ -24,15 +24,29 @@ def asked_labels(seen):
     return json.loads(re.search(r"^Labels: (.*)$", seen.user, re.MULTILINE)[1])
 
 
-def as_call(seen, boxes):
-    """`boxes` are (label, x1, y1, x2, y2), from 0 to 1 across the picture."""
-    rows = []
+def _views(seen):
+    return re.search(r"^Views: (.*)$", seen.user, re.MULTILINE)[1].split(", ")
+
+
+def picture(seen):
+    """The views in rows of two, whether they came as one picture or as several."""
+    rows = [np.hstack(seen.images[start : start + 2]) for start in range(0, len(seen.images), 2)]
+    return np.vstack(rows)
+
+
+def as_call(seen, boxes, scale=(1000, 1000)):
+    """`boxes` are (label, x1, y1, x2, y2), from 0 to 1 across `picture(seen)`."""
+    names = _views(seen) if len(seen.images) > 1 else ["boxes"]
+    grid = np.array([min(len(names), 2), (len(names) + 1) // 2])
+    lists = {name: [] for name in names}
     for label, *corners in boxes:
-        x1, y1, x2, y2 = (round(1000 * float(value)) for value in corners)
+        corners = np.reshape(corners, (2, 2)) * grid
+        cell = np.minimum(corners.mean(0).astype(int), grid - 1)
+        x1, y1, x2, y2 = np.rint((corners - cell) * scale).astype(int).ravel().tolist()
         gemini = seen.wire == "gemini"
         box = {"box_2d": [y1, x1, y2, x2]} if gemini else {"bbox_2d": [x1, y1, x2, y2]}
-        rows.append({**box, "label": label})
-    return ToolCall("report_boxes", {"boxes": rows})
+        lists[names[2 * cell[1] + cell[0]]].append({**box, "label": label})
+    return ToolCall("report_boxes", lists)
 
 
 def _pixels(detection):
@@ -47,15 +61,15 @@ def _pixels(detection):
 
 def _band(seen, columns, rows):
     """The rows of a square view that a tile shows, from -1 to 1. Its shape tells which."""
-    height, width = seen.images[0].shape[:2]
+    height, width = picture(seen).shape[:2]
     shape = (height / rows) / (width / columns)
     bands = [(-0.66, 0.74), (-1, 0.74), (-0.66, 1), (-1, 1)]
     return min(bands, key=lambda band: abs((band[1] - band[0]) / 2 - shape))
 
 
-def true_boxes(seen, detections):
+def true_boxes(seen, detections, scale=(1000, 1000)):
     """The call of a model that sees exactly these panorama detections."""
-    views = re.search(r"^Views: (.*)$", seen.user, re.MULTILINE)[1].split(", ")
+    views = _views(seen)
     columns, rows = min(len(views), 2), (len(views) + 1) // 2
     labels, boxes = asked_labels(seen), []
     top, bottom = _band(seen, columns, rows)
@@ -70,4 +84,4 @@ def true_boxes(seen, detections):
                 x = (index % 2 + (x[shown] + 1) / 2) / columns
                 y = (index // 2 + (y[shown] - top) / (bottom - top)) / rows
                 boxes.append((detection.label, x.min(), y.min(), x.max(), y.max()))
-    return as_call(seen, boxes)
+    return as_call(seen, boxes, scale)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tests.models.servers import WIRES, Outcome
-from tests.models.wires import Answer, Raw, Seen, error, write
+from tests.models.wires import Answer, Raw, Seen, as_xml, error, write
 from xiao_hei_vln.models.request import ToolCall
 
 
@@ -34,6 +34,7 @@ class Fault:
 
 FAULTS: dict[str, Fault] = {}
 _REPORTED_ON = {"vllm": ("vllm",), "ollama": ("ollama",), "gemini": ("gemini",), "all": WIRES}
+_REPORTED_ON["parsing"] = ("ollama", "gemini")  # vLLM is asked to keep the first call only
 
 
 def _fault(wire: str, first: str, recovers: bool = True) -> Callable[[Any], Any]:
@@ -46,14 +47,6 @@ def _fault(wire: str, first: str, recovers: bool = True) -> Callable[[Any], Any]
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def as_xml(call: ToolCall) -> str:
-    """A call as Qwen3.5 writes it."""
-    rows = [
-        f"<parameter={key}>\n{_text(value)}\n</parameter>\n" for key, value in call.args.items()
-    ]
-    return f"<tool_call>\n<function={call.name}>\n{''.join(rows)}</function>\n</tool_call>"
 
 
 def as_code(call: ToolCall) -> str:
@@ -218,7 +211,7 @@ def not_a_number(seen, call):
     return ToolCall(call.name, dict.fromkeys(call.args, float("nan")))
 
 
-@_fault("all", "repaired")
+@_fault("parsing", "repaired")
 def two_calls(seen, call):
     return Answer([call, call])
 

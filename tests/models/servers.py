@@ -66,6 +66,9 @@ class ModelServer:
 
     Either may give a ToolCall, plain text, an Answer or a Raw response. A step of the script may
     also be a function `(seen, good)`, where `good()` is what `answer` would have said.
+
+    `software` is what /v1/models gives as the owner. `refuse(body)` may give an error for a chat
+    request, which is then not read any further.
     """
 
     def __init__(
@@ -79,7 +82,12 @@ class ModelServer:
         delay: float = 0.0,
         think: bool = False,
         port: int = 0,
+        software: str = "vllm",
+        refuse: Callable[[dict], Raw | None] | None = None,
     ):
+        self.software, self.refuse = software, refuse
+        self.refused: list[dict] = []
+        self.slow_paths: dict[str, float] = {}  # the seconds that each takes
         self.wire, self.answer, self.key = wire, answer, key
         self.models = [_MODELS[wire]] if models is None else models
         self.context, self.delay, self.think = context, delay, think
@@ -122,6 +130,7 @@ class ModelServer:
 
     def _respond(self, path: str, body: Any, headers: dict[str, str]) -> Raw:
         self.paths.append(path)
+        self._stopped.wait(self.slow_paths.get(path, 0))
         if self.loading:
             return error(self.wire, 503, "Loading model")
         if path == "/health":
@@ -131,7 +140,8 @@ class ModelServer:
             status = 400 if self.wire == "gemini" else 401
             return error(self.wire, status, f"API key not valid: {given}")
         if (self.wire, path) == ("vllm", "/v1/models"):
-            rows = [{"id": name, "max_model_len": self.context} for name in self.models]
+            facts = {"max_model_len": self.context, "owned_by": self.software}
+            rows = [{"id": name, **facts} for name in self.models]
             return Raw(200, {"object": "list", "data": rows})
         if (self.wire, path) == ("ollama", "/api/tags"):
             return Raw(200, {"models": [{"name": name} for name in self.models]})
@@ -143,8 +153,11 @@ class ModelServer:
         is_gemini = self.wire == "gemini" and path.endswith(":generateContent")
         if not (path == routes.get(self.wire) or (is_gemini and path.count("/v1") == 1)):
             return error(self.wire, 404, "Not Found")
+        if self.refuse and (refusal := self.refuse(body)):
+            self.refused.append(body)
+            return refusal
         try:
-            return self._chat(READERS[self.wire](path, body, headers, self.think))
+            return self._chat(READERS[self.wire](path, body, headers, self.think, not self.refused))
         except Exception as fault:
             broken = isinstance(fault, Violation)
             self.violations.append(f"{self.wire}: {fault}" if broken else traceback.format_exc())

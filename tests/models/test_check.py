@@ -249,3 +249,38 @@ def test_in_competition_it_says_which_rung_the_node_would_start_on(cli, run, mon
 def test_real_rclpy_is_found(cli, monkeypatch):
     monkeypatch.setattr(preflight, "_ASK_ROS", REAL_PROBE)
     assert "rclpy imports, with rmw_" in cli("check")[1]
+
+
+@pytest.mark.parametrize(
+    ("given", "level", "words"),
+    [
+        ({}, "ok", "about 280 requests, and a free key gets 500 a day"),
+        ({"GEMINI_MODEL": "gemini-3.6-flash"}, "FAIL", "a free key gets 20 a day"),
+        ({"GEMINI_MODEL": "gemini-3.6-flash", "GEMINI_RPD": "9000"}, "ok", "allows 9000 a day"),
+        ({"GEMINI_RPD": "200"}, "FAIL", "allows 200 a day"),
+        ({"GEMINI_RPD": "200", "DETECTOR": "local"}, "ok", "about 120 requests"),
+        ({"GEMINI_MODEL": "gemini-4-neon"}, "note", "may have no free tier"),
+    ],
+)
+def test_a_rounds_requests_are_held_against_geminis_limits(cli, monkeypatch, given, level, words):
+    for name, value in {"ROS_COMPETITION": "true", **given}.items():
+        monkeypatch.setenv(f"XIAO_HEI_{name}", value)
+    (line, *_) = (row for row in findings(cli, "--responder", "gemini")[1] if " quota " in row)
+    assert line.startswith(level) and words in line
+
+
+def test_an_option_that_the_server_refuses_is_named_and_fails_nothing(run):
+    def refuse(body):
+        return error("vllm", 404, "No support for tool_choice") if "tool_choice" in body else None
+
+    status, out, _ = run("vllm", software="a gateway", refuse=refuse)
+    assert (status, "The server refuses a forced call" in out) == (0, True)
+
+
+def test_a_cold_compile_cache_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
+    settings = Settings(responder="qwen")
+    (compiled := tmp_path / "torch_compile_cache/5f3a").mkdir(parents=True)
+    assert [row.level for row in preflight.check_compile_cache(settings)] == ["note"]
+    (compiled / "graph.py").touch()
+    assert [row.level for row in preflight.check_compile_cache(settings)] == ["ok"]

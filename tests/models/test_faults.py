@@ -28,7 +28,7 @@ def _short_pauses(monkeypatch):
 @pytest.mark.parametrize(("name", "wire"), QUICK)
 def test_a_fault_leaves_the_right_call_or_none_and_a_truthful_receipt(name, wire):
     fault = FAULTS[name]
-    with connected(wire, lambda seen: ROUTE) as (server, client):
+    with connected(wire, lambda seen: ROUTE, qwen_call_mode="tools") as (server, client):
         server.script(fault)
         receipt = client.call(request())
         assert client.state() == "ready"

@@ -106,7 +106,7 @@ def test_a_model_that_is_not_set_up_is_down_and_says_why(local, responder, named
 @pytest.mark.parametrize(
     ("choice", "gpu_and_started"),
     [
-        ({"responder": "qwen"}, [(False, True)]),
+        ({"responder": "qwen"}, [(True, False), (False, True)]),
         ({"responder": "qwen", "detector": "local"}, [(True, True), (False, False)]),
         ({"responder": "gemini"}, [(True, True), (False, False)]),
         ({"perception_base_url": "http://127.0.0.1:9"}, [(True, False), (False, False)]),

@@ -165,3 +165,27 @@ def test_code_is_never_worked_out(arguments):
 )
 def test_degenerate_text_is_refused(text):
     assert judge(text=text)[0] is judge(text=f"<function=follow>{text}")[0] is None
+
+
+OTHER_COUNT = ToolCall(COUNT.name, {**COUNT.args, "value": 3})
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"calls": [(COUNT.name, '{"value": 12, "value": 3, "rationale": ""}')]},
+        {"calls": [(call.name, call.args) for call in (COUNT, OTHER_COUNT)]},
+        {"text": as_xml(COUNT) + as_xml(OTHER_COUNT)},
+        {"text": as_xml(COUNT).replace("</function>", "<parameter=value>3</parameter></function>")},
+        {"text": f"[{envelope(COUNT)}, {envelope(OTHER_COUNT)}]"},
+        {"text": f"{envelope(COUNT)[:-1]}, {envelope(OTHER_COUNT)[1:]}"},
+    ],
+)
+def test_of_two_values_for_one_argument_neither_acts(parts):
+    found, reason = judge(**parts)
+    assert (found, "several times" in reason) == (None, True)
+
+
+def test_a_key_that_is_repeated_with_the_same_value_loses_nothing():
+    arguments = '{"value": 12, ' + json.dumps(COUNT.args)[1:]
+    assert judge(calls=[(COUNT.name, arguments)])[0] == COUNT

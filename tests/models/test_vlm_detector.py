@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.models.boxes import as_call, asked_labels, true_boxes
+from tests.models.boxes import as_call, asked_labels, picture, true_boxes
 from tests.models.examples import connected
 from tests.models.servers import WIRES
 from tests.models.wires import error
@@ -54,10 +54,10 @@ def test_what_the_picture_shows_is_found_where_it_was_painted(wire):
     frame = ImageFrame.from_rgb(rgb[..., ::-1]).model_copy(update={"encoding": "bgr8"})
 
     def look(seen):
-        picture, boxes = seen.images[0].astype(int), []
-        height, width = picture.shape[:2]
+        shown, boxes = picture(seen).astype(int), []
+        height, width = shown.shape[:2]
         for label, channel in (("red box", 0), ("blue box", 2)):
-            blobs = ndimage.label(picture[..., channel] - picture[..., 1] > 128)[0]
+            blobs = ndimage.label(shown[..., channel] - shown[..., 1] > 128)[0]
             for y, x in ndimage.find_objects(blobs):
                 corners = x.start / width, y.start / height, x.stop / width, y.stop / height
                 boxes.append((label, *corners))
@@ -85,13 +85,6 @@ def test_twelve_in_every_view_are_asked_for_in_parts_and_none_is_lost():
         assert len(server.seen) == 3
         assert_same(detector.detect(GREY, ["cup"]), crowd)
         assert len(server.seen) == 5
-
-
-def test_a_crowded_room_takes_one_request_at_default_settings():
-    crowd = [cup for centre in (0, 480, 960, 1440) for cup in cups(centre)]
-    with connected("vllm", lambda seen: true_boxes(seen, crowd)) as (server, client):
-        assert_same(VlmDetector(client).detect(GREY, ["cup"]), crowd)
-    assert len(server.seen) == 1
 
 
 @pytest.mark.parametrize("loop", ["the last box", "all the boxes", "a drifting box"])

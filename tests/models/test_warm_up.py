@@ -15,8 +15,9 @@ import pytest
 
 from tests.models.examples import COUNT, TOOLS, connected, request
 from tests.models.servers import KEY, ModelServer, closed_url, settings_for
+from tests.models.test_ladder import FRAME, Local
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.models import backend, warm_up
+from xiao_hei_vln.models import backend, detector_factory, warm_up
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.settings import Settings
 
@@ -228,3 +229,24 @@ def test_a_killed_agent_leaves_no_vllm_on_the_gpu(install_vllm):
         eventually(starts)
         agent.kill()
     eventually(lambda: all(map(has_ended, starts()[0][:2])))
+
+
+def test_the_stand_in_takes_the_gpu_only_once_vllm_has_no_starts_left(install_vllm, monkeypatch):
+    monkeypatch.setattr(detector_factory, "LocalDetector", Local)
+    monkeypatch.setattr(detector_factory, "find_spec", lambda name: True)
+    install_vllm(WITH_ENGINE)
+    settings, on_gpu = Settings(responder="qwen", fallback=True), []
+    with closing(connect(settings)) as client:
+        ladder = detector_factory.build_detector(settings, client)
+
+        def look():
+            ladder.detect(FRAME, ["sofa"])
+            on_gpu.append(ladder.rungs[ladder.level].detector.use_gpu)
+
+        for start in range(3):
+            eventually(lambda start=start: len(starts()) > start)
+            look()
+            os.kill(starts()[start][0], signal.SIGKILL)
+        eventually(client.is_gone)
+        look()
+    assert on_gpu == [False, False, False, True]

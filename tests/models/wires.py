@@ -103,8 +103,15 @@ def _functions(functions: list[dict]) -> dict[str, dict]:
 def _call_schema(schema: dict, system: str) -> dict[str, dict]:
     options = [option["properties"] for option in schema.get("anyOf", [schema])]
     tools = {option["name"]["enum"][0]: option["arguments"] for option in options}
-    _need(all(name in system for name in tools), "the model is never shown a response schema")
-    return tools
+    described = _described(system)
+    _need(tools.keys() <= described.keys(), "the model is never shown a response schema")
+    return {name: {**tools[name], "description": described[name]["description"]} for name in tools}
+
+
+def _described(system: str) -> dict[str, dict]:
+    """The tools that the system message lists, one a line."""
+    lines = re.findall(r'^\{"name":"\w+","description".*', system, re.MULTILINE)
+    return _functions([json.loads(line) for line in lines])
 
 
 def _seen(wire, model, system, user, tools, encoded, cap, json_mode, body, headers) -> Seen:
@@ -126,9 +133,10 @@ def _system_and_user(body: dict) -> tuple[str, dict]:
     return system["content"], body["messages"][-1]
 
 
-def read_vllm(path: str, body: dict, headers: dict, think: bool) -> Seen:
+def read_vllm(path: str, body: dict, headers: dict, think: bool, full: bool) -> Seen:
     system, message = _system_and_user(body)
-    _need(body.get("chat_template_kwargs") == {"enable_thinking": think}, "thinking is not off")
+    is_off = body.get("chat_template_kwargs") == {"enable_thinking": think}
+    _need(is_off or not full, "thinking is not off")
     _need("guided_json" not in body, "guided_json has been removed")
     parts = message["content"]
     parts = [{"type": "text", "text": parts}] if isinstance(parts, str) else parts
@@ -140,20 +148,24 @@ def read_vllm(path: str, body: dict, headers: dict, think: bool) -> Seen:
         tools = _call_schema(form["json_schema"]["schema"], system)
     else:
         functions = [tool["function"] for tool in body.get("tools", [])]
-        _need(body.get("tool_choice") == "required", "the call is not forced")
-        _need(body.get("parallel_tool_calls") is False, "`required` permits several calls")
-        _need(all(f.get("strict") for f in functions), "only strict tools constrain arguments")
-        tools = _functions(functions)
+        _need(_choice(body) != "auto" or not full, "the call is not forced")
+        tools = _functions(functions) or _described(system)
     user = "".join(part.get("text", "") for part in parts)
     cap = body.get("max_completion_tokens") or body.get("max_tokens")
     images = [url.partition(",")[2] for url in urls]
-    return _seen("vllm", body["model"], system, user, tools, images, cap, bool(form), body, headers)
+    in_text = "tools" not in body
+    return _seen("vllm", body["model"], system, user, tools, images, cap, in_text, body, headers)
 
 
-def read_ollama(path: str, body: dict, headers: dict, think: bool) -> Seen:
+def _choice(body: dict) -> str:
+    choice = body.get("tool_choice", "auto")
+    return "named" if isinstance(choice, dict) else choice
+
+
+def read_ollama(path: str, body: dict, headers: dict, think: bool, full: bool) -> Seen:
     system, message = _system_and_user(body)
     options, form = body.get("options") or {}, body.get("format")
-    _need(body.get("think") is think, "omitting `think` leaves it on")
+    _need(body.get("think") is think or not full, "omitting `think` leaves it on")
     _need("tool_choice" not in body, "there is no tool_choice")
     _need(options.get("num_ctx"), "without num_ctx, a long prompt is cut unannounced")
     _need(body.get("shift") is False, "unless `shift` is off, a long prompt is cut to half")
@@ -167,12 +179,11 @@ def read_ollama(path: str, body: dict, headers: dict, think: bool) -> Seen:
             for name, schema in (tool.get("properties") or {}).items():
                 _need(schema.get("type") not in (None, "object"), f"{name} has lost its type")
     user, cap = message["content"], options.get("num_predict")
-    return _seen(
-        "ollama", body["model"], system, user, tools, images, cap, bool(form), body, headers
-    )
+    tools, in_text = tools or _described(system), not body.get("tools")
+    return _seen("ollama", body["model"], system, user, tools, images, cap, in_text, body, headers)
 
 
-def read_gemini(path: str, body: dict, headers: dict, think: bool) -> Seen:
+def read_gemini(path: str, body: dict, headers: dict, think: bool, full: bool) -> Seen:
     model = re.search(r"models/([^/:]+):generateContent$", path)[1]
     config = body.get("generationConfig", {})
     thinking = {k.replace("_", "").lower() for k in config.get("thinkingConfig", {})}
@@ -186,16 +197,18 @@ def read_gemini(path: str, body: dict, headers: dict, think: bool) -> Seen:
     functions = [f for tool in body.get("tools", []) for f in tool["functionDeclarations"]]
     tools = _functions(functions)
     calling = body.get("toolConfig", {}).get("functionCallingConfig", {})
-    _need(calling.get("mode") == "ANY", "the call is not forced")
+    _need(calling.get("mode") == "ANY" or not full, "the call is not forced")
     _need(set(calling.get("allowedFunctionNames", tools)) <= set(tools), "unknown function allowed")
     parts = body["contents"][0]["parts"]
     system = "".join(part["text"] for part in body.get("systemInstruction", {}).get("parts", []))
     user = "".join(part.get("text", "") for part in parts)
     images = [part["inlineData"]["data"] for part in parts if "inlineData" in part]
     cap = config.get("maxOutputTokens")
-    return _seen("gemini", model, system, user, tools, images, cap, False, body, headers)
+    tools, in_text = tools or _described(system), not tools
+    return _seen("gemini", model, system, user, tools, images, cap, in_text, body, headers)
 
 
+# With `full`, the server has refused no option, so a request must force a call and stop thinking.
 READERS = {"vllm": read_vllm, "ollama": read_ollama, "gemini": read_gemini}
 
 
@@ -209,26 +222,64 @@ def _count(written: str) -> int:
     return digits + math.ceil((len(written) - digits) / 3)
 
 
+def as_xml(call: ToolCall) -> str:
+    """A call as Qwen3.5 writes it when no grammar holds it."""
+    rows = (f"<parameter={k}>\n{_as_text(value)}\n</parameter>\n" for k, value in call.args.items())
+    return f"<tool_call>\n<function={call.name}>\n{''.join(rows)}</function>\n</tool_call>"
+
+
+def generate(seen: Seen, answer: Answer) -> tuple[str, int, bool]:
+    """The text that the model writes for this request, its tokens, and whether it is cut off."""
+    calls, form = answer.calls, _choice(seen.body) if seen.wire == "vllm" else None
+    if not calls:
+        text = answer.text
+    elif seen.json_mode:
+        text = f'{{"name": "{calls[0].name}", "arguments": {_as_text(calls[0].args)}}}'
+    elif form == "required":
+        rows = (f'{{"name": "{call.name}", "parameters": {_as_text(call.args)}}}' for call in calls)
+        text = f"[{', '.join(rows)}]"
+    elif form == "auto" and all(isinstance(call.args, dict) for call in calls):
+        text = "\n".join(map(as_xml, calls))
+    else:
+        text = "".join(_as_text(call.args) for call in calls)
+    tokens = answer.output_tokens or _count(text)
+    if tokens <= seen.max_tokens:
+        return text, tokens, False
+    return text[: len(text) * seen.max_tokens // tokens], seen.max_tokens, True
+
+
+def _cut_by_vllm(seen: Seen, written: str, call: ToolCall) -> list[ToolCall]:
+    """What vLLM's parsers make of a call that was cut off. test_real_vllm.py compares them."""
+    form = _choice(seen.body)
+    if form != "auto":
+        return [ToolCall(call.name, written)] if form == "named" else []
+    *whole, last = re.findall(r"<parameter=(\w+)>", written)
+    rest = written.rpartition(f"<parameter={last}>\n")[2]
+    return [ToolCall(call.name, {**{key: call.args[key] for key in whole}, last: rest})]
+
+
 def write(seen: Seen, answer: Answer) -> Raw:
     calls, text, finish = answer.calls, answer.text, answer.finish
-    if seen.json_mode and calls:
-        text = f'{{"name": "{calls[0].name}", "arguments": {_as_text(calls[0].args)}}}'
-        calls = []
-    written = text + "".join(call.name + _as_text(call.args) for call in calls)
-    spent = answer.output_tokens or _count(written)
-    if spent > seen.max_tokens:
-        text, calls, spent = written[: seen.max_tokens], [], seen.max_tokens
-        finish = "MAX_TOKENS" if seen.wire == "gemini" else "length"
+    written, spent, is_cut = generate(seen, answer)
+    form = _choice(seen.body)
+    if is_cut and calls and seen.wire == "vllm" and not seen.json_mode:
+        calls = _cut_by_vllm(seen, written, calls[0])
+        finish = "tool_calls" if form == "auto" else "length"
+    elif is_cut:
+        text, calls, finish = written, [], "MAX_TOKENS" if seen.wire == "gemini" else "length"
+    elif seen.json_mode:
+        text, calls = written, []
 
     if seen.wire == "vllm":
+        calls = calls if seen.body.get("parallel_tool_calls", True) else calls[:1]
         functions = [{"name": call.name, "arguments": _as_text(call.args)} for call in calls]
         message = {
             "role": "assistant",
-            "content": text or None,
+            "content": text or (None if form == "auto" else ""),
             "reasoning": answer.reasoning or None,
             "tool_calls": [{"id": "call", "type": "function", "function": f} for f in functions],
         }
-        finish = finish or ("tool_calls" if calls else "stop")
+        finish = finish or ("tool_calls" if calls and form != "named" else "stop")
         body = {
             "id": "chatcmpl-0",
             "object": "chat.completion",

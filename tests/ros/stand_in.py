@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scipy import ndimage
 
-from tests.models.boxes import as_call, asks_for_boxes
+from tests.models.boxes import as_call, asks_for_boxes, picture
 from tests.models.servers import ModelServer
 from tests.prompts.reader import read
 
@@ -29,7 +29,7 @@ def see_red(seen):
     """It boxes each patch of red in the picture that it is sent, and otherwise does as told."""
     if not asks_for_boxes(seen):
         return read(seen)
-    red, green, _ = seen.images[0].astype(int).transpose(2, 0, 1)
+    red, green, _ = picture(seen).astype(int).transpose(2, 0, 1)
     height, width = red.shape
     patches = ndimage.find_objects(ndimage.label(red > 1.8 * green + 20)[0])
     boxes = [

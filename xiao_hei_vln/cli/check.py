@@ -21,12 +21,13 @@ from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
 from xiao_hei_vln.models.diagnosis import Finding, diagnose, trial_call
 from xiao_hei_vln.models.ladder import DetectorLadder
+from xiao_hei_vln.models.quota import check_quota
 from xiao_hei_vln.models.scrub import Scrubber, one_line
 from xiao_hei_vln.models.vllm_process import starts_vllm
 from xiao_hei_vln.models.warm_up import WARM_UP_SECONDS
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector
 from xiao_hei_vln.ros.config import RosSettings, load_ros_settings, with_fallback
-from xiao_hei_vln.ros.preflight import check_gpu, check_ros, check_weights
+from xiao_hei_vln.ros.preflight import check_compile_cache, check_gpu, check_ros, check_weights
 from xiao_hei_vln.settings import Settings, load_settings
 
 
@@ -56,6 +57,7 @@ def command(
 
 def _findings(settings: Settings, config: RosSettings, think: bool) -> Iterator[Finding]:
     machine = [*check_gpu(settings), *check_weights(settings, config)]
+    machine += check_compile_cache(settings)
     with ExitStack() as stack:
         stack.enter_context(_quiet_models())
         client = connect(settings, think=think)
@@ -66,6 +68,7 @@ def _findings(settings: Settings, config: RosSettings, think: bool) -> Iterator[
         if client:
             model = list(_model(settings, client, think))
         yield from model
+        yield from check_quota(settings, competition=config.competition)
         sees = all(finding.level != "FAIL" for finding in model)
         detectors, eyes = _detectors(settings, client, model_sees=sees)
         yield from detectors
@@ -125,7 +128,10 @@ def _detectors(
         text = f"The simulator needs none, but a robot does. {error}"
         return [Finding("note", "detector", text)], None
     ladder = built if isinstance(built, DetectorLadder) else None
-    detectors = [rung.detector for rung in ladder.rungs] if ladder else [built]
+    detectors = [built]
+    if ladder:  # less a stand-in that has to leave the GPU to vLLM
+        rungs = [*ladder.rungs[:1], *(rung for rung in ladder.rungs[1:] if not rung.obstacle())]
+        detectors = [rung.detector for rung in rungs]
 
     findings, working = [], []
     if detector_kind(settings) == "vlm" and client:

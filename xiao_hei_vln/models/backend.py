@@ -14,14 +14,17 @@ import httpx
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool
 
+from xiao_hei_vln.models.options import SCHEMA, TOOLS, Option
 from xiao_hei_vln.models.receipts import Cause, SentImage
-from xiao_hei_vln.models.replies import NoReply, Reply, read_error
+from xiao_hei_vln.models.replies import NoReply, Reply, read_error, status_in_body
 from xiao_hei_vln.models.request import Purpose, tool_schemas
 from xiao_hei_vln.models.scrub import Scrubber
 from xiao_hei_vln.models.wire import Endpoint, Exchange, exchange, failure_of
 from xiao_hei_vln.settings import Settings
 
 PROBE_SECONDS = 5.0
+# From Qwen's model card, which warns that greedy decoding can repeat itself without end.
+RETRY_TEMPERATURE = 0.7
 LONG_REPLY_FACTOR = 3
 # A crowded room takes 60 boxes. The picture keeps the other half of a short context.
 BOXES_TOKENS_FACTOR, BOXES_CONTEXT_SHARE = 8, 0.5
@@ -29,7 +32,13 @@ BOXES_TOKENS_FACTOR, BOXES_CONTEXT_SHARE = 8, 0.5
 
 @dataclass(frozen=True)
 class Prompt:
-    """One attempt's input, exactly as it is to be sent."""
+    """One attempt's input, exactly as it is to be sent.
+
+    Attributes:
+        in_text: The call is to come as JSON in the text, not through the server's tool parser.
+        refused: The options to leave out.
+        retries: How many bad replies there have been to this request.
+    """
 
     system: str
     user: str
@@ -38,6 +47,9 @@ class Prompt:
     images: Sequence[SentImage]
     max_tokens: int
     purpose: Purpose = "decide"
+    in_text: bool = False
+    refused: frozenset[Option] = frozenset()
+    retries: int = 0
 
     def messages(self) -> list[BaseMessage]:
         """One system message, first and without images, as Qwen's template demands."""
@@ -79,8 +91,9 @@ class Backend(ABC):
     name: str
     family = "qwen"
     needs_warm_up = False
-    # The call comes as JSON in the text, not through the server's tool parser.
+    # JSON in the text is preferred to the server's tool parser.
     calls_in_text = False
+    has_response_schema = False
     sets_reply_cap = True
     requests_per_minute: float | None = None
 
@@ -105,6 +118,13 @@ class Backend(ABC):
     def schemas(self, tools: Sequence[BaseTool]) -> list[dict[str, Any]]:
         return tool_schemas(tools)
 
+    def options(self, prompt: Prompt) -> list[Option]:
+        """What this prompt's request can do without. An error is matched against them in order."""
+        return []
+
+    def in_text(self, refused: frozenset[Option]) -> bool:
+        return TOOLS in refused or (self.calls_in_text and SCHEMA not in refused)
+
     def output_tokens(self, purpose: Purpose) -> int:
         if purpose == "boxes":
             roomy = self.max_output_tokens * (
@@ -124,8 +144,8 @@ class Backend(ABC):
         """Whether a server that was ready is known to have ended, and needs warming up again."""
         return False
 
-    def worth_resending(self, failure: NoReply) -> bool:
-        """Whether the server refused an option that the next request will not carry."""
+    def is_gone(self) -> bool:
+        """Whether it is certain that no server of ours runs, or ever will again."""
         return False
 
     def advice(self, cause: Cause) -> str:
@@ -152,6 +172,9 @@ class MissingBackend(Backend):
     def send(self, prompt: Prompt, seconds: float) -> Reply:
         raise NoReply("setup", self._reason)
 
+    def is_gone(self) -> bool:
+        return True
+
 
 class HttpBackend(Backend):
     """A provider whose replies are read from the wire, since its client would alter them."""
@@ -170,8 +193,9 @@ class HttpBackend(Backend):
 
     def send(self, prompt: Prompt, seconds: float) -> Reply:
         outcome = self._exchange(lambda: self.bind(prompt).invoke(prompt.messages()), seconds)
-        if outcome.status and outcome.status >= 300:
-            return read_error(outcome.status, self.scrub.error(outcome.body), outcome.retry_after)
+        failed = outcome.status and outcome.status >= 300
+        if status := outcome.status if failed else status_in_body(outcome.body):
+            return read_error(status, self.scrub.error(outcome.body), outcome.retry_after)
         body = self.scrub.text(outcome.body)
         try:
             return self.read(body)
@@ -189,9 +213,25 @@ class HttpBackend(Backend):
 
         return self._exchange(call, seconds or PROBE_SECONDS)
 
+    def probe(self, path: str, payload: Any = None, seconds: float | None = None) -> Exchange:
+        """`fetch` for a route that calls can do without. If it is slow, the response is empty."""
+        try:
+            return self.fetch(path, payload, seconds)
+        except NoReply as failure:
+            if failure.cause != "timeout":
+                raise
+            return Exchange(0.0)
+
     def listed(self, path: str, key: str) -> list[dict[str, Any]]:
         """The models that the server lists. Some gateways list none, and serve all the same."""
-        outcome = self.fetch(path)
+        try:
+            outcome = self.fetch(path)
+        except NoReply as failure:
+            if failure.cause != "timeout":
+                raise
+            # A gateway may ask each of its providers first. A server that is stuck fails here too.
+            self.fetch("/", seconds=PROBE_SECONDS / 5)
+            outcome = self.probe(path, seconds=self.timeout)
         if outcome.status in (502, 503, 504):
             raise NoReply("warming", f"the server is still loading (HTTP {outcome.status})")
         if outcome.status in (401, 403):
@@ -208,13 +248,14 @@ class HttpBackend(Backend):
         return outcome
 
 
-def qwen_sampling(settings: Settings, purpose: Purpose) -> dict[str, float]:
-    """Greedy by default, and otherwise what Qwen's model card gives for thinking off."""
-    sampling = {"temperature": settings.qwen_temperature, "seed": settings.qwen_seed}
-    if settings.qwen_temperature == 0:
+def qwen_sampling(settings: Settings, prompt: Prompt) -> dict[str, float]:
+    """Greedy by default. Otherwise, and on a retry, what Qwen's card gives for thinking off."""
+    temperature = settings.qwen_temperature or (RETRY_TEMPERATURE if prompt.retries else 0.0)
+    sampling = {"temperature": temperature, "seed": settings.qwen_seed + prompt.retries}
+    if temperature == 0:
         return {**sampling, "presence_penalty": 0.0}
     # A list of boxes has to repeat its labels and digits.
-    penalty = 0.0 if purpose == "boxes" else 1.5
+    penalty = 0.0 if prompt.purpose == "boxes" else 1.5
     return {**sampling, "top_p": 0.8, "top_k": 20, "min_p": 0.0, "presence_penalty": penalty}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import logging
 import math
 import time
@@ -13,9 +12,11 @@ from dataclasses import replace
 from langchain_core.tools import BaseTool
 
 from xiao_hei_vln.models.backend import Backend, Prompt, describe_tools
-from xiao_hei_vln.models.pacing import Breaker, RateLimit
+from xiao_hei_vln.models.options import Option, refused_options
+from xiao_hei_vln.models.pacing import Breaker, RateLimit, WritingSpeed
+from xiao_hei_vln.models.reading import read_call
 from xiao_hei_vln.models.receipts import Attempt, Cause, Receipt, SentImage
-from xiao_hei_vln.models.repair import BadReply, Candidate, find_call
+from xiao_hei_vln.models.repair import BadReply
 from xiao_hei_vln.models.replies import NoReply, Reply
 from xiao_hei_vln.models.request import (
     RETRY_CHARACTERS,
@@ -25,7 +26,6 @@ from xiao_hei_vln.models.request import (
     image_tokens,
 )
 from xiao_hei_vln.models.scrub import one_line
-from xiao_hei_vln.models.validation import validate
 from xiao_hei_vln.models.warm_up import State, WarmUp
 
 log = logging.getLogger(__name__)
@@ -73,6 +73,9 @@ class ModelClient:
         self._backend = backend
         self._rate = RateLimit(backend.requests_per_minute)
         self._breaker = Breaker()
+        self._speed = WritingSpeed()
+        # None until the server has accepted a request.
+        self._refused: frozenset[Option] | None = None
         self._deadline = math.inf
         self._image_limit = math.inf
         self._reported: set[Cause] = set()
@@ -109,6 +112,17 @@ class ModelClient:
         """The cap on a reply, which is higher for some purposes than `max_output_tokens`."""
         return self._backend.output_tokens(purpose)
 
+    def timely_tokens(self, purpose: Purpose) -> int:
+        """`output_tokens`, or as many of a list of boxes as Qwen can write before the timeout."""
+        cap = self.output_tokens(purpose)
+        if purpose != "boxes" or self.family != "qwen":
+            return cap
+        return min(cap, max(self._speed.tokens_in(self._backend.timeout), self.max_output_tokens))
+
+    def refused_options(self) -> list[str]:
+        """What the server has refused, and requests now go without."""
+        return sorted(option.name for option in self._refused or ())
+
     def spare_tokens(self, request: ModelRequest) -> int:
         """The context left beside the request and its reply. Below 0, images are shrunk to fit."""
         used = estimate_tokens(request, self.image_long_edge) + self.output_tokens(request.purpose)
@@ -129,6 +143,10 @@ class ModelClient:
         failure = self._obstacle()
         return self._explain(failure) if failure else None
 
+    def is_gone(self) -> bool:
+        """Whether the server that this client was to run has ended, and will not start again."""
+        return self._backend.is_gone()
+
     def advice(self, cause: Cause) -> str:
         """What the user can do about a failure of this kind, with this provider."""
         return self._backend.scrub.text(self._backend.advice(cause))
@@ -139,10 +157,14 @@ class ModelClient:
         self._warm_up.give_up_if_absent()
         return self.state() == "ready"
 
+    def await_warm_up(self) -> None:
+        """Block as a call does. The name and the context are not final before warm-up has ended."""
+        self._warm_up.wait(min(self._backend.timeout, self._left()))
+
     def call(self, request: ModelRequest) -> Receipt:
         """Ask for one tool call. Neither a bad reply nor an outage raises: see the receipt."""
         started = time.monotonic()
-        self._warm_up.wait(min(self._backend.timeout, self._left()))
+        self.await_warm_up()
         prompt = self._prompt(request)
         receipt = Receipt(
             model=self.name,
@@ -173,14 +195,11 @@ class ModelClient:
     def _converse(self, request: ModelRequest, prompt: Prompt, receipt: Receipt) -> None:
         feedback = ""
         for _ in range(MAX_REPLIES):
-            reply, attempt = self._fetch(prompt, feedback, receipt)
+            reply, prompt = self._fetch(request, prompt, feedback, receipt)
+            attempt = receipt.attempts[-1]
             receipt.served_model = reply.served_model or receipt.served_model
             try:
-                names = [tool.name for tool in request.tools]
-                found = _salvaged(reply, request) or find_call(
-                    reply, names, in_text=self._backend.calls_in_text
-                )
-                receipt.call = validate(found, request)
+                receipt.call, repairs = read_call(reply, request, in_text=prompt.in_text)
             except BadReply as bad:
                 attempt.error = receipt.error = self._backend.scrub.message(str(bad))
                 receipt.status = "needs_revision"
@@ -188,18 +207,26 @@ class ModelClient:
                 if _ran_out_thinking(reply, request.purpose) and not self._thinks:
                     self._allow_thinking()
                     prompt = replace(prompt, max_tokens=self._reply_cap(request))
-                    receipt.max_output_tokens = prompt.max_tokens
-                    continue
-                if feedback == previous:
-                    return  # the same prompt would get the same reply
-                if reply.cut_off and request.purpose == "boxes":
+                elif request.scan and reply.is_withheld and self._bypass_tool_parser(prompt):
+                    prompt, feedback = self._without(prompt.refused, request, prompt), previous
+                elif feedback == previous:
+                    return  # being told has not helped
+                elif reply.cut_off and request.purpose == "boxes":
                     return  # a briefer list would leave objects out, so the caller asks for less
+                prompt = replace(prompt, retries=prompt.retries + 1)
             else:
-                attempt.repairs += found.repairs
+                attempt.repairs += repairs
                 attempt.status = "repaired" if attempt.repairs else "accepted"
-                receipt.status = "repaired" if feedback else attempt.status
+                receipt.status = "repaired" if receipt.error else attempt.status
                 receipt.error = None
                 return
+
+    def _bypass_tool_parser(self, sent: Prompt) -> bool:
+        """Ask for JSON in the text from now on, if that is possible and is a change."""
+        if sent.in_text or not self._backend.has_response_schema:
+            return False
+        self._backend.calls_in_text = True
+        return self._backend.in_text(sent.refused)
 
     def _allow_thinking(self) -> None:
         self._thinks = True
@@ -211,10 +238,12 @@ class ModelClient:
 
     def _reply_cap(self, request: ModelRequest) -> int:
         extra = min(THINKING_TOKENS, max(self.spare_tokens(request), 0)) if self._thinks else 0
-        return self.output_tokens(request.purpose) + extra
+        return self.timely_tokens(request.purpose) + extra
 
-    def _fetch(self, prompt: Prompt, feedback: str, receipt: Receipt) -> tuple[Reply, Attempt]:
-        """Get one reply, good or bad, through any passing failures."""
+    def _fetch(
+        self, request: ModelRequest, prompt: Prompt, feedback: str, receipt: Receipt
+    ) -> tuple[Reply, Prompt]:
+        """One reply, good or bad, through any passing failures, and the prompt that was taken."""
         failures = 0
         while True:
             self._await_turn()
@@ -224,9 +253,16 @@ class ModelClient:
             attempt = Attempt(status="failed", feedback=added, images_sent=len(sent.images))
             attempt.repairs = ["sent without its images, which the model cannot see"] * blind
             receipt.attempts.append(attempt)
+            receipt.system, receipt.max_output_tokens = sent.system, sent.max_tokens
             try:
-                return self._send(sent, attempt), attempt
+                return self._send(sent, attempt), prompt
             except NoReply as failure:
+                options = [each for each in self._backend.options(sent) if each not in sent.refused]
+                guess = self._refused is None
+                if refused := refused_options(failure, options, model=self.name, guess=guess):
+                    attempt.repairs += [f"asked again without {each.name}" for each in refused]
+                    prompt = self._without(prompt.refused.union(refused), request, prompt)
+                    continue
                 failures += 1
                 self._breaker.record(failure)
                 if not self._recover(failure, sent, failures) or failures == MAX_FAILURES:
@@ -240,6 +276,8 @@ class ModelClient:
         except NoReply as failure:
             if failure.cause == "timeout" and self._left() <= 0:
                 failure.cause = "deadline"  # no fault of the server's
+            elif failure.cause == "timeout" and prompt.purpose == "boxes":
+                self._speed.record_timeout(prompt.max_tokens, seconds)
             attempt.raw = self._backend.scrub.error(failure.raw)[:MAX_RAW_CHARACTERS]
             attempt.error = self._backend.scrub.message(failure.detail)
             raise
@@ -247,6 +285,12 @@ class ModelClient:
             attempt.latency = time.monotonic() - started
         self._breaker.reset()
         self._reported &= {"vision"}
+        self._speed.record(reply.output_tokens, attempt.latency)
+        # Only now, since an error that went away without an option may have had another cause.
+        known = self._refused or frozenset()
+        self._refused = known | prompt.refused
+        for option in prompt.refused - known:
+            log.info("%s refuses %s, so requests go without", self.name, option.name)
         # vLLM may close a cut-off call and report it as whole. Only the count gives it away.
         if self._backend.sets_reply_cap and reply.output_tokens >= prompt.max_tokens:
             reply.cut_off = True
@@ -273,7 +317,7 @@ class ModelClient:
                 return False
             self._backend.closed.wait(pause)
             return True
-        return self._backend.worth_resending(failure)
+        return False
 
     def _await_turn(self) -> None:
         while True:
@@ -301,22 +345,29 @@ class ModelClient:
 
     def _prompt(self, request: ModelRequest) -> Prompt:
         backend = self._backend
-        schemas = backend.schemas(request.tools)
-        system = request.system + (describe_tools(request.tools) if backend.calls_in_text else "")
         edge = self.image_long_edge
         if request.images:
             room = self.spare_tokens(request) + image_tokens(request.images, edge)
             while image_tokens(request.images, edge) > room and edge > SMALLEST_LONG_EDGE:
                 edge -= 32
-        return Prompt(
-            system=backend.scrub.text(system),
+        prompt = Prompt(
+            system="",
             user=backend.scrub.text(request.user),
             tools=request.tools,
-            schemas=schemas,
+            schemas=backend.schemas(request.tools),
             images=[SentImage.encode(image, edge) for image in request.images],
             max_tokens=self._reply_cap(request),
             purpose=request.purpose,
+            retries=int(request.is_retry),
         )
+        return self._without(self._refused or frozenset(), request, prompt)
+
+    def _without(self, refused: frozenset[Option], request: ModelRequest, prompt: Prompt) -> Prompt:
+        """The prompt for a server that refuses these options."""
+        in_text = self._backend.in_text(refused)
+        system = request.system + (describe_tools(request.tools) if in_text else "")
+        system = self._backend.scrub.text(system)
+        return replace(prompt, system=system, in_text=in_text, refused=refused)
 
     def _warm(self) -> None:
         try:
@@ -345,16 +396,6 @@ class ModelClient:
         if failure.cause not in self._reported and not self._backend.closed.is_set():
             self._reported.add(failure.cause)
             log.warning("%s", self._explain(failure))
-
-
-def _salvaged(reply: Reply, request: ModelRequest) -> Candidate | None:
-    if not (reply.cut_off and request.salvage) or reply.cut_off_thinking:
-        return None
-    texts = [args if isinstance(args, str) else json.dumps(args) for _, args in reply.calls]
-    text = " ".join([*texts, reply.refused_call, reply.text.rpartition("</think>")[2]])
-    kept = request.salvage(text[:MAX_RAW_CHARACTERS])
-    repairs = ["kept what was whole of a reply that was cut off"]
-    return Candidate(request.tools[0].name, kept, repairs) if kept else None
 
 
 def _ran_out_thinking(reply: Reply, purpose: Purpose) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.ladder import DetectorLadder, Rung
 from xiao_hei_vln.models.vllm_process import starts_vllm
 from xiao_hei_vln.perception.detectors.loading import CPU_MODEL, GPU_MODEL, is_yolo
@@ -34,7 +35,7 @@ def detector_kind(settings: Settings) -> str:
 
 
 def detector_may_use_gpu(settings: Settings) -> bool:
-    """A stand-in must not take the memory that vLLM needs in order to start."""
+    """A stand-in must not take the memory that vLLM needs, for as long as vLLM may start."""
     return detector_kind(settings) == "local" or not starts_vllm(settings)
 
 
@@ -42,7 +43,7 @@ def local_models(settings: Settings) -> list[str]:
     """The detectors that may be loaded in process, as the first choice or as a stand-in."""
     if settings.perception_model:
         return [settings.perception_model]
-    return [CPU_MODEL, GPU_MODEL] if detector_may_use_gpu(settings) else [CPU_MODEL]
+    return [CPU_MODEL, GPU_MODEL]
 
 
 def build_detector(settings: Settings, client: ModelClient | None = None) -> Detector:
@@ -65,11 +66,14 @@ def _ladder(settings: Settings, client: ModelClient | None) -> DetectorLadder:
     may_use_gpu = detector_may_use_gpu(settings)
     builders: list[Callable[[], Rung]] = []
     if kind == "vlm":
+        client = client or connect(settings)
         builders.append(lambda: _vlm(settings, client))
     if has_sidecar:
         builders.append(lambda: Rung(_sidecar(settings)))
     if may_use_gpu:
         builders.append(lambda: Rung(_local(settings, preload=not has_sidecar)))
+    elif client:
+        builders.append(lambda: Rung(_local(settings, preload=False), _while_vllm_lives(client)))
     preload = not (has_sidecar or may_use_gpu)
     builders.append(lambda: Rung(_local(settings, preload=preload, use_gpu=False)))
 
@@ -85,6 +89,10 @@ def _ladder(settings: Settings, client: ModelClient | None) -> DetectorLadder:
     elif missing and len(rungs) == 1:
         log.warning("Nothing can stand in for %s: %s", rungs[0].name, missing[0])
     return DetectorLadder(rungs, missing)
+
+
+def _while_vllm_lives(client: ModelClient) -> Callable[[], str | None]:
+    return lambda: None if client.is_gone() else "the GPU is kept free for vLLM"
 
 
 def _sidecar(settings: Settings) -> Detector:
@@ -115,7 +123,6 @@ def _local(settings: Settings, *, preload: bool = True, use_gpu: bool = True) ->
 
 
 def _vlm(settings: Settings, client: ModelClient | None) -> Rung:
-    from xiao_hei_vln.models.connect import connect
     from xiao_hei_vln.models.vlm_detector import VlmDetector
 
     client = client or connect(settings)

@@ -68,6 +68,9 @@ def diagnose(
     findings = [Finding("ok", "model", f"{name} made a valid tool call ({cost}).")]
     if thinks:
         findings.append(Finding("note", "model", _THINKS))
+    if refused_options := client.refused_options():
+        text = f"The server refuses {', '.join(refused_options)}, so requests go without."
+        findings.append(Finding("note", "options", text))
     if any("from the thinking" in step for step in receipt.repairs):
         text = "The server files the call under the model's reasoning, and it was taken from there."
         findings.append(Finding("note", "tools", text))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any
 
@@ -10,13 +9,16 @@ from langchain_google_genai import ChatGoogleGenerativeAI
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.models.backend import HttpBackend, Prompt
+from xiao_hei_vln.models.options import FORCED_CALL, TOOLS, Option
 from xiao_hei_vln.models.receipts import Cause
-from xiao_hei_vln.models.replies import NoReply, Reply
+from xiao_hei_vln.models.repeated_keys import DECODER
+from xiao_hei_vln.models.replies import Reply
 from xiao_hei_vln.models.wire import Endpoint
 from xiao_hei_vln.settings import Settings
 
 API_ROOT = "https://generativelanguage.googleapis.com"
 _TAKES_MINIMAL = re.compile(r"gemini-(3(\.[156])?-flash|flash-lite-latest)")
+_TEMPERATURE = Option.field("temperature")
 
 
 def thinking_options(model: str, budget: int | None) -> list[dict[str, Any]]:
@@ -26,7 +28,7 @@ def thinking_options(model: str, budget: int | None) -> list[dict[str, Any]]:
         options.append({"thinking_budget": 128 if "pro" in model else 0})
     elif _TAKES_MINIMAL.search(model):
         options.append({"thinking_level": "minimal"})
-    return [*options, {"thinking_level": "low"}, {}]
+    return [*options, {"thinking_level": "low"}]
 
 
 class GeminiBackend(HttpBackend):
@@ -37,15 +39,15 @@ class GeminiBackend(HttpBackend):
         super().__init__(settings, Endpoint.parse(url, "GEMINI_BASE_URL"))
         self.name = settings.gemini_model.removeprefix("models/")
         self.requests_per_minute = settings.gemini_rpm
-        self._thinking = thinking_options(self.name, settings.gemini_thinking_budget)
+        ways = thinking_options(self.name, settings.gemini_thinking_budget)
         if think:
-            self._thinking = [{"thinking_level": "high", "include_thoughts": True}, {}]
+            ways = [{"thinking_level": "high", "include_thoughts": True}]
+        self._thinking = {_thinking_option(way): way for way in ways}
+        self._temperature = settings.gemini_temperature
         options: dict[str, Any] = {}
         # Newer clients can be switched to another API from the environment.
         if "use_interactions_api" in ChatGoogleGenerativeAI.model_fields:
             options["use_interactions_api"] = False
-        if settings.gemini_temperature is not None:
-            options["temperature"] = settings.gemini_temperature
         self._chat = ChatGoogleGenerativeAI(
             model=self.name,
             api_key=settings.gemini_api_key,
@@ -62,29 +64,24 @@ class GeminiBackend(HttpBackend):
             **options,
         )
 
+    def options(self, prompt: Prompt) -> list[Option]:
+        thinking = [option for option in self._thinking if option not in prompt.refused][:1]
+        temperature = [] if self._temperature is None else [_TEMPERATURE]
+        return [*thinking, *temperature, *([] if prompt.in_text else [FORCED_CALL, TOOLS])]
+
     def bind(self, prompt: Prompt) -> Any:
-        return self._chat.bind_tools(
-            prompt.schemas,
-            tool_choice="any",
-            max_output_tokens=prompt.max_tokens,
-            **self._thinking[0],
-        )
-
-    def send(self, prompt: Prompt, seconds: float) -> Reply:
-        thinking = self._thinking
-        try:
-            return super().send(prompt, seconds)
-        except NoReply as failure:
-            # Calls run side by side, and only the first to be refused may move on a step.
-            if _refuses_thinking(failure) and self._thinking is thinking:
-                self._thinking = thinking[1:] or thinking
-            raise
-
-    def worth_resending(self, failure: NoReply) -> bool:
-        return _refuses_thinking(failure)
+        fields: dict[str, Any] = {"max_output_tokens": prompt.max_tokens}
+        ways = (way for option, way in self._thinking.items() if option not in prompt.refused)
+        fields.update(next(ways, {}))
+        if self._temperature is not None and _TEMPERATURE not in prompt.refused:
+            fields["temperature"] = self._temperature
+        if prompt.in_text:
+            return self._chat.bind(**fields)
+        choice = None if FORCED_CALL in prompt.refused else "any"
+        return self._chat.bind_tools(prompt.schemas, tool_choice=choice, **fields)
 
     def read(self, body: str) -> Reply:
-        response = json.loads(body)
+        response = DECODER.decode(body)
         usage = response.get("usageMetadata") or {}
         candidate = (response.get("candidates") or [{}])[0]
         parts = (candidate.get("content") or {}).get("parts") or []
@@ -118,7 +115,8 @@ class GeminiBackend(HttpBackend):
             "model": f"Set XIAO_HEI_GEMINI_MODEL to a current model, such as {default}.",
             "vision": f"Set XIAO_HEI_GEMINI_MODEL to a model with vision, such as {default}.",
             "rate_limit": "Set XIAO_HEI_GEMINI_RPM to your key's requests a minute, or lower.",
-            "quota": "Add credit to the key, choose another model, or wait for tomorrow's quota.",
+            "quota": "Enable billing or add credit, or wait for tomorrow's quota. "
+            f"Of the free tiers, only that of {default} is known to last a round.",
         }.get(cause, "")
 
 
@@ -128,5 +126,6 @@ def _refused_call(candidate: dict[str, Any]) -> str:
     return str(candidate.get("finishMessage") or "").removeprefix("Malformed function call:")
 
 
-def _refuses_thinking(failure: NoReply) -> bool:
-    return failure.cause == "request" and bool(re.search("thinking|budget", failure.detail, re.I))
+def _thinking_option(way: dict[str, Any]) -> Option:
+    name, value = next(iter(way.items()))
+    return Option(f"{name}={value}", "thinking|budget")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from langchain_core.tools import BaseTool
 from pydantic import SecretStr, ValidationError
 
 from xiao_hei_vln.models.backend import Backend, Prompt
+from xiao_hei_vln.models.options import FORCED_CALL, TOOLS, Option
 from xiao_hei_vln.models.replies import NoReply, Reply, read_error
 from xiao_hei_vln.models.request import tool_schemas
 from xiao_hei_vln.models.wire import exchange, failure_of
@@ -48,9 +50,13 @@ class InjectedBackend(Backend):
             self.calls_in_text = True
         return tool_schemas(tools)
 
+    def options(self, prompt: Prompt) -> list[Option]:
+        return [] if prompt.in_text else [FORCED_CALL, TOOLS]
+
     def send(self, prompt: Prompt, seconds: float) -> Reply:
         def call() -> Any:
-            model = self._chat if self.calls_in_text else self._bind(prompt.tools)
+            force = FORCED_CALL not in prompt.refused
+            model = self._chat if prompt.in_text else self._bind(prompt.tools, force=force)
             return model.invoke(prompt.messages())
 
         outcome = exchange(call, seconds, self.closed)
@@ -59,11 +65,11 @@ class InjectedBackend(Backend):
         message = outcome.result
         return self._read(message if isinstance(message, AIMessage) else AIMessage(str(message)))
 
-    def _bind(self, tools: Sequence[BaseTool]) -> Any:
-        try:
-            return self._chat.bind_tools(list(tools), tool_choice="any")
-        except (TypeError, ValueError):
-            return self._chat.bind_tools(list(tools))
+    def _bind(self, tools: Sequence[BaseTool], *, force: bool = True) -> Any:
+        if force:
+            with contextlib.suppress(TypeError, ValueError):
+                return self._chat.bind_tools(list(tools), tool_choice="any")
+        return self._chat.bind_tools(list(tools))
 
     def _read(self, message: AIMessage) -> Reply:
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]

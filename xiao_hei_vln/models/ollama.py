@@ -10,7 +10,9 @@ import httpx
 from langchain_ollama import ChatOllama
 
 from xiao_hei_vln.models.backend import HttpBackend, Prompt, qwen_key, qwen_sampling
+from xiao_hei_vln.models.options import SCHEMA, TOOLS, Option
 from xiao_hei_vln.models.receipts import Cause
+from xiao_hei_vln.models.repeated_keys import DECODER
 from xiao_hei_vln.models.replies import NoReply, Reply, read_error
 from xiao_hei_vln.models.wire import Endpoint
 from xiao_hei_vln.settings import Settings
@@ -20,10 +22,12 @@ DEFAULT_MODEL = "qwen3.5:9b"
 KEEP_ALIVE = "30m"
 # Loading may take this many times as long as a call.
 LOAD_FACTOR = 10
+_THINK = Option("think", r"\bthink")
 
 
 class OllamaBackend(HttpBackend):
     needs_warm_up = True
+    has_response_schema = True
 
     def __init__(self, settings: Settings, *, think: bool = False):
         url = settings.qwen_ollama_base_url or ""
@@ -50,7 +54,7 @@ class OllamaBackend(HttpBackend):
 
     def warm_up(self) -> None:
         self._served = [str(row.get("name")) for row in self.listed("/api/tags", "models")]
-        shown = self.fetch("/api/show", {"model": self.name}).body
+        shown = self.probe("/api/show", {"model": self.name}).body
         with contextlib.suppress(ValueError, LookupError, TypeError):  # old servers do not say
             self._has_vision = "vision" in json.loads(shown)["capabilities"]
         # No prompt means "load". A different context length would make the first call load again.
@@ -64,22 +68,29 @@ class OllamaBackend(HttpBackend):
             raise NoReply("vision", "Ollama lists no vision among the model's capabilities")
         return super().send(prompt, seconds)
 
+    def options(self, prompt: Prompt) -> list[Option]:
+        return [SCHEMA if prompt.in_text else TOOLS, _THINK]
+
     def bind(self, prompt: Prompt) -> Any:
         # A call's options replace the model's, so all of them are given here.
         options = {
-            **qwen_sampling(self._settings, prompt.purpose),
+            **qwen_sampling(self._settings, prompt),
             "num_ctx": self.context_tokens,
             "num_predict": prompt.max_tokens,
         }
-        if self.calls_in_text:
-            return self._chat.bind(format=prompt.call_schema(), options=options, stream=False)
-        return self._chat.bind_tools(prompt.schemas, options=options, stream=False)
+        fields: dict[str, Any] = {"options": options, "stream": False}
+        if _THINK in prompt.refused:
+            fields["reasoning"] = None
+        if not prompt.in_text:
+            return self._chat.bind_tools(prompt.schemas, **fields)
+        schema = None if SCHEMA in prompt.refused else prompt.call_schema()
+        return self._chat.bind(format=schema, **fields)
 
     def read(self, body: str) -> Reply:
         try:
-            chunks = [json.loads(body)]
+            chunks = [DECODER.decode(body)]
         except ValueError:  # a proxy that streams all the same
-            chunks = [json.loads(line) for line in body.split("\n") if line.strip()]
+            chunks = [DECODER.decode(line) for line in body.split("\n") if line.strip()]
         last = chunks[-1]
         if last.get("error"):
             return read_error(500, self.scrub.error(json.dumps(last)))

@@ -1,4 +1,4 @@
-"""When a request may be sent: the rate limit, and the circuit breaker. Both are thread-safe."""
+"""When a request may be sent, and how long a reply there is time for. All are thread-safe."""
 
 from __future__ import annotations
 
@@ -13,6 +13,11 @@ from xiao_hei_vln.models.replies import NoReply
 
 # The server counts from when a request arrives, which is later than when it was sent.
 MINUTE = 61.0
+
+# A laptop's RTX 4090 reads a 4B model's weights about 68 times a second, and may be shared.
+ASSUMED_TOKENS_PER_SECOND = 50.0
+_TIME_SHARE = 0.8  # the rest is for reading the prompt
+_TELLING_TOKENS = 256  # the time of a shorter reply is mostly that of its prompt
 
 STRIKES_TO_OPEN = 3
 FIRST_PAUSE_SECONDS = 20.0
@@ -58,6 +63,23 @@ class RateLimit:
     def held(self) -> float:
         """How much longer the server has told us to wait."""
         return max(0.0, self._held_until - self._clock())
+
+
+class WritingSpeed:
+    """Tokens a second, assumed until a long reply or a timeout has shown the server's own."""
+
+    def __init__(self) -> None:
+        self._rate = ASSUMED_TOKENS_PER_SECOND
+
+    def tokens_in(self, seconds: float) -> int:
+        return int(_TIME_SHARE * seconds * self._rate)
+
+    def record(self, tokens: int, seconds: float) -> None:
+        if tokens >= _TELLING_TOKENS and seconds > 0:
+            self._rate = tokens / seconds
+
+    def record_timeout(self, cap: int, seconds: float) -> None:
+        self._rate = min(self._rate, cap / seconds) / 2
 
 
 class Breaker:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from xiao_hei_vln.models.code_calls import find_code_call
+from xiao_hei_vln.models.repeated_keys import DECODER, RepeatedKeys, as_object
 from xiao_hei_vln.models.replies import Reply
 
 MAX_TEXT_CHARACTERS = 100_000
@@ -22,11 +23,16 @@ _JSON_START = re.compile(
 _OPENING = re.compile(r'(?:\[\s*)?\{\s*"')
 _MOST_OPENINGS = 200
 _ARGUMENT_KEYS = ("arguments", "args", "parameters")
+_TAGGED = re.compile(r"<tool_call>(?:(?!<tool_call>).)*?</tool_call>", re.DOTALL)
 _JSON_END = re.compile(r"\s*(?:</tool_call>|```)\s*\Z")
 
 
 class BadReply(Exception):
     """The reply holds no usable call. The message is written for the model to read."""
+
+
+class SplitReply(BadReply):
+    """The reply gives one tool or argument several values. To keep one would lose the rest."""
 
 
 @dataclass
@@ -40,6 +46,10 @@ class Candidate:
     untyped: bool = False
 
 
+def repeated(value: RepeatedKeys) -> SplitReply:
+    return SplitReply(f"one object gives {value.key[:40]!r} several times")
+
+
 def decode_json(text: str, repairs: list[str]) -> Any:
     """Parse JSON that lacks at most its last bracket.
 
@@ -50,7 +60,7 @@ def decode_json(text: str, repairs: list[str]) -> Any:
     endings = ["", "}", "]"] if text.endswith(('"', "]", "}")) else [""]
     for ending in endings:
         try:
-            value = json.loads(text + ending, strict=False)
+            value = DECODER.decode(text + ending)
         except (ValueError, RecursionError):
             continue
         if ending:
@@ -71,21 +81,30 @@ def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candi
             return Candidate(*code, ["took the call that the server could not parse"])
         raise BadReply(reply.defect)
     if reply.calls:
-        candidate = _from_parsed(*reply.calls[0])
+        first = _from_parsed(*reply.calls[0])
+        again = [_from_parsed(*call) for call in reply.calls[1:] if call[0] == first.name]
+        _refuse_if_split(first, again)
         if len(reply.calls) > 1:
-            candidate.repairs.append(f"kept the first of {len(reply.calls)} calls")
-        return candidate
+            first.repairs.append(f"kept the first of {len(reply.calls)} calls")
+        return first
     if len(reply.text) + len(reply.reasoning) > MAX_TEXT_CHARACTERS:
         raise BadReply("it was far too long")
 
     thought, answer = _split_thinking(reply.text)
     found = _from_text(answer, names, expected=in_text) or _from_ending(answer, names)
+    if found and len(blocks := _TAGGED.findall(answer)) > 1:
+        _refuse_if_split(found, [_from_text(block, names, expected=False) for block in blocks])
     if found and answer != reply.text:
         found.repairs.insert(0, "removed think tags")
     found = found or _from_thinking(thought or reply.reasoning, names)
     if not found:
         raise BadReply("it held no tool call")
     return found
+
+
+def _refuse_if_split(first: Candidate, others: Sequence[Candidate | None]) -> None:
+    if any(other and other.name == first.name and other.args != first.args for other in others):
+        raise SplitReply(f"it called {str(first.name)[:40]} several times, with other arguments")
 
 
 def _from_parsed(name: Any, args: Any) -> Candidate:
@@ -135,12 +154,12 @@ def _from_ending(text: str, names: list[str]) -> Candidate | None:
 
 def _closing_json(text: str) -> Any:
     """The JSON value that runs to the end of the text, unless it is part of a broken one."""
-    decoder, position = json.JSONDecoder(strict=False), 0
+    position = 0
     for _ in range(_MOST_OPENINGS):
         if not (opening := _OPENING.search(text, position)):
             break
         try:
-            value, position = decoder.raw_decode(text, opening.start())
+            value, position = DECODER.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             break
         if position == len(text):
@@ -162,7 +181,7 @@ def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | No
     repairs: list[str] = []
     body = text[start.end() :]
     try:
-        value, end = json.JSONDecoder(strict=False).raw_decode(body)
+        value, end = DECODER.raw_decode(body)
         alone = not (text[: start.end()] + body[end:]).strip()
     except (ValueError, RecursionError):
         value, alone = decode_json(_JSON_END.sub("", body), repairs), False
@@ -175,7 +194,13 @@ def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | No
 
 
 def _from_envelope(value: Any, names: list[str]) -> Candidate | None:
+    if isinstance(value, list) and len(value) > 1 and _unwrapped(value) is not value:
+        calls = [_from_envelope(item, names) for item in value]
+        if calls[0]:
+            _refuse_if_split(calls[0], calls)
     value = _unwrapped(value)
+    if isinstance(value, RepeatedKeys):
+        raise repeated(value)
     name_key = isinstance(value, dict) and next((k for k in ("name", "tool") if k in value), None)
     if name_key:
         for key in _ARGUMENT_KEYS:
@@ -205,12 +230,12 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _from_xml(name: str, text: str, position: int) -> Candidate:
-    args = {}
+    pairs = []
     while parameter := _PARAMETER.match(text, position):
         if "<parameter=" in parameter[2]:
             break
-        args[parameter[1].strip()] = parameter[2].strip()
+        pairs.append((parameter[1].strip(), parameter[2].strip()))
         position = parameter.end()
     if not _FUNCTION_END.match(text, position):
         raise BadReply("the tool call is incomplete")
-    return Candidate(name, args, ["took an XML call from the text"], untyped=True)
+    return Candidate(name, as_object(pairs), ["took an XML call from the text"], untyped=True)

@@ -35,6 +35,11 @@ class Reply:
         return bool(self.reasoning.strip() or self.thinking_tokens or tagged)
 
     @property
+    def is_withheld(self) -> bool:
+        """It was cut off, and the server's tool parser has kept nothing of it."""
+        return self.cut_off and not (self.calls or self.text.strip() or self.has_thinking)
+
+    @property
     def cut_off_thinking(self) -> bool:
         """The token limit came before any answer had begun."""
         answer = self.text.partition("</think>")[2] if "<think>" in self.text else self.text
@@ -78,6 +83,14 @@ _SPENT = re.compile(
     r"|spend(ing)? (cap|limit)|limit: 0\b",
     re.IGNORECASE,
 )
+# For an error that has a name in place of a number.
+_CODE_WORDS = (
+    (429, r"rate.?limit|too many requests|throttl|resource.exhausted|quota"),
+    (503, r"overloaded|unavailable"),
+    (401, r"unauthori[sz]ed|authenticat|invalid.?api.?key"),
+    (404, r"model.not.found"),
+    (400, r"invalid.?(request|param|argument)"),
+)
 _UNPARSABLE = re.compile(
     r"xml syntax|closed by|end of json|pars(e|ing)\b.{0,40}(tool|input)|tool.{0,20}pars"
     r"|invalid character|unexpected eof|does not match the expected.{0,30}format",
@@ -87,15 +100,53 @@ _UNPARSABLE = re.compile(
 
 def error_text(body: str) -> str:
     """The message in an error body, in any of the providers' layouts."""
+    error = _error_in(body) or _decoded(body)
+    if not isinstance(error, dict):
+        return error if isinstance(error, str) else body
+    # A gateway's own message may say no more than that its provider failed.
+    upstream = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else None
+    message = str(error.get("message") or error.get("detail") or body)
+    extras = (str(extra) for extra in (error.get("param"), upstream) if extra)
+    return ": ".join([message, *(extra for extra in extras if extra not in message)])
+
+
+def status_in_body(body: str) -> int | None:
+    """The HTTP status that an error inside a successful response stands for, if there is one.
+
+    A gateway has sent its 200 by the time that its provider refuses.
+    """
+    if not (error := _error_in(body)):
+        return None
+    fields = error if isinstance(error, dict) else {}
+    for name in ("code", "status", "status_code"):
+        if re.fullmatch(r"[45]\d\d", str(fields.get(name))):
+            return int(fields[name])
+    text = json.dumps(error)
+    return next((code for code, words in _CODE_WORDS if re.search(words, text, re.I)), 500)
+
+
+def _error_in(body: str) -> Any:
+    """The error that a body holds, as an object or as text."""
+    response = _decoded(body)
+    if isinstance(response, list) and response:
+        response = response[0]
+    if not isinstance(response, dict):
+        return None
+    choices = response.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if isinstance(choice, dict):
+        if choice.get("finish_reason") in ("error", "abort"):
+            return choice.get("error") or response.get("error") or "the reply was broken off"
+        return choice.get("error") or response.get("error")
+    is_flat = isinstance(response.get("message"), str) and response.get("code")
+    return response.get("error") or (response if is_flat else None)
+
+
+def _decoded(body: str) -> Any:
     try:
-        error = json.loads(body)
+        return json.loads(body)
     except (ValueError, RecursionError):
-        return body
-    if isinstance(error, dict):
-        error = error.get("error", error)
-    if isinstance(error, dict):
-        error = error.get("message") or error.get("detail") or body
-    return str(error)
+        return None
 
 
 def read_error(status: int, body: str, retry_after: str | None = None) -> Reply:
@@ -111,7 +162,9 @@ def read_error(status: int, body: str, retry_after: str | None = None) -> Reply:
         raise NoReply(limit, detail, raw=body, delay=_delay(body, retry_after))
     if status == 500 and _UNPARSABLE.search(message):
         return Reply(body, defect="the tool call was malformed")
-    if status in _STATUSES:
+    # A gateway's 404 may mean that no provider of a model that it lists takes such a request.
+    is_unrouted = status == 404 and re.search(r"support|requested param", message, re.IGNORECASE)
+    if status in _STATUSES and not (is_unrouted and "generateContent" not in message):
         raise NoReply(_STATUSES[status], detail, raw=body)
     for cause, wording in _WORDINGS:
         if re.search(wording, message, re.IGNORECASE):

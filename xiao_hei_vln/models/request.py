@@ -27,13 +27,26 @@ class ToolCall:
     args: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Scanned:
+    """The entries of a list in a reply's text: how many were `begun`, and how many are `whole`.
+
+    `args` are the arguments of a call that holds the whole ones.
+    """
+
+    args: dict[str, Any]
+    begun: int
+    whole: int
+
+
 @dataclass(frozen=True, eq=False)
 class ModelRequest:
     """One fresh system and user message, to be answered by exactly one call to one of `tools`.
 
     The tools are offered and validated against, never run. `images` are RGB arrays. `check` sees
-    a call that fits its schema, and returns why it is refused, or None. `salvage` makes the
-    first tool's arguments from the text of a reply that was cut off, if any part of it is of use.
+    a call that fits its schema, and returns why it is refused, or None. `scan` is for a tool
+    that reports a list, which is then read from a reply that is split or cut off as well.
+    `is_retry` says that the model has failed at this once, so that its reply is sampled.
     """
 
     system: str
@@ -42,7 +55,8 @@ class ModelRequest:
     images: Sequence[np.ndarray] = field(default=(), repr=False)
     check: Callable[[ToolCall], str | None] | None = None
     purpose: Purpose = "decide"
-    salvage: Callable[[str], dict[str, Any] | None] | None = None
+    scan: Callable[[str], Scanned] | None = None
+    is_retry: bool = False
 
 
 def tool_schemas(tools: Sequence[BaseTool], *, strict: bool | None = None) -> list[dict[str, Any]]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from xiao_hei_vln.models.repair import BadReply, Candidate, decode_json
+from xiao_hei_vln.models.repair import BadReply, Candidate, decode_json, repeated
+from xiao_hei_vln.models.repeated_keys import RepeatedKeys
 from xiao_hei_vln.models.request import ModelRequest, ToolCall, tool_schemas
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def validate(candidate: Candidate, request: ModelRequest) -> ToolCall:
         candidate.repairs.append("took a bare list as the only argument")
     if not isinstance(args, dict):
         raise BadReply("the arguments must be an object")
+    if isinstance(args, RepeatedKeys):
+        raise repeated(args)
     if extra := [key for key in args if key not in fields]:
         candidate.repairs.append(f"dropped unknown arguments: {', '.join(map(str, extra))[:80]}")
     args = {
@@ -71,6 +74,8 @@ def _decode(value: Any, schema: dict[str, Any], key: str, found: Candidate, dept
         if not found.untyped and (note := f"decoded {key} from a string") not in found.repairs:
             found.repairs.append(note)
 
+    if isinstance(value, RepeatedKeys):
+        raise repeated(value)
     options = [schema, *schema.get("anyOf", [])]
     if isinstance(value, list):
         items: Any = next((option["items"] for option in options if "items" in option), {})

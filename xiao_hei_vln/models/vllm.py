@@ -1,4 +1,4 @@
-"""Qwen on an OpenAI-compatible server: vLLM, or llama-server."""
+"""Qwen on an OpenAI-compatible server: vLLM, llama-server, or a gateway."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
 from xiao_hei_vln.models.backend import HttpBackend, Prompt, qwen_key, qwen_sampling
+from xiao_hei_vln.models.options import FORCED_CALL, NAMED_CALL, SCHEMA, TOOLS, Option
 from xiao_hei_vln.models.receipts import Cause
-from xiao_hei_vln.models.replies import NoReply, Reply, read_error
+from xiao_hei_vln.models.repeated_keys import DECODER
+from xiao_hei_vln.models.replies import NoReply, Reply
 from xiao_hei_vln.models.request import tool_schemas
 from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL, PARSER_FLAGS, VllmProcess
 from xiao_hei_vln.models.wire import Endpoint
@@ -23,9 +25,19 @@ from xiao_hei_vln.settings import Settings
 
 log = logging.getLogger(__name__)
 
+HEALTH_SECONDS = 2.0
+_STRICT = Option.field("strict")
+_ONE_CALL = Option.field("parallel_tool_calls")
+# Replaced by max_tokens.
+_COMPLETION_CAP = Option.field("max_completion_tokens")
+# vLLM and llama-server take the second, and hosted Qwen the first.
+_THINKING = Option("enable_thinking", "thinking")
+_TEMPLATE = Option("chat_template_kwargs", "chat.template|thinking")
+
 
 class VllmBackend(HttpBackend):
     needs_warm_up = True
+    has_response_schema = True
 
     def __init__(self, settings: Settings, *, think: bool = False):
         self._process = None
@@ -38,6 +50,7 @@ class VllmBackend(HttpBackend):
         self._settings = settings
         self._think = think
         self._served: list[str] = []
+        self._software = ""  # "vllm" or "llamacpp", if the server says so
         self._http = openai.DefaultHttpxClient(**self.endpoint.client_options())
         self._chat = ChatOpenAI(
             model=self.name,
@@ -66,8 +79,14 @@ class VllmBackend(HttpBackend):
             if self._process and failure.cause in ("unreachable", "timeout"):
                 raise NoReply("warming", "vllm serve is still loading the model") from None
             raise
-        if self.fetch("/health").status == 503:
+        owners = {str(row.get("owned_by")) for row in rows}
+        self._software = "vllm" if self._process else min(owners & {"vllm", "llamacpp"}, default="")
+        # A gateway's /health may send a paid request to each model behind it.
+        if self._software and self.probe("/health", seconds=HEALTH_SECONDS).status == 503:
             raise NoReply("warming", "the server's engine is not running (HTTP 503)")
+        if self._software == "vllm" and self._settings.qwen_call_mode is None:
+            # vLLM holds a forced call to JSON, while Qwen's template tells the model to write XML.
+            self.calls_in_text = True
         self._served = [str(row.get("id")) for row in rows]
         if not self._settings.qwen_model and DEFAULT_MODEL not in self._served:
             if len(self._served) > 1:
@@ -83,46 +102,80 @@ class VllmBackend(HttpBackend):
         tokens = row.get("max_model_len")
         if tokens is None and row.get("owned_by") == "llamacpp":
             with contextlib.suppress(ValueError, LookupError, TypeError):
-                tokens = json.loads(self.fetch("/props").body)["default_generation_settings"][
-                    "n_ctx"
-                ]
+                properties = json.loads(self.probe("/props").body)
+                tokens = properties["default_generation_settings"]["n_ctx"]
         return tokens if isinstance(tokens, int) and tokens > 0 else None
 
     def has_died(self) -> bool:
         return self._process is not None and not self._process.is_running()
 
+    def is_gone(self) -> bool:
+        return self._process is not None and self._process.is_gone
+
     def schemas(self, tools: Sequence[BaseTool]) -> list[dict[str, Any]]:
-        # Without `strict`, vLLM constrains the call's envelope but not its arguments.
+        # Releases of vLLM after 0.19 constrain the arguments of strict tools only.
         return tool_schemas(tools, strict=True)
 
+    def options(self, prompt: Prompt) -> list[Option]:
+        minor = [_THINKING, _TEMPLATE, _COMPLETION_CAP]
+        minor += map(Option.field, qwen_sampling(self._settings, prompt))
+        if prompt.in_text:
+            return [_STRICT, SCHEMA, *minor]
+        named = [NAMED_CALL] if self._names_call(prompt) else []
+        return [_STRICT, _ONE_CALL, *named, FORCED_CALL, TOOLS, *minor]
+
     def bind(self, prompt: Prompt) -> Any:
-        options: dict[str, Any] = {"model": self.name, "max_tokens": prompt.max_tokens}
-        body: dict[str, Any] = {
-            **qwen_sampling(self._settings, prompt.purpose),
-            "chat_template_kwargs": {"enable_thinking": self._think},
+        # All in the body, since the client would rename the cap, and raise on a cut-off reply.
+        cap = "max_tokens" if _COMPLETION_CAP in prompt.refused else _COMPLETION_CAP.name
+        body = {
+            cap: prompt.max_tokens,
+            **qwen_sampling(self._settings, prompt),
+            _THINKING.name: self._think,
+            _TEMPLATE.name: {"enable_thinking": self._think},
+            **(self._schema_fields(prompt) if prompt.in_text else self._tool_fields(prompt)),
         }
-        if self.calls_in_text:
-            # In the body, since the client's own response_format raises on a cut-off reply.
-            schema = {"name": "tool_call", "schema": prompt.call_schema(), "strict": True}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-            return self._chat.bind(extra_body=body, **options)
-        return self._chat.bind_tools(
-            prompt.schemas, tool_choice="any", parallel_tool_calls=False, extra_body=body, **options
-        )
+        for option in prompt.refused:
+            body.pop(option.name, None)
+        return self._chat.bind(model=self.name, extra_body=body)
+
+    def _schema_fields(self, prompt: Prompt) -> dict[str, Any]:
+        if SCHEMA in prompt.refused:
+            return {}
+        schema = {"name": "tool_call", "schema": prompt.call_schema()}
+        strict = {} if _STRICT in prompt.refused else {"strict": True}
+        return {"response_format": {"type": "json_schema", "json_schema": schema | strict}}
+
+    def _tool_fields(self, prompt: Prompt) -> dict[str, Any]:
+        is_strict = _STRICT not in prompt.refused
+        fields: dict[str, Any] = {
+            "tools": prompt.schemas if is_strict else tool_schemas(prompt.tools)
+        }
+        if self._names_call(prompt):
+            fields["tool_choice"] = {"type": "function", "function": {"name": prompt.tools[0].name}}
+        elif FORCED_CALL not in prompt.refused:
+            fields["tool_choice"] = "required"
+        if prompt.purpose != "boxes":  # vLLM would drop all calls but the first, boxes and all
+            fields[_ONE_CALL.name] = False
+        return fields
+
+    def _names_call(self, prompt: Prompt) -> bool:
+        """Under "required", vLLM returns nothing of a cut-off reply. llama-server takes no name."""
+        takes_name = self._software != "llamacpp" and not {NAMED_CALL, FORCED_CALL} & prompt.refused
+        return takes_name and len(prompt.tools) == 1
 
     def read(self, body: str) -> Reply:
-        response = json.loads(body)
-        if response.get("error"):
-            return read_error(500, self.scrub.error(body))
+        response = DECODER.decode(body)
         choice = (response["choices"] or [{}])[0]
         message, usage = choice.get("message") or {}, response.get("usage") or {}
+        finish = choice.get("finish_reason")
         functions = [call.get("function") or {} for call in message.get("tool_calls") or []]
         return Reply(
             body,
             calls=[(function.get("name"), function.get("arguments")) for function in functions],
             text=str(message.get("content") or ""),
             reasoning=str(message.get("reasoning") or message.get("reasoning_content") or ""),
-            cut_off=choice.get("finish_reason") == "length",
+            cut_off=finish == "length",
+            defect="the server's filter withheld it" if finish == "content_filter" else None,
             input_tokens=int(usage.get("prompt_tokens") or 0),
             output_tokens=int(usage.get("completion_tokens") or 0),
             served_model=str(response.get("model") or "") or None,

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 VLLM_VERSION = "0.19.1"
 DEFAULT_MODEL = "Qwen/Qwen3.5-4B"
 PARSER_FLAGS = ("--enable-auto-tool-choice", "--tool-call-parser", "qwen3_coder")
+# Otherwise the grammar lets a reply fill its whole cap with blank lines.
+STRUCTURED_OUTPUTS = {"backend": "xgrammar", "disable_any_whitespace": True}
 MAX_IMAGES = 4
 # Each sequence reserves Mamba cache, which is 4 GiB for the default of 256.
 MAX_SEQUENCES = 4
@@ -63,16 +65,21 @@ def serve_flags(settings: Settings) -> list[str]:
         *("--kv-cache-memory-bytes", str(cache_bytes(settings))),
         *("--mm-processor-kwargs", json.dumps({"max_pixels": settings.qwen_image_long_edge**2})),
         *("--limit-mm-per-prompt", json.dumps({"image": MAX_IMAGES, "video": 0})),
+        *("--structured-outputs-config", json.dumps(STRUCTURED_OUTPUTS)),
         *PARSER_FLAGS,
         *("--reasoning-parser", "qwen3"),
     ]
 
 
 class VllmProcess:
-    """Starts at once. It keeps its address when it is started again."""
+    """Starts at once. It keeps its address when it is started again.
+
+    Attributes:
+        is_gone: It has ended and has no starts left, so its share of the GPU is free for good.
+    """
 
     def __init__(self, settings: Settings):
-        program, model = _find_program(), settings.qwen_model or DEFAULT_MODEL
+        program, model = _find_program(), os.path.expanduser(settings.qwen_model or DEFAULT_MODEL)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
@@ -82,6 +89,7 @@ class VllmProcess:
         self._command = [str(program), "serve", model, *address, *serve_flags(settings)]
         self._environment = _environment(program, model, settings)
         self._starts_left = MOST_STARTS if settings.fallback else 1
+        self.is_gone = False
         self._lock = threading.Lock()
         try:
             self.log_path.parent.mkdir(parents=True, exist_ok=True)
@@ -109,6 +117,7 @@ class VllmProcess:
                 with contextlib.suppress(OSError):
                     self._start()
                     return True
+            self.is_gone = not self._starts_left
         return False
 
     def stop(self) -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +17,21 @@ from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.language.definitions import definitions
 from xiao_hei_vln.language.lexicon import KIND_OF, has_trait, noun_match
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.models.box_replies import CONVENTIONS, SCALE, Row
+from xiao_hei_vln.models.box_replies import (
+    NOT_PIXELS,
+    ONE_LIST,
+    SCALE,
+    Convention,
+    Row,
+    convention_of,
+)
 from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.request import PATCH_PIXELS, ModelRequest
+from xiao_hei_vln.perception.detectors.inputs import frame_pixels
 from xiao_hei_vln.perception.mosaic import COLUMNS, Mosaic
 from xiao_hei_vln.perception.views import ViewBox, join
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,8 @@ class EyesConfig:
         above, below: The band of each view that is shown, as in `Mosaic`: 39 and 42 degrees.
         most_labels: In one request.
         most_splits: Further requests for a panorama whose replies are cut off.
+        wrong_unit_looks, recheck_every: After this many looks in a row with boxes in the wrong
+            units, the model is asked at only one look in so many.
     """
 
     whole: float = 0.9
@@ -42,6 +56,8 @@ class EyesConfig:
     most_definitions: int = 16
     most_splits: int = 12
     smallest_tile: int = 128
+    wrong_unit_looks: int = 2
+    recheck_every: int = 20
 
 
 EYES = EyesConfig()
@@ -56,21 +72,56 @@ SYSTEM = (
 _MARK = re.compile(r"[\s,(\[]+(?:(?:half|partly)[ -])?(hidden|unsure)\b[)\]]?", re.IGNORECASE)
 _OVERHEAD = re.compile(r"ceiling|light|lamp|chandelier|fan|vent|alarm|detector|projector")
 
-Job = tuple[Mosaic, list[str]]
+
+@dataclass(frozen=True)
+class Job:
+    """One request: the views to show, the labels to find, and how boxes are to be written."""
+
+    convention: Convention
+    mosaic: Mosaic
+    labels: list[str]
+    is_retry: bool = False
+
+    @property
+    def pictures(self) -> dict[str, Mosaic]:
+        """Each picture, by the name of the list that is to hold its boxes."""
+        if self.convention.apart and len(self.mosaic.headings) > 1:
+            return dict(zip(self.mosaic.headings, self.mosaic.singles(), strict=True))
+        return dict.fromkeys(ONE_LIST, self.mosaic)
+
+    @property
+    def scale(self) -> int:
+        """The coordinate of a picture's far edge."""
+        return self.mosaic.tile * self.mosaic.columns if self.convention.pixels else SCALE
+
+    def parts(self) -> list[Job]:
+        """Smaller requests for the same boxes. None, if it is one label in one view."""
+        mosaic, convention = self.mosaic, self.convention
+        if len(mosaic.headings) == 1:
+            halves = [self.labels[0::2], self.labels[1::2]] if len(self.labels) > 1 else []
+            return [replace(self, labels=labels) for labels in halves]
+        if convention.square and not convention.apart:  # two views would make no square
+            views = replace(mosaic, tile=mosaic.tile * mosaic.columns).singles()
+            return [replace(self, mosaic=view) for view in views]
+        return [replace(self, mosaic=half) for half in mosaic.halves()]
+
+
+class UnusableBoxes(DetectorError):
+    """The model replied, and no reply could be read."""
 
 
 class VlmDetector:
-    """Shows the model four views as one picture. A reply that is cut off is asked for in parts."""
+    """Shows the model four views in one request. A reply that is cut off is asked for in parts."""
 
     # Each look is a model call, so the agent takes few and does not wait for them.
     is_slow = True
 
     def __init__(self, client: ModelClient):
         self._client = client
-        self._convention = CONVENTIONS[client.family]
-        self._tool = self._convention.tool()
+        self._needs_plainest = False
         self._has_waited = False
         self._tokens_written = 0  # for the latest panorama, in replies that were whole
+        self._wrong_unit_looks, self._wrong_units = 0, ""
 
     @property
     def name(self) -> str:
@@ -80,125 +131,166 @@ class VlmDetector:
         names = list(dict.fromkeys(label for label in labels if label.strip()))
         if not names:
             return []
+        panorama = frame_pixels(image)
         # Only the first look waits for warm-up. After that the robot should keep moving.
-        if self._has_waited and (problem := self._client.problem()):
+        if not self._has_waited:
+            self._has_waited = True
+            self._client.await_warm_up()
+        if problem := self._client.problem():
             raise DetectorError(problem)
-        self._has_waited = True
+        looks = self._wrong_unit_looks
         try:
-            panorama = image.rgb()
-        except ValueError as error:
-            raise DetectorError(str(error)) from None
-        jobs, self._tokens_written = self._plan(names), 0
-        found = self._ask_in_parts(panorama, jobs)
+            if looks >= EYES.wrong_unit_looks and looks % EYES.recheck_every:
+                raise UnusableBoxes(self._wrong_units)
+            found = self._ask(panorama, names)
+        except UnusableBoxes as error:
+            self._wrong_unit_looks = looks + 1 if NOT_PIXELS in str(error) else 0
+            self._wrong_units = str(error)
+            raise
+        self._wrong_unit_looks = 0
         return [replace(each, partial=each.score == EYES.partial) for each in join(found)]
 
     def request(self, panorama: np.ndarray, labels: list[str]) -> ModelRequest:
         """The first request for a panorama, unsent."""
-        mosaic, wanted = self._plan(labels)[0]
-        return self._request(mosaic, wanted, [mosaic.render(panorama)])
+        return _request(self._plan(self._convention(), labels)[0], panorama)
+
+    def _convention(self) -> Convention:
+        convention = convention_of(self._client.family, self._client.name)
+        return convention.plainest if self._needs_plainest else convention
+
+    def _ask(self, panorama: np.ndarray, names: list[str]) -> list[ViewBox]:
+        """A model that fails at its family's convention is asked in the plainest one."""
+        convention = self._convention()
+        try:
+            return self._ask_in_parts(panorama, self._plan(convention, names))
+        except UnusableBoxes as error:
+            may_help = convention.apart or NOT_PIXELS in str(error)
+            if convention == convention.plainest or not may_help:
+                raise
+            found = self._ask_in_parts(panorama, self._plan(convention.plainest, names))
+            log.warning("%s. It is shown one square picture from now on", error)
+            self._needs_plainest = True
+            return found
 
     def _ask_in_parts(self, panorama: np.ndarray, jobs: list[Job]) -> list[ViewBox]:
-        """What a cut-off reply held stands in for its parts, should they fail too."""
+        """A part that fails costs no other. What a cut-off reply held stands in for its parts."""
         found: list[ViewBox] = []
         spare: list[ViewBox] = []
-        most_requests, is_whole = len(jobs) + EYES.most_splits, True
-        for _ in range(most_requests):
-            mosaic, wanted = jobs.pop(0)
+        failure: DetectorError | None = None
+        self._tokens_written = 0
+        for _ in range(len(jobs) + EYES.most_splits):
+            job = jobs.pop(0)
             try:
-                boxes, cut_off = self._look(panorama, mosaic, wanted)
-            except DetectorError:
-                if not spare:
-                    raise
-                return found + spare
-            if not cut_off:
-                found += boxes
+                boxes, cut_off = self._look(panorama, job)
+            except DetectorError as error:
+                failure = error
             else:
-                parts = _parts(mosaic, wanted)
-                spare, jobs, is_whole = spare + boxes, jobs + parts, is_whole and bool(parts)
-            if not jobs or not (is_whole or spare):
+                if not cut_off:
+                    found += boxes
+                elif parts := job.parts():
+                    # Without a single box, the reply was no long list but a loop.
+                    jobs += [replace(part, is_retry=not boxes) for part in parts]
+                    spare += boxes
+                else:
+                    spare, failure = spare + boxes, self._out_of_tokens()
+            if not jobs or (failure and not (found or spare)):
                 break
-        if is_whole and not jobs:
+        if not (failure or jobs):
             return found
-        if spare:
-            return found + spare
-        setting = f"XIAO_HEI_{self._client.family.upper()}_MAX_OUTPUT_TOKENS"
-        raise DetectorError(f"{self._client.name} keeps running out of tokens; raise {setting}")
+        failure = failure or self._out_of_tokens()
+        if not (found or spare):
+            raise failure
+        log.warning("Some objects may be missing from this look: %s", failure)
+        return found + spare
 
-    def _plan(self, names: list[str]) -> list[Job]:
-        parts = math.ceil(len(names) / EYES.most_labels)
+    def _out_of_tokens(self) -> DetectorError:
+        prefix = f"XIAO_HEI_{self._client.family.upper()}"
+        advice = f"raise {prefix}_MAX_OUTPUT_TOKENS and {prefix}_TIMEOUT"
+        return DetectorError(f"{self._client.name} keeps running out of tokens; {advice}")
+
+    def _plan(self, convention: Convention, names: list[str]) -> list[Job]:
+        count = math.ceil(len(names) / EYES.most_labels)
+        jobs = [self._job(convention, names[start::count]) for start in range(count)]
         # Where the last panorama was crowded, a request for the whole of this one would be wasted.
-        crowded = self._tokens_written > parts * self._client.output_tokens("boxes")
-        jobs = []
-        for wanted in (names[start::parts] for start in range(parts)):
-            whole = self._mosaic(wanted)
-            jobs += [(mosaic, wanted) for mosaic in (whole.halves() if crowded else [whole])]
-        return jobs
+        crowded = self._tokens_written > count * self._client.timely_tokens("boxes")
+        return [part for job in jobs for part in job.parts()] if crowded else jobs
 
-    def _mosaic(self, labels: list[str]) -> Mosaic:
+    def _job(self, convention: Convention, labels: list[str]) -> Job:
         """Ceiling and floor only if asked about, and as wide as fits without being scaled again."""
-        square = self._convention.square
+        square = convention.square
         above = 0.5 if square or any(map(_OVERHEAD.search, labels)) else EYES.above
         on_floor = any(has_trait(label, "floor_covering") for label in labels)
         below = 0.5 if square or on_floor else EYES.below
-        spare = self._client.spare_tokens(self._request(Mosaic(), labels, []))
-        fits = (math.isqrt(int(max(spare, 0) / (above + below))) - 1) * PATCH_PIXELS
-        edge = min(fits, self._client.image_long_edge, self._convention.long_edge)
-        return Mosaic(tile=max(EYES.smallest_tile, edge // COLUMNS), above=above, below=below)
+        job = Job(convention, Mosaic(above=above, below=below), labels)
+        spare = max(self._client.spare_tokens(_request(job, None)), 0) / len(job.pictures)
+        fits = (math.isqrt(int(spare / (above + below))) - 1) * PATCH_PIXELS
+        edge = min(fits, self._client.image_long_edge, convention.long_edge)
+        tile = max(EYES.smallest_tile, edge if convention.apart else edge // COLUMNS)
+        return replace(job, mosaic=replace(job.mosaic, tile=tile))
 
-    def _request(self, mosaic: Mosaic, labels: list[str], images: list[np.ndarray]) -> ModelRequest:
-        convention = self._convention
-        meanings = list(definitions(labels).items())[: EYES.most_definitions]
-        lines = [
-            f"Views: {', '.join(mosaic.headings)}",
-            f"Labels: {json.dumps(labels, ensure_ascii=False)}",
-            *(f"{json.dumps(label, ensure_ascii=False)}: {text}" for label, text in meanings),
-            f"{convention.key} is {convention.layout}, from 0 to {SCALE} across the whole picture.",
-        ]
-        if len(mosaic.headings) > 1:
-            lines.append("White lines part the views. Search each, and keep each box within one.")
-        user = "\n".join(lines)
-        return ModelRequest(
-            SYSTEM, user, [self._tool], images, convention.check, "boxes", convention.salvage
-        )
-
-    def _look(
-        self, panorama: np.ndarray, mosaic: Mosaic, labels: list[str]
-    ) -> tuple[list[ViewBox], bool]:
-        """The boxes in one picture, and whether the reply was cut off with more to come."""
-        receipt = self._client.call(self._request(mosaic, labels, [mosaic.render(panorama)]))
+    def _look(self, panorama: np.ndarray, job: Job) -> tuple[list[ViewBox], bool]:
+        """The boxes of one request, and whether the reply was cut off with more to come."""
+        receipt = self._client.call(_request(job, panorama))
         if receipt.outage:
-            raise DetectorError(receipt.error)
-        cut_off = receipt.attempts[-1].cut_off
+            too_many = receipt.cause == "vision" and len(job.pictures) > 1
+            raise (UnusableBoxes if too_many else DetectorError)(receipt.error)
+        last = receipt.attempts[-1]
         if receipt.call is None:
-            if cut_off:
+            if last.cut_off and NOT_PIXELS not in str(receipt.error):
                 return [], True
-            raise DetectorError(f"{self._client.name} gave no usable boxes: {receipt.error}")
-        rows = list(filter(self._convention.is_box, receipt.call.args["boxes"]))
-        if cut_off:
-            rows, looped = self._convention.without_loop(rows)
-            cut_off = not looped
-        elif not receipt.attempts[-1].thought:
-            self._tokens_written += receipt.attempts[-1].output_tokens
-        return [box for row in rows if (box := self._read(row, mosaic, labels))], cut_off
-
-    def _read(self, row: Row, mosaic: Mosaic, labels: list[str]) -> ViewBox | None:
-        given = row["label"][:200]
-        marks = set() if given in labels else {mark.lower() for mark in _MARK.findall(given)}
-        label = _asked_label(_MARK.sub("", given) if marks else given, labels)
-        if label is None:
-            return None
-        corners = row[self._convention.key]
-        x1, y1, x2, y2 = (corners[index] / SCALE for index in self._convention.xyxy)
-        box = mosaic.locate((x1, y1, x2, y2), label, EYES.whole)
-        if "unsure" in marks:
-            return replace(box, score=EYES.unsure)
-        return replace(box, score=EYES.partial) if marks or any(box.cut) else box
+            raise UnusableBoxes(f"{self._client.name} gave no usable boxes: {receipt.error}")
+        if not (last.cut_off or last.thought):
+            self._tokens_written += last.output_tokens
+        boxes, has_ended = [], not last.cut_off
+        for index, (name, picture) in enumerate(job.pictures.items(), 1):
+            rows = [row for row in receipt.call.args[name] if job.convention.is_box(row, job.scale)]
+            if last.cut_off:
+                rows, looped = job.convention.without_loop(rows)
+                # After a loop in an earlier list, the later pictures are still to be searched.
+                has_ended = looped and index == len(job.pictures)
+            boxes += [box for row in rows if (box := _read(row, picture, job))]
+        return boxes, not has_ended
 
 
-def _parts(mosaic: Mosaic, labels: list[str]) -> list[Job]:
-    if len(mosaic.headings) > 1:
-        return [(half, labels) for half in mosaic.halves()]
-    return [(mosaic, labels[0::2]), (mosaic, labels[1::2])] if len(labels) > 1 else []
+def _request(job: Job, panorama: np.ndarray | None) -> ModelRequest:
+    """With no panorama it has no pictures, which shows how much room is left for them."""
+    convention, pictures, scale = job.convention, job.pictures, job.scale
+    meanings = list(definitions(job.labels).items())[: EYES.most_definitions]
+    extent = "in pixels " * convention.pixels + f"from 0 to {scale} across the whole picture"
+    lines = [
+        f"Views: {', '.join(job.mosaic.headings)}",
+        f"Labels: {json.dumps(job.labels, ensure_ascii=False)}",
+        *(f"{json.dumps(label, ensure_ascii=False)}: {text}" for label, text in meanings),
+        f"{convention.key} is {convention.layout}, {extent}.",
+    ]
+    if len(pictures) > 1:
+        lines.append("Each view is a picture, in that order. List its boxes under its name.")
+    elif len(job.mosaic.headings) > 1:
+        lines.append("White lines part the views. Search each, and keep each box within one.")
+    return ModelRequest(
+        SYSTEM,
+        "\n".join(lines),
+        [convention.tool(list(pictures), scale)],
+        [] if panorama is None else [picture.render(panorama) for picture in pictures.values()],
+        check=partial(convention.check, scale=scale),
+        purpose="boxes",
+        scan=partial(convention.scan, lists=list(pictures)),
+        is_retry=job.is_retry,
+    )
+
+
+def _read(row: Row, picture: Mosaic, job: Job) -> ViewBox | None:
+    given = row["label"][:200]
+    marks = set() if given in job.labels else {mark.lower() for mark in _MARK.findall(given)}
+    label = _asked_label(_MARK.sub("", given) if marks else given, job.labels)
+    if label is None:
+        return None
+    corners = row[job.convention.key]
+    x1, y1, x2, y2 = (corners[index] / job.scale for index in job.convention.xyxy)
+    box = picture.locate((x1, y1, x2, y2), label, EYES.whole)
+    if "unsure" in marks:
+        return replace(box, score=EYES.unsure)
+    return replace(box, score=EYES.partial) if marks or any(box.cut) else box
 
 
 def _asked_label(given: str, labels: list[str]) -> str | None:

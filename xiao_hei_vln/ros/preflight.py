@@ -88,6 +88,19 @@ def check_weights(settings: Settings, config: RosSettings) -> Iterator[Finding]:
         yield Finding("ok", "weights", f"On this machine: {', '.join(models)}.")
 
 
+def check_compile_cache(settings: Settings) -> Iterator[Finding]:
+    """Call it before vLLM is started, since that fills the cache."""
+    if not starts_vllm(settings):
+        return
+    root = Path(os.environ.get("VLLM_CACHE_ROOT") or "~/.cache/vllm").expanduser()
+    if any(path.is_file() for path in (root / "torch_compile_cache").rglob("*")):
+        yield Finding("ok", "cache", f"vLLM has compiled kernels in {root}.")
+    else:
+        text = f"{root} has no compiled kernels, so vLLM's start takes minutes longer."
+        advice = "This check compiles them. In Docker, keep them with `docker commit` afterwards."
+        yield Finding("note", "cache", f"{text} {advice}")
+
+
 def check_ros(config: RosSettings) -> Iterator[Finding]:
     wanted = os.environ.get("RMW_IMPLEMENTATION")
     setting = f"RMW_IMPLEMENTATION is {wanted or 'not set'}"
