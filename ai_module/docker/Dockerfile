@@ -39,7 +39,7 @@ RUN cd /opt/xiao-hei/src \
     && mkdir xiao_hei_vln && touch xiao_hei_vln/__init__.py \
     && /opt/xiao-hei/venv/bin/pip install --no-cache-dir --constraint constraints.txt \
         --constraint ../torch.txt --editable ".${XIAO_HEI_EXTRA:+[$XIAO_HEI_EXTRA]}" \
-    && install -d -o docker /opt/xiao-hei/models
+    && install -d -o docker /opt/xiao-hei/models /opt/xiao-hei/cache
 
 # None of the 600 s may go on a download.
 USER docker
@@ -51,13 +51,14 @@ RUN if [ -n "$QWEN_MODEL" ]; then \
     fi
 
 # The source comes after all that, so that a change to it fetches neither torch nor Qwen again.
+# BEGIN source. `kit --from-image` repeats these steps on top of a finished image.
 USER root
 COPY xiao_hei /opt/xiao-hei/src
 RUN /opt/xiao-hei/venv/bin/python -m compileall -q /opt/xiao-hei/src/xiao_hei_vln \
-    && chmod -R a+rX /opt/xiao-hei/src \
+    && find /opt/xiao-hei/src ! -perm -a+r -exec chmod a+rX {} + \
     && rm -rf /home/docker/ai_module/{src,build,install}/dummy_vlm \
     && install -d -o docker /home/docker/ai_module /home/docker/ai_module/src \
-    && ln -s /home/docker/ai_module/install/dummy_vlm/lib/dummy_vlm/dummyVLM /usr/local/bin/xiao-hei
+    && ln -sf /home/docker/ai_module/install/dummy_vlm/lib/dummy_vlm/dummyVLM /usr/local/bin/xiao-hei
 
 # The team's other packages are copied, but neither built nor read: one of them might fail.
 USER docker
@@ -66,13 +67,15 @@ COPY --chown=docker src src
 RUN source /opt/ros/jazzy/setup.bash \
     && colcon build --base-paths src/dummy_vlm --packages-select dummy_vlm \
     && mkdir -p /home/docker/xiao_hei_runs \
-    && echo 'source /home/docker/ai_module/install/setup.bash' >> /home/docker/.bashrc
+    && line='source /home/docker/ai_module/install/setup.bash' \
+    && { grep -qsx "$line" /home/docker/.bashrc || echo "$line" >> /home/docker/.bashrc; }
 
 # Fetches the detector's weights. A missing library fails here.
 COPY docker/prepare.py /opt/xiao-hei/prepare.py
 RUN source /opt/ros/jazzy/setup.bash \
     && HF_HOME=/opt/xiao-hei/models /opt/xiao-hei/venv/bin/python /opt/xiao-hei/prepare.py \
         src/dummy_vlm/config/xiao_hei.env
+# END source
 
 # Holds no key unless `xiao-hei kit --bake-key` put one there. Git ignores it.
 COPY --chown=docker docker/keys /opt/xiao-hei/keys

@@ -104,16 +104,19 @@ def test_nothing_is_written_through_a_link(cli, kit, tmp_path):
     assert everything(elsewhere) == before
 
 
-def test_settings_are_baked_and_keys_are_not(cli, kit, monkeypatch):
+def test_settings_are_baked_and_keys_are_not(cli, kit):
     Path("my prompts").mkdir()
     Path("my prompts/system.md").write_text("Be brief.")
     Path("my prompts/.env").write_text(KEY)
-    Path(".env").write_text(f"GEMINI_API_KEY={KEY}\nXIAO_HEI_PROMPT_DIR=my prompts\n")
-    monkeypatch.setenv("XIAO_HEI_QWEN_API_KEY", KEY)
-    monkeypatch.setenv("XIAO_HEI_GEMINI_BASE_URL", f"http://me:{KEY}@127.0.0.1:9?key={KEY}")
-    monkeypatch.setenv("XIAO_HEI_VLM_LOG_DIR", "here")
-    monkeypatch.setenv("XIAO_HEI_ROS_LAUNCH_MARGIN", "45")
-    status, output, _ = cli("kit", kit, "--responder", "gemini", "--model", "m", "--camera", "real")
+    Path("given.env").write_text(
+        f"GEMINI_API_KEY={KEY}\nXIAO_HEI_QWEN_API_KEY={KEY}\nXIAO_HEI_PROMPT_DIR=my prompts\n"
+        f"XIAO_HEI_GEMINI_BASE_URL=http://me:{KEY}@127.0.0.1:9?key={KEY}\n"
+        "XIAO_HEI_VLM_LOG_DIR=here\nXIAO_HEI_ROS_LAUNCH_MARGIN=30\n"
+    )
+    flags = ["--responder", "gemini", "--model", "m", "--camera", "real"]
+    status, output, _ = cli(
+        "kit", kit, *flags, "--env-file", "given.env", "--set", "ros_launch_margin=45"
+    )
     assert status == 0
     assert baked(kit) == {
         "RESPONDER": "gemini",
@@ -131,7 +134,7 @@ def test_settings_are_baked_and_keys_are_not(cli, kit, monkeypatch):
     assert not any(KEY.encode() in content for content in everything(kit).values())
 
 
-def test_a_qwen_image_holds_its_server_and_weights_unless_a_url_is_set(cli, kit, monkeypatch):
+def test_a_qwen_image_holds_its_server_and_weights_unless_a_url_is_set(cli, kit):
     cli("kit", kit, "--responder", "qwen")
     wanted = {"VLLM_VERSION": VLLM_VERSION, "QWEN_MODEL": "Qwen/Qwen3.5-4B"}
     assert wanted.items() <= build_arguments(kit).items()
@@ -144,8 +147,8 @@ def test_a_qwen_image_holds_its_server_and_weights_unless_a_url_is_set(cli, kit,
     assert build_arguments(kit)["QWEN_MODEL"] == ""
     assert baked(kit)["QWEN_MODEL"] == "/opt/xiao-hei/src/local/qwen_model/tuned"
 
-    monkeypatch.setenv("XIAO_HEI_QWEN_OLLAMA_BASE_URL", "http://127.0.0.1:9")
-    assert "the image holds no server" in cli("kit", kit, "--responder", "qwen", "--fresh")[1]
+    elsewhere = "--set", "XIAO_HEI_QWEN_OLLAMA_BASE_URL=http://127.0.0.1:9"
+    assert "the image holds no server" in cli("kit", kit, *elsewhere)[1]
     assert build_arguments(kit)["VLLM_VERSION"] == ""
 
 
@@ -163,24 +166,84 @@ def test_compose_and_the_manual_start_vllm_as_the_agent_does(root):
 def test_a_second_run_keeps_the_choices_and_says_what_changed(cli, kit):
     Path("prompts").mkdir()
     Path("prompts/system.md").write_text("Be brief.")
-    Path(".env").write_text(
-        "XIAO_HEI_RESPONDER=dummy\nXIAO_HEI_PROMPT_DIR=prompts\nXIAO_HEI_ROS_LAUNCH_MARGIN=45"
-    )
-    cli("kit", kit, "--responder", "gemini", "--model", "m", "--camera", "real")
+    given = "--set", "PROMPT_DIR=prompts", "--set", "ROS_LAUNCH_MARGIN=45"
+    cli("kit", kit, "--responder", "gemini", "--model", "m", "--camera", "real", *given)
     first, files = baked(kit), everything(kit)
     assert "No change" in cli("kit", kit)[1]
     assert everything(kit) == files
 
-    Path(".env").unlink()
     output = cli("kit", kit, "--camera", "0,0,1")[1]
     assert baked(kit) == first | {"CAMERA": "0,0,1"}
     assert re.findall(r".* -> .*", output) == ["  XIAO_HEI_CAMERA: real -> 0,0,1"]
     assert (kit / "ai_module/xiao_hei/local/prompt_dir/prompts/system.md").is_file()
 
-    Path(".env").write_text("XIAO_HEI_RESPONDER=perception")
-    assert "XIAO_HEI_DETECTOR: vlm -> local" in cli("kit", kit)[1]  # it was never a choice
+    output = cli("kit", kit, "--responder", "perception", "--set", "ROS_LAUNCH_MARGIN=")[1]
+    assert "XIAO_HEI_DETECTOR: vlm -> local" in output  # it was never a choice
+    assert "XIAO_HEI_ROS_LAUNCH_MARGIN: 45.0 -> unset" in output
     cli("kit", kit, "--fresh")
     assert baked(kit).keys() == {"RESPONDER", "DETECTOR", "CAMERA", "ROS_COMPETITION"}
+
+
+def test_nothing_is_taken_from_the_shell_or_dotenv(cli, kit, monkeypatch):
+    cli("kit", kit, "--responder", "gemini")
+    files = everything(kit)
+    Path(".env").write_text("XIAO_HEI_ROS_LAUNCH_MARGIN=45\nXIAO_HEI_PATIENCE=not a number")
+    monkeypatch.setenv("XIAO_HEI_TIME_LIMIT", "60")
+    monkeypatch.setenv("XIAO_HEI_RESPONDER", "dummy")
+    status, output, _ = cli("kit", kit)
+    assert (status, everything(kit)) == (0, files)
+    assert re.search("Not taken from .*RESPONDER.*LAUNCH_MARGIN, XIAO_HEI_TIME_LIMIT", output)
+
+
+def test_what_an_older_version_took_from_the_shell_is_kept_with_a_warning(cli, kit):
+    cli("kit", kit, "--set", "TIME_LIMIT=60")
+    record = '{"version": 1, "implied": {"XIAO_HEI_DETECTOR": "local"}, "overruled": {}}'
+    (kit / "ai_module" / contents.RECORD_FILE).write_text(record)
+    assert "took them from the shell" in cli("kit", kit)[1]
+    assert baked(kit)["TIME_LIMIT"] == "60.0"
+
+
+def test_a_model_whose_free_tier_cannot_last_a_round_is_warned_of(cli, kit):
+    output = cli("kit", kit, "--responder", "gemini", "--model", "gemini-3.6-flash")[1]
+    assert re.search("WARNING: .* about 280 requests.* 20 a day", output)
+    assert "5 requests a minute" in output
+    assert "WARNING" not in cli("kit", kit, "--set", "GEMINI_RPD=10000")[1]
+
+
+def test_a_clone_of_the_public_repository_builds_on_the_pushed_image(cli, kit, monkeypatch):
+    Path("tuned").mkdir()
+    Path("tuned/model.safetensors").write_text("weights")
+    monkeypatch.setenv("XIAO_HEI_QWEN_API_KEY", KEY)
+    output = cli("kit", kit, "--responder", "qwen", "--model", "tuned", "--bake-key")[1]
+    assert "loses the key, local/qwen_model/tuned, vLLM's compiled kernels" in output
+    full = (kit / "ai_module/docker/Dockerfile").read_text()
+
+    assert "keep it private" in cli("kit", kit, "--from-image", "team/xiao-hei:final")[1]
+    assert "loses" not in cli("kit", kit, "--camera", "real")[1]
+    (kit / ".gitignore").write_text("*.env\n")
+    git(kit, "init")
+    git(kit, "add", "--all")
+    git(kit, "checkout-index", "--all", "--prefix=../clone/")
+    clone = kit.parent / "clone"
+    assert not any(KEY.encode() in content for content in everything(clone).values())
+    assert baked(clone)["CAMERA"] == "real"
+    assert (clone / "ai_module/docker/Dockerfile.full").read_text() == full
+
+    lines = (clone / "ai_module/docker/Dockerfile").read_text().splitlines()
+    assert [line for line in lines if line.startswith("FROM")] == ["FROM team/xiao-hei:final"]
+    copied = [line.split()[-2] for line in lines if line.startswith("COPY")]
+    assert copied == ["xiao_hei", "src", "docker/prepare.py"]  # so the image's key stays
+    assert all((clone / "ai_module" / name).exists() for name in copied)
+    assert not any("pip install" in line or "${" in line for line in lines)
+
+
+def test_settings_that_the_pushed_image_cannot_serve_are_refused(cli, kit):
+    cli("kit", kit, "--from-image", "team/xiao-hei:final")
+    before = everything(kit)
+    status, _, error = cli("kit", kit, "--responder", "qwen")
+    assert (status, everything(kit), "VLLM_VERSION" in error) == (2, before, True)
+    assert cli("kit", kit, "--responder", "qwen", "--from-image", "")[0] == 0
+    assert build_arguments(kit)["VLLM_VERSION"] == VLLM_VERSION
 
 
 def test_the_choices_of_a_kit_with_no_record_are_kept_but_not_its_defaults(cli, kit):
@@ -225,6 +288,15 @@ def test_a_key_is_baked_on_request_into_one_file_that_git_never_tracks(cli, kit,
         ("nowhere", [], "is not a folder"),
         ("ai_module", [], "name the kit itself"),
         (".", ["--responder", "gpt"], "RESPONDER"),
+        (".", ["--set", "TIME_LIMT=60"], "Did you mean XIAO_HEI_TIME_LIMIT?"),
+        (".", ["--set", "TIME_LIMIT"], "NAME=VALUE"),
+        (".", ["--set", "TIME_LIMIT=soon"], "XIAO_HEI_TIME_LIMIT: "),
+        (".", ["--set", "TIME_LIMIT=10"], "LAUNCH_MARGIN"),
+        (".", ["--set", f"GEMINI_API_KEY={KEY}"], "--bake-key only"),
+        (".", ["--set", "VLM_LOG_DIR=here"], "of this machine"),
+        (".", ["--env-file", "absent.env"], "absent.env"),
+        (".", ["--from-image", "a/b\nRUN true"], "an image's name"),
+        (".", ["--model", "m"], "uses neither"),
         (".", ["--bake-key"], "uses no key"),
         (".", ["--responder", "gemini", "--bake-key"], "set XIAO_HEI_GEMINI_API_KEY"),
         (".", ["--responder", "qwen", "--model", "qwen3.5:9b"], "a name on Hugging Face"),

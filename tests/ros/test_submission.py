@@ -29,6 +29,10 @@ class Submission:
         module = self.kit / "ai_module"
         module.mkdir(parents=True)
         environment["XIAO_HEI_PERCEPTION_BASE_URL"] = f"http://127.0.0.1:{stage.port}"
+        (stage.folder / "given.env").write_text(
+            "".join(f"{name}={value}\n" for name, value in environment.items() if value != KEY)
+        )
+        flags += ("--env-file", stage.folder / "given.env")
         self.said = self._run(PROGRAMS / "xiao-hei", "kit", ".", *flags, env=environment)
         launcher = module / "src/dummy_vlm/scripts/dummyVLM"
         launcher.write_text(launcher.read_text().replace("/opt/xiao-hei", str(self.image)))

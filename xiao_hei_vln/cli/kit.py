@@ -16,6 +16,15 @@ def command(
     model: Model = None,
     detector: Detector = None,
     camera: Annotated[str | None, typer.Option(help="simulator, real, or x,y,z in metres.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="NAME=VALUE bakes any setting, and NAME= drops it."),
+    ] = None,
+    env_file: Annotated[Path | None, typer.Option(help="Bake the settings in this file.")] = None,
+    from_image: Annotated[
+        str | None,
+        typer.Option(help="Your pushed image, from which a rebuild of the repository then starts."),
+    ] = None,
     bake_key: Annotated[
         bool | None,
         typer.Option(help="Put the model's key in the image, where whoever pulls it can read it."),
@@ -24,20 +33,23 @@ def command(
         bool, typer.Option("--fresh", help="Forget the choices and the key of earlier runs.")
     ] = False,
 ) -> None:
-    """Write our ai_module/ into the challenge kit, with today's and earlier settings baked in."""
+    """Write our ai_module/ into the challenge kit, with the settings given now and earlier."""
+    from xiao_hei_vln.models.quota import check_quota
     from xiao_hei_vln.ros.kit import keys
     from xiao_hei_vln.ros.kit.bake import bake
     from xiao_hei_vln.ros.kit.choices import Earlier, choose
     from xiao_hei_vln.ros.kit.contents import contents
     from xiao_hei_vln.ros.kit.install import install
+    from xiao_hei_vln.ros.kit.submission import choose_image
 
     kit = kit_checkout.expanduser()
     module = kit / "ai_module"
     earlier = Earlier() if fresh else Earlier.read(module)
     flags = {"responder": responder, "model": model, "detector": detector, "camera": camera}
-    choices = choose(flags, earlier, module)
+    choices = choose(flags, assignments or [], env_file, earlier, module)
     baked = bake(choices)
-    key = keys.key_to_bake(choices.settings, module, bool(bake_key) if fresh else bake_key)
+    key = keys.key_to_bake(choices, module, bool(bake_key) if fresh else bake_key)
+    choose_image(from_image, earlier.record, baked, has_key=bool(key))
     installed = install(contents(baked), kit)
     had_key = keys.write_key(key, module)
 
@@ -56,6 +68,8 @@ def command(
             print(f"  and {len(installed.moved) - MOST_LISTED} more")
     for note in baked.notes:
         print(note)
+    for finding in check_quota(choices.settings, competition=True):
+        print("WARNING: " * (finding.level == "FAIL") + finding.text)
     if key:
         print(keys.WARNING)
     elif had_key:

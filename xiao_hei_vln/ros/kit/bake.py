@@ -19,7 +19,6 @@ from xiao_hei_vln.settings import PREFIX, Settings
 SIDECAR_URL = "http://127.0.0.1:8001"
 # vLLM refuses to start unless this share of the GPU is free, and Unity is there first.
 SHARED_GPU_MEM_UTIL = 0.65
-_THIS_MACHINES = {"vlm_log_dir", "furniture_dir", "perception_cache_dir"}
 _HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 
 
@@ -35,18 +34,18 @@ class Baked:
 
 
 def bake(choices: Choices) -> Baked:
-    """What the user has set and the choices that it implies, less keys and local paths."""
+    """What the user has given, and the choices that it implies."""
     settings, public = choices.settings, choices.settings.public()
     if detector_kind(settings) == "vlm" and settings.provider == "rules":
         raise InputError(
             "the vlm detector needs a model: choose the qwen or gemini responder, or another "
             "--detector"
         )
-    chosen = settings.model_fields_set - _THIS_MACHINES
+    chosen = settings.model_fields_set
     values = {name: value for name, value in public.items() if name in chosen and value is not None}
     implied = {name: value for name, value in _implied(settings).items() if name not in values}
     values |= implied
-    baked = Baked(notes=_notes(settings, values))
+    baked = Baked(notes=choices.notes + _notes(settings, values))
     _take_folders_along(values, settings, baked)
     baked.build_arguments = _build_arguments(settings, values)
 
@@ -55,13 +54,11 @@ def bake(choices: Choices) -> Baked:
         named[ros_config.PREFIX + name.upper()] = value
     for name, value in sorted(named.items()):
         text = str(value).lower() if isinstance(value, bool) else str(value)
-        if not text.isprintable() or any(key in text for key in _long_keys(settings)):
+        if not text.isprintable() or any(key in text for key in _long_keys(choices)):
             raise InputError(f"{name}: holds a key or a control character, so it cannot be baked")
         baked.variables[name] = text
     names = (PREFIX + name.upper() for name in implied)
-    baked.record = Record(
-        implied={name: baked.variables[name] for name in names}, overruled=choices.overruled
-    )
+    baked.record = Record(implied={name: baked.variables[name] for name in names})
     return baked
 
 
@@ -86,7 +83,7 @@ def _notes(settings: Settings, values: dict[str, Any]) -> list[str]:
     if settings.provider == "qwen" and not starts_vllm(settings):
         notes.append(
             "WARNING: a Qwen base URL is set, so the image holds no server, and the organisers "
-            "start none. For an image with vLLM, unset it and run this again with --fresh."
+            "start none. For an image with vLLM, drop it with --set NAME=."
         )
     if values["detector"] == "sidecar":
         notes.append("The image does not start the detector's sidecar: start it beside it.")
@@ -97,7 +94,7 @@ def _take_folders_along(values: dict[str, Any], settings: Settings, baked: Baked
     names = ["prompt_dir", "perception_model", "perception_mask_model"]
     names += ["qwen_model"] if starts_vllm(settings) else []
     for name in filter(values.__contains__, names):
-        path = Path(os.path.expanduser(values[name]))
+        path = Path(values[name])
         if os.path.exists(path):
             place = f"local/{name}/{path.resolve().name}"
             baked.folders[place], values[name] = path.resolve(), f"{IMAGE_SOURCE}/{place}"
@@ -127,6 +124,6 @@ def _must_be_local(model: str) -> bool:
     return model.startswith(("/", ".", "~")) or is_yolo(model)
 
 
-def _long_keys(settings: Settings) -> list[str]:
+def _long_keys(choices: Choices) -> list[str]:
     """A placeholder such as `none` would match by chance."""
-    return [key for key in settings.secrets() if len(key) >= 8]
+    return [key for key in choices.keys.values() if len(key) >= 8]

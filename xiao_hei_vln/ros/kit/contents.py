@@ -14,6 +14,7 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.ros.kit import keys
 from xiao_hei_vln.ros.kit.bake import Baked
 from xiao_hei_vln.ros.kit.choices import RECORD_FILE, SETTINGS_FILE
+from xiao_hei_vln.ros.kit.submission import FULL_DOCKERFILE, submission_dockerfile
 
 # A file's bytes, or the file to copy, by its path under ai_module/.
 Contents = dict[str, bytes | Path]
@@ -48,8 +49,10 @@ def contents(baked: Baked) -> Contents:
     dockerfile = (root / "ai_module/docker/Dockerfile").read_text(encoding="utf-8")
     for name, value in baked.build_arguments.items():
         dockerfile = re.sub(rf"(?m)^ARG {name}=.*$", f"ARG {name}={value}", dockerfile)
+    image = baked.record.image
     generated = {
-        "docker/Dockerfile": dockerfile,
+        FULL_DOCKERFILE: dockerfile,
+        "docker/Dockerfile": submission_dockerfile(dockerfile, image) if image else dockerfile,
         f"{keys.FOLDER}/.gitignore": keys.IGNORE_ALL,
         RECORD_FILE: baked.record.model_dump_json(indent=2) + "\n",
         SETTINGS_FILE: _settings_text(baked.variables),

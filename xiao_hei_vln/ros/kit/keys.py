@@ -9,8 +9,8 @@ from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import replacing
-from xiao_hei_vln.ros.kit.choices import read_variables
-from xiao_hei_vln.settings import PREFIX, Settings
+from xiao_hei_vln.ros.kit.choices import Choices, read_variables
+from xiao_hei_vln.settings import PREFIX
 
 FOLDER = "docker/keys"
 KEY_FILE = f"{FOLDER}/keys.env"
@@ -24,8 +24,9 @@ WARNING = (
 )
 
 
-def key_to_bake(settings: Settings, module: Path, wanted: bool | None) -> dict[str, str]:
+def key_to_bake(choices: Choices, module: Path, wanted: bool | None) -> dict[str, str]:
     """The model's key by its variable's name, or nothing. None keeps one that was baked."""
+    settings = choices.settings
     name = f"{PREFIX}{settings.provider.upper()}_API_KEY"
     if wanted is False or (wanted is None and settings.provider == "rules"):
         return {}
@@ -33,10 +34,10 @@ def key_to_bake(settings: Settings, module: Path, wanted: bool | None) -> dict[s
         raise InputError(f"--bake-key: the {settings.responder} responder uses no key")
     path = module / KEY_FILE
     key = read_variables(path).get(name) if path.is_file() else None
-    if wanted and (given := getattr(settings, f"{settings.provider}_api_key")):
-        key = given.get_secret_value()
+    if wanted:
+        key = choices.keys.get(name) or key
     if wanted and not key:
-        raise InputError(f"--bake-key: set {name} in your shell or .env")
+        raise InputError(f"--bake-key: set {name} in your shell, .env or --env-file")
     if key and not (key.isascii() and key.isprintable()):
         raise InputError(f"{name}: holds a line break or a character that is not ASCII")
     if key and _is_tracked(path):
