@@ -188,3 +188,10 @@ def test_a_model_that_cannot_load_names_the_setting(hf, tmp_path):
             LocalDetector(name).load()
     with pytest.raises(InputError, match=r"not SAM 2.*Set XIAO_HEI_PERCEPTION_MASK_MODEL"):
         LocalDetector("./owl", "./owl").load()
+
+
+@pytest.mark.parametrize("family", ["OwlViT", "Owlv2"])
+def test_owl_reports_boxes_that_are_too_faint_to_count_alone(hf, family, tmp_path):
+    save_owl(hf, family, tmp_path)
+    model = loading.load_box_model(str(tmp_path), Runtime())
+    assert model.faintest <= 0.1 < model.threshold
