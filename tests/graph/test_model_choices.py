@@ -35,12 +35,12 @@ def test_each_kind_through_each_client(wire, case):
     assert not any(each.images for each in seen)  # rendered boxes would mislead it
 
 
-def test_the_models_kind_and_count_win():
+def test_the_models_count_wins_and_its_kind_where_the_grammar_is_unsure():
     def answer(seen):
         return call(seen, "commit_count", value=7)
 
     task = set_task("numerical", "the pillows on the sofa")
-    result, _ = play("Find the pillow on the sofa.", reading(task, answer), qwen_max_ticks=1)
+    result, _ = play("Pillows on the sofa: total?", reading(task, answer), qwen_max_ticks=1)
     assert (result.answer.kind, result.answer.value) == ("numerical", 7)
     assert "running_total=3" in result.answer.rationale
 
@@ -145,7 +145,7 @@ def test_a_question_that_the_grammar_rejects_is_answered_from_the_models_parse(c
 
 
 def test_a_clause_that_names_nothing_goes_back_and_unmeasured_words_stay_in_view(caplog):
-    script = [set_task("numerical", "the"), set_task("numerical", "the velvet pillows on the sofa")]
+    script = [set_task("numerical", text) for text in ("the", "velvet yellow pillows on the sofa")]
     result, seen = play(COUNT.question, script=script, qwen_max_ticks=1)
     assert "names no object" in seen[1].user
     assert (result.receipts[0].status, result.fallbacks) == ("repaired", 0)

@@ -18,6 +18,7 @@ from xiao_hei_vln.errors import InputError, XiaoHeiError
 from xiao_hei_vln.settings import load_settings
 
 if TYPE_CHECKING:
+    from xiao_hei_vln.evals.jsonl import Problems
     from xiao_hei_vln.evals.regression.baselines import Baseline
     from xiao_hei_vln.evals.regression.points import Point
     from xiao_hei_vln.evals.report import Report
@@ -30,6 +31,7 @@ _WARM_UP_SECONDS = 300.0
 @dataclass(frozen=True)
 class _Run:
     points: list[Point]
+    bad_rows: list[str]
     prompts: Prompts
     baselines: Path
     wanted: str | None
@@ -73,6 +75,7 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put frozen decision points to a model, and fail if it does worse than its baseline."""
+    from xiao_hei_vln.evals.jsonl import Problems
     from xiao_hei_vln.models.connect import connect
     from xiao_hei_vln.prompts.render import Prompts
 
@@ -85,8 +88,9 @@ def command(
     for option, folder in (("--out", out), ("--baselines", baselines)):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{option} {folder}: should be a folder")
-    texts, points = Prompts(settings.prompt_dir), _points(cases, bundled, ids or [])
-    run = _Run(points, texts, baselines, baseline, save_baseline, out, as_json)
+    texts, bad_rows = Prompts(settings.prompt_dir), Problems()
+    points = _points(cases, bundled, ids or [], bad_rows)
+    run = _Run(points, bad_rows, texts, baselines, baseline, save_baseline, out, as_json)
     if responder and settings.provider == "rules" and not no_model:
         return _by_rules(run)
     client = None if no_model else connect(settings)
@@ -108,11 +112,22 @@ def _export(folder: Path) -> None:
     typer.echo(f"Copied {len(absent)} prompt files to {folder}, and replaced none.")
 
 
-def _points(cases: list[Path] | None, bundled: bool, ids: list[str]) -> list[Point]:
+def _points(
+    cases: list[Path] | None, bundled: bool, ids: list[str], bad_rows: Problems
+) -> list[Point]:
+    from xiao_hei_vln.evals.regression.by_rules import examine_rules
     from xiao_hei_vln.evals.regression.points import BUNDLED, PICTURED, load_points
+    from xiao_hei_vln.prompts.render import Prompts
+
+    prompts = Prompts(None)
+
+    def try_out(point: Point) -> object:
+        return point.digest(), point.request(prompts, None), examine_rules([point])
 
     own = cases or ([OWN_CASES] if OWN_CASES.is_dir() else [])
-    points = load_points([BUNDLED, PICTURED] * bundled + own)
+    points = load_points([BUNDLED, PICTURED] * bundled + own, bad_rows, try_out)
+    if bad_rows and not points:
+        raise InputError(bad_rows[0])
     if not points:
         raise InputError("there is no case to run; give --cases, or leave out --no-bundled")
     for pattern in ids:
@@ -219,3 +234,8 @@ def _show(run: _Run, report: Report, baseline: Baseline | None, figures: Report 
     else:
         print_report(report, figures)
         typer.echo(f"Report: {page}")
+    if run.bad_rows:  # or the gate would pass a case by
+        raise InputError(
+            f"{len(run.bad_rows)} bad rows were left out, so nothing is judged or saved. "
+            f"The first: {run.bad_rows[0]}"
+        )

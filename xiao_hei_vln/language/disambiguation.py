@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xiao_hei_vln.language import places, words
 from xiao_hei_vln.language.lexicon import room_kind
+from xiao_hei_vln.language.order import name_order
 from xiao_hei_vln.language.tokens import (
     ADJECTIVES,
     PHRASE_STARTS,
@@ -51,6 +52,7 @@ def settle(tokens: list[Token], *, route: bool) -> tuple[list[Token], list[Token
     rough: list[Token] = []
     tokens = words.drop_fillers(mark_views(tokens, route=route), rough, route=route)
     for rewrite in (
+        name_order,
         places.join_measures,
         places.name_referents,
         places.compare_sides,

@@ -10,11 +10,12 @@ from xiao_hei_vln.language.description import DescriptionReader, nouns_among
 from xiao_hei_vln.language.disambiguation import settle
 from xiao_hei_vln.language.inflect import singular
 from xiao_hei_vln.language.intent import classify
+from xiao_hei_vln.language.lexicon import is_known
 from xiao_hei_vln.language.nouns import COLLECTIVES
 from xiao_hei_vln.language.route import MAX_STEPS, RouteReader
 from xiao_hei_vln.language.target import readings_of
 from xiao_hei_vln.language.task import Phrase, Task
-from xiao_hei_vln.language.tokens import Token, at, tokenize
+from xiao_hei_vln.language.tokens import ADJECTIVES, VERBS, Token, at, tokenize
 from xiao_hei_vln.messages import QUESTION_TYPES, QuestionType
 
 MAX_QUESTION_CHARS = 2000
@@ -53,6 +54,26 @@ def parse_question(text: str) -> Task:
             'Try "Find the lamp near the sofa."'
         )
     return task
+
+
+def clean_parse(text: str) -> Task | None:
+    """The question's task, if the grammar has read every word of it in only one way.
+
+    Any words pass for the name of an object, in any language. So it must also be worded as a
+    request, and an unknown word must stand where English puts a noun.
+    """
+    try:
+        task = parse_question(text)
+    except InputError:
+        return None
+    tokens = tokenize(check_question(text))
+    is_plain = tokens[0].tag in ("DET", "THAT") or any(token.tag in VERBS for token in tokens)
+    lead = ""
+    for token in tokens:
+        lead = lead if token.tag == "WORD" else token.tag
+        if token.tag == "WORD" and not is_known(singular(token.value)):
+            is_plain &= lead in ("DET", "COUNT", "PART", "OF", *ADJECTIVES)
+    return task if is_plain and not task.unparsed and not task.other_targets else None
 
 
 def parse_phrase(text: str) -> Phrase:

@@ -8,6 +8,7 @@ from typing import Any
 from xiao_hei_vln.language.grammar import qualify, read
 from xiao_hei_vln.language.lexicon import is_known, room_kind
 from xiao_hei_vln.language.nouns import ABSTRACT
+from xiao_hei_vln.language.order import Itinerary
 from xiao_hei_vln.language.target import PRONOUNS, name_stand_ins
 from xiao_hei_vln.language.task import SIDES, SPOT, START, Clause, Phrase, Step, View
 from xiao_hei_vln.language.tokens import PHRASE_STARTS, VERBS, Token, at
@@ -16,7 +17,7 @@ MAX_STEPS = 30
 _JOINTS = ("EDGE", "PERIOD", "AND", "ALSO", "THEN", "FIRST")
 _ORDERING = ("THEN", "FIRST", "BEFORE", "AFTER", "EARLIER", "VIA", "MEANWHILE", "WHILE")
 _LEADS = (*VERBS, "TO", "REL", "PAST", "VIA", "PATH", "BETWEEN")
-_HARMLESS = ("TO", "REL", "PAST", "PATH", "IT", "IS", "DOES", "THAT", "COMMA", "SELF", "OF")
+_HARMLESS = ("TO", "REL", "PAST", "PATH", "IT", "IS", "DOES", "THAT", "SELF", "OF")
 _BY_THE_OBJECT = ("on", "in", "near", "below", "front", "far")  # These only say to be near it.
 
 
@@ -35,13 +36,7 @@ class RouteReader:
         self._route = Route()
         self._avoiding = avoiding
         self._fresh_ban = avoiding  # A ban with no place yet also governs the verb after it.
-        self._slot: int | None = None  # Where the next step goes, if not at the end.
-        self._hold = False  # The next step is in a "Before ..." that opens its sentence.
-        self._held: list[Step] = []
-        self._sentence = 0  # How many steps earlier sentences gave.
-        self._latest: Step | None = None  # The last step that was not slotted in before another.
-        self._stopped = False  # The latest step was told as the place to stop.
-        self._stopping = False
+        self._order = Itinerary(tokens)
         self._added: Step | None = None  # The last place read, be it a step or a keep-out.
         self._view: tuple[View, list[Token]] | None = None
 
@@ -49,9 +44,9 @@ class RouteReader:
         index = 0
         while index < len(self._tokens):
             index = self._advance(index)
-        self._release()
-        self._apply_view()
         route = self._route
+        route.steps = self._order.steps()
+        self._apply_view()
         if route.steps and route.steps[-1].kind == "near":
             route.steps[-1].kind = "stop"
         return route
@@ -87,14 +82,16 @@ class RouteReader:
         elif token.tag in VERBS:
             self._verb(index)
         elif token.tag in _ORDERING:
-            self._order(index)
+            self._cue(index)
         elif token.tag == "PERIOD":
-            self._release()
-            self._avoiding, self._slot, self._sentence = False, None, len(self._route.steps)
+            self._avoiding = False
+            self._order.end_sentence()
+        elif token.tag in ("COMMA", "AND"):
+            self._order.joint(token)
         elif token.tag == "TO" and token.value == "to" and not self._fresh_ban:
             self._avoiding = False
         elif token.tag == "HAS" and after.tag == "GO":
-            pass  # "After having been to".
+            pass  # "Once it has been to".
         elif token.tag not in (*_HARMLESS, *_JOINTS):
             return self._skip(index, index + 1)
         return index + 1
@@ -103,64 +100,37 @@ class RouteReader:
         token, before = self._tokens[index], at(self._tokens, index - 1)
         if token.tag == "AVOID":
             self._avoiding = self._fresh_ban = True
+            self._order.verb(index)
             return
         if self._fresh_ban or (self._avoiding and before.value == "or"):
             self._fresh_ban = True
             return
         self._avoiding = False
-        self._stopping = token.tag == "STOP"
+        self._order.verb(index)
         if token.value == "return" and at(self._tokens, index + 1).tag not in (*_LEADS, "DET"):
-            self._slot = None
-            self._add(Step(kind="near", anchors=[Phrase(noun=START)]))
-            return
-        if token.tag == "GOING":
+            self._added = Step(kind="near", anchors=[Phrase(noun=START)])
+            self._order.add_last(self._added)
+        elif token.tag == "GOING":
             # "Go to the door, passing the sofa" and "... by going past it" tell of the way there.
-            means = before.tag == "REL" or token.value == "via" or self._stopped
+            means = before.tag == "REL" or token.value == "via" or self._order.stopped
             means |= at(self._tokens, index + 1).tag in ("PAST", "BETWEEN")
             if means and before.tag in ("REL", "COMMA", "WORD", "BACK", "WHILE"):
-                self._before_latest()
-        elif before.tag == "COMMA" and at(self._tokens, index - 2).tag not in _ORDERING:
-            self._slot = None
-        if token.tag == "STOP" and not self._hold:
-            self._slot = None
+                self._order.on_the_way()
 
-    def _order(self, index: int) -> None:
-        token, before = self._tokens[index], at(self._tokens, index - 1)
-        after = at(self._tokens, index + 1)
-        opens = before.tag in _JOINTS or len(self._route.steps) == self._sentence
-        ends = after.tag in ("EDGE", "PERIOD", "AND", "COMMA", "THEN")
-        trailing = ends and before.tag in ("WORD", "BACK")
-        if token.tag in ("MEANWHILE", "FIRST", "EARLIER") and trailing:
-            self._bring_forward(to_start=token.tag == "FIRST")
-        elif token.tag in ("VIA", "MEANWHILE", "EARLIER") and not self._fresh_ban:
+    def _cue(self, index: int) -> None:
+        tag = self._tokens[index].tag
+        if tag in ("VIA", "MEANWHILE", "EARLIER"):
+            if self._fresh_ban or (self._avoiding and self._ends_clause(index)):
+                return  # It is said of the keep-out, as in "avoiding the rug on the way".
             self._avoiding = False
-            self._before_latest()
-        elif token.tag == "FIRST":
-            self._slot = 0 if self._route.steps else None
-        elif token.tag in ("THEN", "BEFORE", "AFTER"):
+        elif tag in ("THEN", "BEFORE", "AFTER"):
             self._avoiding = self._fresh_ban = False
-            if token.tag == "BEFORE":
-                self._hold = opens
-            elif token.tag == "AFTER" and (before.value == "but" or not (opens or ends)):
-                self._before_latest()
-            elif token.tag == "THEN":
-                self._slot = None
-                if token.value == "last":
-                    self._release()
+        self._order.cue(index)
 
-    def _before_latest(self) -> None:
-        steps = self._route.steps
-        if self._slot is None:
-            self._slot = next((i for i, step in enumerate(steps) if step is self._latest), None)
-
-    def _bring_forward(self, *, to_start: bool) -> None:
-        steps = self._route.steps
-        if len(steps) > 1 and steps[-1] is self._added:
-            steps.insert(0 if to_start else len(steps) - 2, steps.pop())
-
-    def _release(self) -> None:
-        self._route.steps += self._held
-        self._held = []
+    def _ends_clause(self, index: int) -> bool:
+        follows_noun = at(self._tokens, index - 1).tag in ("WORD", "BACK")
+        follows_noun &= self._tokens[index].text != "but first"
+        return follows_noun and at(self._tokens, index + 1).tag in (*_JOINTS, "COMMA")
 
     def _read_view(self, index: int) -> int:
         phrase, end = read("phrase", self._tokens, index + 1)
@@ -225,15 +195,15 @@ class RouteReader:
                 route.unread += tokens[index:stop]
             self._avoiding = self._fresh_ban
             return stop
-        full = len(route.steps) + len(route.avoid) + len(self._held) >= MAX_STEPS
+        full, latest = len(self._order) + len(route.avoid) >= MAX_STEPS, self._order.latest
         if anchors[0].noun == "home":
             anchors[0].noun = START
-        if anchors[0].noun in PRONOUNS and self._latest and not anchors[0].clauses:
+        if anchors[0].noun in PRONOUNS and latest and not anchors[0].clauses:
             if not (self._avoiding or between or at(tokens, index - 1).value in SIDES):
                 return end  # "Go to the desk and stop by it."
-            anchors[0] = self._latest.anchors[0].model_copy(deep=True)
-        if anchors[0].noun == "one" and self._latest:
-            anchors[0].noun = self._latest.anchors[0].noun
+            anchors[0] = latest.anchors[0].model_copy(deep=True)
+        if anchors[0].noun == "one" and latest:
+            anchors[0].noun = latest.anchors[0].noun
         nowhere = anchors[0].noun in (*ABSTRACT, "one") or (
             anchors[0].noun == "room" and not anchors[0].clauses
         )
@@ -255,17 +225,8 @@ class RouteReader:
         self._fresh_ban, self._added = False, step
         if self._avoiding:
             self._route.avoid.append(step)
-            return
-        if self._hold:
-            self._held.append(step)
-            self._hold = False
-        elif self._slot is None:
-            self._route.steps.append(step)
         else:
-            self._route.steps.insert(self._slot, step)
-            self._slot += 1
-            return
-        self._latest, self._stopped = step, self._stopping
+            self._order.add(step)
 
     def _skip(self, start: int, index: int) -> int:
         """Report all up to the next cue, since a part of an unread clause could mislead."""

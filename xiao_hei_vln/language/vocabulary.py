@@ -224,7 +224,7 @@ _add(
     "COUNT",
     "",
     """how many, howmany, how much, count _|up, tally _|up, count|tally how many, enumerate,
-    _|the _|total number|count|amount|quantity of, total of""",
+    _|the _|total number|count|amount|quantity|sum of, total of""",
 )
 _add(
     "FIND",
@@ -246,9 +246,12 @@ _add(
     "",
     """go, goto, walk, move, head, drive, navigate, travel, proceed, come, run, roll, continue,
     return, approach, visit, reach, get, take, follow, use, pass, cross, squeeze, slip, cut, swing,
-    make|find your|a way, take|bring|lead|guide me|us, start|begin, check out,
+    make|find your|a way, take|bring|lead|guide me|us, get me|us to,
+    check out,
     carry on, keep going, hurry, wander, enter, traverse, arrive, thread, weave, steer, been,
     gone, went, visited, passed, reached, walked, driven, moved, approached, taken, arrived,
+    stopped, waited, paused, halted, swung, crossed, headed, navigated, travelled, traveled,
+    dropped|called|popped by|in,
     dont stop until, do not stop until, drop by, step, make for, head for, leave,
     your|the goal|destination|target is""",
 )
@@ -260,7 +263,10 @@ _add(
 )
 _add("GOING", "via", "passing, taking, using, following, crossing, squeezing, cutting, swinging")
 _add("GOING", "via", "stopping|dropping|calling|popping by|off|over|in")
+_add("GOING", "via", "_|with|making a _|quick|brief|short stop|visit at|by|near|to")
+_add("GO", "", "make|pay a _|quick|brief|short stop|visit at|by|near|to")
 _add("GO", "", "stop|drop|call|pop off|over|in, pop")
+_add("GO", "start", "start|begin _|with")
 _add("GO", "enter", "enter, come|walk|step in|inside")
 _add("GOING", "enter", "entering, coming|walking|stepping in|inside")
 _add("GO", "return", "return, come|go|head|drive|walk|get back, go|return|head home")
@@ -269,9 +275,10 @@ _add("GOING", "", "hitting, bumping, stepping")
 _add(
     "STOP",
     "",
-    """stop, stopping, halt, park, wait, stay, stand, finish|finishing|end|ending _|up, remain,
+    """stop, stopping, halt, park, wait, stay, stand, remain, pausing, halting,
     come to a stop|halt|rest, pause, settle""",
 )
+_add("STOP", "last", "finish|finishing|end|ending _|up")
 _add("STOP", "stance", "stand")
 _add("STOP", "stay", "stay, staying, remain, keep, keeping")
 _add(
@@ -285,14 +292,17 @@ _add("AVOID", "not", "dont, do not, never, must|should not, mustnt, shouldnt, no
 _add("AVOID", "", "dont|never hit|touch|bump, do not hit|touch|bump")
 _add("PAST", "", "past, across")
 _add("PAST", "through", "through, thru")
-_add("VIA", "", "via, by way of, keeping|sticking|staying to|near|close")
+_add("VIA", "", "via, by way of, not without, keeping|sticking|staying to|near|close")
 _add("MEANWHILE", "", "on|along the|your way _|there, en route, meanwhile")
-_add("BEFORE", "", "before, prior to, on the|your way to, en route to")
-_add("AFTER", "", "after, once, when, only after, as soon as")
+_add("BEFORE", "", "before, prior to, on the|your way to, en route to, as you go to")
+_add("AFTER", "", "after, once, when, only after, as soon as, subsequent to, provided _|that")
+_add("AFTER", "", "do that|this|so|it _|only after|once|when")
 _add("IF", "", "if, imagine, assuming, assume, suppose, pretend")
 _add("EXCEPT", "", "except _|for, excluding, other|rather than, apart from, instead of, ignoring")
 _add("EXCEPT", "", "not counting|including, ignore, as opposed to")
 _add("EARLIER", "", "before that|this|then, before doing that|so|this, beforehand, but first")
+_add("EARLIER", "", "before anything|everything else, but firstly|earlier, but to start|begin with")
+_add("ORD", "1", "comes first")
 _add(
     "THEN",
     "",
@@ -300,7 +310,11 @@ _add(
     subsequently, secondly, thirdly, firstly, first of all, to start|begin with, once there,
     once|when you are there|done, once|when youre there|done, once|when you get there""",
 )
-_add("THEN", "last", "finally, lastly, last, at last, in the end, eventually, last of all")
+_add(
+    "THEN",
+    "last",
+    "finally, lastly, last, at last, in the end, eventually, last of all, comes last",
+)
 _add("WHILE", "", "while, whilst, as, so")
 # What follows these is a condition or a comparison that the grammar does not cover.
 _add(

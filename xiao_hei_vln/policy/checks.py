@@ -11,6 +11,7 @@ from xiao_hei_vln.mission.route import new_route
 from xiao_hei_vln.mission.state import MissionState, Offer
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.request import ToolCall
+from xiao_hei_vln.policy.misreading import misreading
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.tools import base
@@ -20,13 +21,19 @@ TOO_EARLY = "It is too early to commit"
 
 
 def refusal(
-    call: ToolCall, situation: Situation | None, space: Workspace | None = None
+    call: ToolCall, situation: Situation | None, space: Workspace | None = None, question: str = ""
 ) -> str | None:
-    """Why the call goes back to the model, if it does. With no `space`, the situation stands in."""
+    """Why the call goes back to the model, if it does.
+
+    With no `space`, the situation and the `question` stand in.
+    """
     if situation and _is_premature(call, situation):
         return f"{TOO_EARLY}: {situation.too_early}. Look from another place."
     context = base.ToolContext(space or _Recalled.of(situation))
-    return base.refusal(tool_named(call.name), context, call.args)
+    why = base.refusal(tool_named(call.name), context, call.args)
+    if why is None and call.name == "set_task":
+        return misreading(space.state.get("question", "") if space else question, call.args)
+    return why
 
 
 def _is_premature(call: ToolCall, situation: Situation) -> bool:

@@ -8,6 +8,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
 
 from xiao_hei_vln.messages import Header, OdomPose, Quaternion, Vector3
 from xiao_hei_vln.ros.convert import stamp_seconds
@@ -84,10 +85,10 @@ def _same_place(a: _Row, b: _Row) -> bool:
 
 def _between(before: _Row, after: _Row, seconds: float) -> _Row:
     a, b = np.array(before), np.array(after)
-    if a[4:8] @ b[4:8] < 0:  # q and -q are one rotation; take the short way round
-        b[4:8] *= -1
     share = (seconds - a[0]) / (b[0] - a[0])
-    return (seconds, *(a + share * (b - a))[1:].tolist())
+    row = a + share * (b - a)
+    row[4:8] = Slerp([0, 1], Rotation.from_quat([a[4:8], b[4:8]]))(share).as_quat()
+    return (seconds, *row[1:].tolist())
 
 
 def _to_pose(row: _Row) -> OdomPose:

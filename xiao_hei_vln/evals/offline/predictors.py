@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import threading
 import time
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from xiao_hei_vln.errors import InputError, XiaoHeiError
+from xiao_hei_vln.evals.jsonl import printable
 from xiao_hei_vln.evals.offline.predictions import Prediction
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.grounding.solution import Grounding
@@ -24,6 +26,8 @@ from xiao_hei_vln.settings import Settings
 if TYPE_CHECKING:
     from xiao_hei_vln.models.client import ModelClient
 
+log = logging.getLogger(__name__)
+
 WARM_UP_SECONDS = 900.0
 # How long an outage may last before the run stops, to be resumed later.
 PATIENCE_SECONDS = 45.0
@@ -36,8 +40,8 @@ class Rules:
     def predict(self, case: Case, scene: Scene) -> Prediction:
         try:
             return _row(case, self.name, self._answer(case, scene))
-        except InputError as error:
-            return _row(case, self.name, None, error=str(error))
+        except Exception as error:
+            return _row(case, self.name, None, error=_failure(case, error))
 
     def _answer(self, case: Case, scene: Scene) -> VLMOutput:
         task = parse_question(case.question)
@@ -112,10 +116,17 @@ class Model:
     def tokens(self, case: Case, scene: Scene) -> int:
         try:
             return self._prompts.pose(case, scene, self._budget).tokens
-        except InputError:
+        except Exception:  # `predict` says why
             return 0
 
     def predict(self, case: Case, scene: Scene) -> Prediction:
+        try:
+            return self._predict(case, scene)
+        except Exception as error:
+            why = _failure(case, error)
+            return _row(case, self.name, None, error=why, key=self.key(case, scene))
+
+    def _predict(self, case: Case, scene: Scene) -> Prediction:
         facts: dict[str, Any] = {"key": self.key(case, scene)}
         try:
             posed = self._prompts.pose(case, scene, self._budget)
@@ -156,13 +167,22 @@ class Model:
             self._closed.wait(0.05)
 
 
+def _failure(case: Case, error: Exception) -> str:
+    """Why a row has no answer. A fault of ours costs that row alone, and is warned of."""
+    if isinstance(error, InputError):
+        return str(error)
+    why = printable(f"Xiao Hei failed on this row ({type(error).__name__}: {error!s:.200})")
+    log.warning("%s: %s", printable(case.id), why)
+    return why
+
+
 def _lost(case: Case, scene: Scene, shown: frozenset[int]) -> bool:
     """For the report only. A count's key names no objects, so the rules say which they are."""
     if case.type == "object_reference":
         return case.answer["object_id"] not in shown
     try:
         counted = solve(parse_question(case.question), scene.objects).target or Grounding()
-    except InputError:
+    except Exception:  # the model's answer does not depend on the rules
         return False
     return any(not shown.issuperset(candidate.object_ids) for candidate in counted.chosen)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from PIL import Image
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.jsonl import read_rows
+from xiao_hei_vln.evals.jsonl import OnProblem, read_rows
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
@@ -106,25 +106,38 @@ class Point(BaseModel):
             with suppress(InputError):
                 task = parse_question(self.question) if draft else None
             request = prompts.classification(self.question, task, model)
-        return replace(request, check=lambda call: refusal(call, self.situation))
+        return replace(
+            request, check=lambda call: refusal(call, self.situation, question=self.question)
+        )
 
 
-def load_points(paths: Sequence[Path]) -> list[Point]:
-    """From each cases.jsonl, or its folder. A bad row is refused, or the gate would pass it by."""
+def _refuse(problem: str) -> None:
+    raise InputError(problem)
 
-    def refuse(problem: str) -> None:
-        raise InputError(problem)
 
+def load_points(
+    paths: Sequence[Path],
+    on_problem: OnProblem = _refuse,
+    try_out: Callable[[Point], object] = lambda point: None,
+) -> list[Point]:
+    """From each cases.jsonl, or its folder. By default a bad row raises InputError.
+
+    Args:
+        try_out: Is given each of the user's cases. One for which it raises is a bad row too.
+    """
     points: dict[str, Point] = {}
     for file in dict.fromkeys(path / CASES if path.is_dir() else path for path in paths):
-        for number, row in read_rows(file, refuse):
+        for number, row in read_rows(file, on_problem):
             try:
                 point = parse_point(row, file.parent)
                 if point.id in points:
                     raise InputError(f"the id {point.id} is taken")
-            except InputError as error:
-                raise InputError(f"{file}, line {number}: {error}") from None
-            points[point.id] = point
+                if not file.is_relative_to(BUNDLED):
+                    try_out(point)
+                points[point.id] = point
+            except Exception as error:  # an edited situation can be at odds with itself in any way
+                why = error if isinstance(error, InputError) else f"cannot be run ({error!r:.200})"
+                on_problem(f"{file}, line {number}: {why}")
     return list(points.values())
 
 
