@@ -186,7 +186,11 @@ def _lowest_floor(objects: Sequence[SceneObject]) -> float:
     feet = np.array([box.bottom for box in bulky])
     floors = [item.box for item in objects if item.label in ("floor", "ground")]
     if floors:
-        slab = min(floors, key=lambda box: (round(float(box.distance_xy((0, 0)))), box.top))
+        gaps = [round(float(box.distance_xy((0, 0)))) for box in floors]
+        # Over a stairwell, an upper storey's floor may be nearer than the one that is stood on.
+        lowest = min(box.top for box, gap in zip(floors, gaps, strict=True) if gap <= min(gaps) + 2)
+        storey = [i for i, box in enumerate(floors) if abs(box.top - lowest) < _STOREY]
+        slab = floors[min(storey, key=lambda i: (gaps[i], floors[i].top))]
         # A scanned floor's box is thick, and the furniture stands somewhere within it.
         standing = feet[(feet > slab.bottom - 0.05) & (feet < slab.top + 0.05)]
         level = min(float(np.median(standing)), slab.top) if len(standing) else slab.top

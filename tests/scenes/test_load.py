@@ -247,3 +247,10 @@ def test_the_robot_starts_on_the_storey_of_the_origin(storeys, start, slabs):
         rows += [f'0 0 {z + 2.3} 0.4 0.4 0.4 0 "lamp"']
     lines = [f"{number} {row}" for number, row in enumerate(rows)]
     assert Scene("s", parse_object_list(lines, "s")).floor_z == pytest.approx(start)
+
+
+@pytest.mark.parametrize("others", [(-3.3, 3.3), (3.3,), (-3.3,)])
+def test_a_floor_beside_the_origin_wins_over_other_storeys_right_at_it(others):
+    rows = ['3.6 0 -0.02 6 6 0.04 0 "floor"', *(f'0 0 {z} 8 8 0.04 0 "floor"' for z in others)]
+    lines = [f"{number} {row}" for number, row in enumerate(rows)]
+    assert Scene("s", parse_object_list(lines, "s")).floor_z == 0
