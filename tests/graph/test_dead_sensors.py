@@ -45,6 +45,13 @@ def test_the_robot_stops_within_a_metre_goes_on_afterwards_and_names_the_sensor(
     assert blamed == {name}
 
 
+def test_a_pose_that_freezes_at_rest_under_fresh_stamps_is_found_out_by_the_lidar():
+    (world, responder), pose = robot(time_limit=12), BrokenSensor("pose", "frozen")
+    answer = loop(world, responder, FAR, change=lambda each: pose.show(each, broken=True))[-1]
+    assert metres_since(world, 0) < 1
+    assert "The pose froze" in answer.rationale
+
+
 @pytest.mark.parametrize(
     ("mode", "words"), [("silent", "stopped"), ("frozen", "froze"), ("black", "went black")]
 )

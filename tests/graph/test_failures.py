@@ -39,6 +39,15 @@ def test_an_exception_after_a_tool_leaves_no_trace(monkeypatch, tmp_path):
     assert SavedRun.open(tmp_path).state["tried"] == state["tried"]
 
 
+def test_ticks_that_fail_until_the_deadline_are_named_in_the_answer(monkeypatch):
+    world, responder = robot(time_limit=5)
+    monkeypatch.setattr(tools, "assess", broken)
+    with pytest.raises(RuntimeError):
+        loop(world, responder, COUNT)
+    world.step(3)
+    assert "with RuntimeError" in loop(world, responder, COUNT)[-1].rationale
+
+
 def test_a_correction_reaches_the_map_only_if_its_tick_succeeds(monkeypatch):
     def remove_one(situation):
         first = situation.parts[0].options[0].ids[0]

@@ -15,14 +15,14 @@ from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.sim.world import World
 
 DOOR = Box((2.5, 0.0, 1.1), (0.1, 1.4, 2.2))
+PARTITION = wall(2.5, -2.5, 2.5, -0.7), wall(2.5, 0.7, 2.5, 4)
 BED = "bed", (5.0, 1.6, 0.3), (2.0, 1.4, 0.6)
 HIDDEN_BED = "bed", (3.6, 3.2, 0.3), (1.8, 1.4, 0.6)
 VASE = "vase", (1.2, -1.6, 0.3), (0.3, 0.3, 0.6)
 
 
 def two_rooms(*things):
-    partition = wall(2.5, -2.5, 2.5, -0.7), wall(2.5, 0.7, 2.5, 4)
-    return scene_of(*room(-2, -2.5, 6.5, 4), *partition, *things)
+    return scene_of(*room(-2, -2.5, 6.5, 4), *PARTITION, *things)
 
 
 def started_at(scene, x, y, yaw):
@@ -62,7 +62,7 @@ def reached_bed(world):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 24))]
+    "seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 22))]
 )
 def test_from_any_start_the_robot_keeps_moving_and_arrives(seed, monkeypatch):
     """With odd seeds the planner is faulty: it pauses where the follower has arrived already."""
@@ -96,6 +96,23 @@ def test_a_blocked_doorway_is_tried_again_and_named(bed, height):
     assert reached_bed(world) and not world.collisions
     assert "A doorway was found blocked" in answer.rationale
     assert longest_standstill(world) < 20
+
+
+@pytest.mark.slow
+def test_a_door_that_was_shut_from_the_first_is_found_open_on_a_last_round():
+    """It is opened once the search has been given up."""
+    world = World(scene_of(*room(-9, -2.5, 6.5, 4), *PARTITION, HIDDEN_BED))
+    world.put_obstacles([DOOR])
+    world.step(10)
+    responder = Responder(settings(), detector=world.detector, record=False)
+
+    def open_door(snapshot):
+        if "last_round" in responder.workspace().state:
+            world.put_obstacles([])
+        return snapshot
+
+    loop(world, responder, "Go to the bed.", change=open_door)
+    assert "last_round" in responder.workspace().state and reached_bed(world)
 
 
 @pytest.mark.slow

@@ -109,6 +109,7 @@ def test_live_a_detector_that_hangs_holds_up_neither_steering_nor_the_deadline()
         assert [output.kind for output in finals(outputs)] == ["numerical"]
         assert math.hypot(*world.pose[:2]) > 2
         assert world.time < 30
+        assert "in the detector: a call gave no reply" in outputs[-1].rationale
     finally:
         release.set()
         responder.close()

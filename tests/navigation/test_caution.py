@@ -43,6 +43,13 @@ def test_it_looks_before_skirting_a_keep_out(floor, path):
     assert zone.radius < zone.place.distance_xy(path[pause]) < zone.radius + 0.6
 
 
+def test_no_pause_is_so_near_that_the_follower_has_arrived_already(floor):
+    bend = np.array([(0.15 * i, 0.0) for i in range(20)])
+    zone = KeepOut(block(1, "sofa", 1.0, -1.5, 1, 1, 0.8).box)
+    pause = first_pause(bend, floor, START, [zone], unsure=None)
+    assert math.dist(bend[pause], bend[0]) > 0.8
+
+
 def test_a_gap_found_at_the_last_moment_is_still_not_crossed(floor):
     zone = KeepOut(Gap((3.2, 0), (6.0, 0)))
     path = Planner(floor, (4.6, 0.25), [zone]).path_to((4.6, -2))

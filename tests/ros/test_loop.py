@@ -116,6 +116,23 @@ def test_no_waypoint_is_sent_before_terrain_and_none_is_lost(rig):
     assert rig.topics.waypoints == [(2, 0)]
 
 
+@pytest.mark.parametrize("silent", [False, True])
+def test_the_agent_s_stop_on_dead_odometry_is_not_overruled_by_the_last_pose(rig, silent):
+    rig.agent.output = go(6, 0)
+    rig.run(1, COUNT)
+    rig.sensors -= {"odometry"} if silent else set()
+    rig.agent.output = go(0.55, 0)
+    for _ in range(10):
+        rig.stamp_offset -= 0.5
+        rig.run(0.5, COUNT)
+        rig.agent.output = None
+    assert rig.agent.asked[-1].pose is None
+    rig.stamp_offset -= 0.5
+    rig.agent.final = TWO
+    rig.run(0.5, COUNT)
+    assert rig.topics.waypoints[2:] == [(0.55, 0)]
+
+
 def test_an_answer_goes_out_with_no_sensor_at_all(rig):
     rig.sensors.clear()
     assert (answered(rig).topics.answers, rig.topics.waypoints) == ([TWO], [])

@@ -78,6 +78,12 @@ def test_the_closest_approach_is_the_real_one(data, name):
     assert ours == pytest.approx(real, abs=0.3)
 
 
+@pytest.mark.parametrize("name", ["cruise_then_stop", "near_goal_at_wall_4.5"])
+def test_a_track_that_ends_in_a_stop_is_the_real_one_throughout(data, name):
+    real, ours, *_ = replay(data, name)
+    assert np.hypot(*(real - ours)[:, :2].T).max() < 0.1
+
+
 @pytest.mark.slow
 def test_a_door_as_wide_as_the_planner_s_paths_is_passed_by_luck(data):
     """The real robot dithered for 5 s before this door. Ours passes it with some draws of noise."""

@@ -146,7 +146,8 @@ def _try_a_doorway(space: Workspace, context: Context) -> Update:
     """Before the search ends. It takes none of the policy's decisions."""
     if space.state["exhausted"] or context.replay:
         return {}
-    retry = try_doorway_again(space, context.clock.now()) or go_round_again(space)
+    now = context.clock.now()
+    retry = try_doorway_again(space, now) or go_round_again(space, now)
     return retry and merged(retry, {"evidence_at_decision": evidence(space.after(retry))})
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.mission.failures import noted
 from xiao_hei_vln.mission.goals import head_for_viewpoint
-from xiao_hei_vln.mission.state import Doorway, Goal, Update, merged
+from xiao_hei_vln.mission.state import Doorway, Goal, Trigger, Update, merged
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.closures import Closure, find_closures
 from xiao_hei_vln.navigation.planner import FORBIDDEN, PLANNING
@@ -26,6 +26,7 @@ class DoorwayConfig:
         wait_seconds: It then moves at least `shift`, for another view of that floor.
         most_passes: How often it sets out for the far side while the map shows a way.
         round_spacing: Between the places of a last round.
+        round_seconds: The stay at each, in which a door that has opened fades from the map.
     """
 
     same: float = 1.2
@@ -34,6 +35,7 @@ class DoorwayConfig:
     shift: float = 1.3
     most_passes: int = 3
     round_spacing: float = 2.5
+    round_seconds: float = 3.0
 
 
 DOORWAYS = DoorwayConfig()
@@ -100,14 +102,17 @@ def try_doorway_again(space: Workspace, now: float) -> Update:
     return {}
 
 
-def go_round_again(space: Workspace) -> Update:
+def go_round_again(space: Workspace, now: float) -> Update:
     """Once, if a noun was never seen: a door that was shut from the first passed for a wall."""
     solution, done = space.solution, space.state["route"]["done"]
     needed = [solution.target] if solution.target else solution.steps[done : done + 1]
     if not any(part.missing for part in needed):
         return {}
     places = space.state.get("last_round")
-    if places is None:
+    if places is not None and space.state["trigger"] == Trigger.ARRIVED:
+        if space.state.get("wait_until", -math.inf) < space.state["triggered_at"]:
+            return {"wait_until": round(now + DOORWAYS.round_seconds, 2)}
+    elif places is None:
         places = []
         for xy in space.looks:
             if all(math.dist(xy, other) > DOORWAYS.round_spacing for other in (space.xy, *places)):

@@ -19,6 +19,7 @@ _SENTENCES = {
     "detector": "Vision failed {when}, in the detector: {cause}.",
     "first detector": "A fallback detector looked {when}: {cause}.",
     "model": "The model failed {when}: {cause}.",
+    "agent": "Every tick failed {when}, with {cause}; the log has the details.",
     "pose": "The pose {cause}, so the robot stood still {when}.",
     "terrain": "The terrain map {cause}, so the robot stood still {when}.",
     "lidar": "The lidar scans {cause}, so the robot stood still {when}.",

@@ -49,7 +49,7 @@ class MapConfig:
     largest_side: float = 150.0
     seen_furniture: float = 0.15
     beam_margin: float = 0.4
-    beam_miss: int = 2
+    beam_miss: int = 4
 
 
 MAPPING = MapConfig()
@@ -112,10 +112,9 @@ class FloorMap:
         xy = np.array(pose.xy)
         self._cover(xy)
         self.open[self.grid.window(xy - 0.3, xy + 0.3)] = True
-        if terrain is not None:
-            self._add_terrain(_within_range(terrain.points, xy))
+        hits = None if terrain is None else self._add_terrain(_within_range(terrain.points, xy))
         if scan is not None and self.floor_z is not None:
-            self._add_scan(_within_range(scan.points, xy), xy, self.floor_z)
+            self._add_scan(_within_range(scan.points, xy), xy, self.floor_z, hits)
         return True
 
     def _believes(self, xy: Vec2) -> bool:
@@ -129,7 +128,8 @@ class FloorMap:
         self._strays = [*(other for other in self._strays if math.dist(other, xy) < RANGE), xy]
         return len(self._strays) >= MAPPING.jump_poses
 
-    def _add_terrain(self, points: np.ndarray) -> None:
+    def _add_terrain(self, points: np.ndarray) -> np.ndarray:
+        """Returns the layer of this frame's obstacles."""
         if (level := floor_level(points)) is not None:
             self.floor_z = level if self.floor_z is None else 0.9 * self.floor_z + 0.1 * level
         ground = points.compress(points[:, 3] < OBSTACLE_HEIGHT, 0)
@@ -142,8 +142,13 @@ class FloorMap:
         self.evidence[clear] = np.maximum(self.evidence[clear] - 1, -1)
         self.evidence[blocked] = np.minimum(hit, MAPPING.most_evidence)
         self.was_floor[clear] |= self.evidence[clear] < 0
+        hits = np.zeros_like(self.open)
+        hits[blocked] = True
+        return hits
 
-    def _add_scan(self, points: np.ndarray, xy: np.ndarray, floor_z: float) -> None:
+    def _add_scan(
+        self, points: np.ndarray, xy: np.ndarray, floor_z: float, hits: np.ndarray | None
+    ) -> None:
         above = points[:, 2] - floor_z
         dx, dy = points[:, 0] - float(xy[0]), points[:, 1] - float(xy[1])
         distance, bearing = np.sqrt(dx * dx + dy * dy), _bearing_bin(dx, dy)
@@ -168,11 +173,13 @@ class FloorMap:
         self.open[around] |= spare > 0
         crossed, evidence = spare > MAPPING.beam_margin, self.evidence[around]
         self.was_air[around] |= crossed & (evidence <= 0)
+        if hits is None:
+            return
         # Few returns fall on the floor of any one cell, so beams too wear away a door that has
-        # opened. Nearby, the terrain map's hits outweigh that for whatever is still there.
+        # opened, once the terrain map has dropped it.
         least_height = np.where(self.was_air[around], MAPPING.low, MAPPING.wall_height)
         gone = crossed & _NEARBY & (self.height[around] > least_height)
-        gone &= evidence > 0
+        gone &= (evidence > 0) & ~hits[around]
         evidence[gone] = np.maximum(evidence[gone] - MAPPING.beam_miss, 0)
 
     def _cover(self, xy: np.ndarray) -> None:

@@ -62,6 +62,7 @@ class QuestionThread:
         self.text, self.context, self.folder = text, context, folder
         self.state: State = {"question": text}
         self._best: VLMOutput | None = None
+        self._crash: str | None = None
         self.to_save: Callable[[], dict[str, np.ndarray]] = lambda: context.observations.to_arrays()
         if saved:
             arrays = unpack(saved.maps)
@@ -98,6 +99,9 @@ class QuestionThread:
             return self.accept(self.state if self.state.get("output") else self._invoke())
         except Cancelled:
             return None
+        except Exception as error:
+            self._crash = type(error).__name__
+            raise
         finally:
             with self._lock:
                 self._running = False
@@ -122,7 +126,7 @@ class QuestionThread:
 
         self._saver.commit()
         is_save_point = state["save"] != self.state.get("save")
-        self.state, self._best = state, best
+        self.state, self._best, self._crash = state, best, None
         for listener in context.listeners:
             for decision in context.decisions:
                 listener.decided(decision, space)
@@ -139,13 +143,15 @@ class QuestionThread:
     def answer_at_deadline(self, failures: Mapping[str, str], seconds: float) -> VLMOutput:
         """Safe while an invoke is under way. `failures` are those that no tick has recorded yet."""
         causes, clock = dict(failures), self.context.clock
+        if self._crash:
+            causes["agent"] = self._crash
         waits = {clock.last_call: clock.tick_seconds} if self._running and clock.last_call else {}
         if (look := self.context.observations.in_flight) and not look.reply.done():
             waits["detector"] = look.seconds
         for part, since in waits.items():
             if seconds - since > _HUNG_SECONDS:
                 causes[part] = f"a call gave no reply in {seconds - since:.0f} s"
-        state = merged(self.state, noted(self.state, causes, clock.tick_seconds))
+        state = merged(self.state, noted(self.state, causes, self.state.get("seconds", 0.0)))
         return with_failures(self._best_answer(), merged(state, {"exhausted": True}))
 
     def _best_answer(self) -> VLMOutput:

@@ -32,6 +32,7 @@ _FIELDS = {
     "camera": ("image", "image_pose"),
 }
 _MOVING = 0.1  # metres a second
+_SCAN_SHIFT = 0.08  # metres by which the mean of a sweep moves once the robot has set off
 
 
 class SensorWatch:
@@ -52,6 +53,7 @@ class SensorWatch:
         self._streams = {name: Stream(timing) for name, timing in _TIMING.items()}
         self._last: dict[str, Message] = {}
         self._sensed_from: dict[str, OdomPose | None] = {}
+        self._scan_at_pose: np.ndarray | None = None
         self._failed: dict[str, str] = {}
         self._unreported: dict[str, str] = {}
 
@@ -66,7 +68,7 @@ class SensorWatch:
         follow_clock(list(self._streams.values()), stamps, now)
         for name, message in new.items():
             place = (snapshot.image_pose if name == "camera" else None) or snapshot.pose
-            self._take(name, message, place, parked)
+            self._take(name, message, place, snapshot.registered_scan, parked)
 
         dead = [name for name, each in self._streams.items() if each.is_overdue(now)]
         self.all_alive = not dead
@@ -93,24 +95,40 @@ class SensorWatch:
             if message is not None and _is_new(message, self._last.get(name))
         }
 
-    def _take(self, name: str, message: Message, place: OdomPose | None, parked: bool) -> None:
+    def _take(
+        self,
+        name: str,
+        message: Message,
+        place: OdomPose | None,
+        scan: LidarScan | None,
+        parked: bool,
+    ) -> None:
         stream, before = self._streams[name], self._last.get(name)
         repeated = before is not None and _has_same_content(message, before)
         was_frozen, stream.problem = stream.problem == FROZEN, None
         self._last[name] = message
         if message.header.seconds:
             stream.take(message.header.seconds, self._now)
-        if not repeated or parked:  # a pose that jumps under a parked robot changes no view
-            self._sensed_from[name] = place
-        stream.problem = stream.problem or _emptiness(message)
-        if repeated and not stream.problem:
-            if isinstance(message, OdomPose):
-                frozen = _speed(message) > _MOVING
-            else:
-                frozen = was_frozen or has_moved(self._sensed_from[name], place)
-            stream.problem = FROZEN if frozen else None
+        # What changes round a parked robot, a jump of its pose included, is no sign of a fault.
+        comparable = repeated and (was_frozen or not parked)
+        if isinstance(message, OdomPose):
+            scan_moved = self._has_scan_moved(scan, afresh=not comparable)
+            frozen = scan_moved or (repeated and _speed(message) > _MOVING)
+        else:
+            self._sensed_from[name] = self._sensed_from[name] if comparable else place
+            frozen = comparable and (was_frozen or has_moved(self._sensed_from[name], place))
+        stream.problem = stream.problem or _emptiness(message) or (FROZEN if frozen else None)
         if not stream.problem:
             stream.accept(self._now)
+
+    def _has_scan_moved(self, scan: LidarScan | None, *, afresh: bool) -> bool:
+        """Returns are densest near the lidar, so their mean follows a robot whose pose does not."""
+        middle = scan.points[:, :2].mean(0, float) if scan and len(scan.points) else None
+        if afresh or self._scan_at_pose is None:
+            self._scan_at_pose = middle
+        if middle is None or self._scan_at_pose is None:
+            return False
+        return math.dist(middle, self._scan_at_pose) > _SCAN_SHIFT
 
     def _note_failures(self, dead: list[str]) -> None:
         failed = {}
