@@ -18,6 +18,7 @@ import argparse
 import logging
 import math
 import random
+import re
 import sys
 import time
 from collections import Counter
@@ -82,7 +83,7 @@ class Episode:
 
     @property
     def is_unexplained(self) -> bool:
-        named = self.failure.part in self.rationale.lower()
+        named = re.search(rf"\b{self.failure.part}\b", self.rationale)
         return self.happened and not (self.right or named or self.wrong_anyway)
 
     def violations(self) -> list[str]:

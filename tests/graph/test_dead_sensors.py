@@ -7,6 +7,7 @@ from tests.graph.broken_sensors import BrokenSensor
 from tests.graph.harness import COUNT, loop, robot
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.mission.failures import NEVER_ARRIVED, noted, sentences
 
 FAR = "Find the kettle."
 
@@ -90,6 +91,22 @@ def test_a_sensor_that_never_comes_is_named_and_no_other_is(name):
     (answer,) = loop(world, responder, COUNT, change=lambda each: sensor.show(each, broken=True))
     said = answer.rationale.lower()
     assert {w for w in ("pose", "terrain", "lidar", "camera", "vision") if w in said} == {name}
+
+
+def test_repeated_failures_are_counted_and_a_prompt_start_is_none():
+    state = {}
+    for now, causes in [
+        (0, {"lidar": NEVER_ARRIVED}),
+        (12, {"lidar": None, "pose": "stopped"}),
+        (20, {"pose": None}),
+        (40, {"pose": "stopped"}),
+        (41, {"pose": "stopped"}),
+        (50, {"pose": None}),
+    ]:
+        state |= noted(state, causes, now)
+    assert sentences(state) == [
+        "The pose stopped, so the robot stood still 2 times from 9 s to 50 s."
+    ]
 
 
 def test_a_failing_detector_is_asked_less_and_less_often_and_is_named_after_it_recovers():

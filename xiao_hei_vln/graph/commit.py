@@ -10,7 +10,7 @@ from xiao_hei_vln.mission.answers import OUTPUT
 from xiao_hei_vln.mission.failures import failing, with_failures
 from xiao_hei_vln.mission.route import shortcomings
 
-# What each skipped step, broken keep-out or lasting failure leaves of the confidence.
+# What each skipped step, broken keep-out or failure that used up the time leaves of the confidence.
 _SHORTCOMING = 0.5
 
 
@@ -21,7 +21,8 @@ def commit(state: State, runtime: Runtime[Context]) -> State:
     if last["by"] == "rules" and last["tick"] and last.get("warning"):
         remarks = [answer.rationale, last["warning"].replace("decided", "answered", 1)]
         answer.rationale = " ".join(filter(None, remarks))
-    doubts = len(shortcomings(runtime.context.workspace(state))) + len(failing(state))
+    doubts = len(shortcomings(runtime.context.workspace(state)))
+    doubts += bool(state.get("exhausted") and failing(state))
     return {
         "output": with_failures(answer, state).model_dump(),
         "confidence": round(state["confidence"] * _SHORTCOMING**doubts, 2),

@@ -37,7 +37,8 @@ def noted(state: MissionState, causes: Mapping[str, str | None], now: float) -> 
         if cause:
             began = max(now - FAILED_AFTER, 0.0) if part in SENSORS else now
             since = known["since"] if known else began
-            failures[part] = Failure(cause=cause, since=since, until=None)
+            times = known["times"] + (known["until"] is not None) if known else 1
+            failures[part] = Failure(cause=cause, since=since, until=None, times=times)
         elif known and known["until"] is None:
             failures[part] = {**known, "until": now}
             if known["cause"] == NEVER_ARRIVED and now - known["since"] < _START_UP_SECONDS:
@@ -53,11 +54,12 @@ def failing(state: MissionState) -> list[str]:
 
 
 def sentences(state: MissionState) -> list[str]:
-    """One for each part that has failed at any time. Repeated failures are given as one span."""
+    """One for each part that has failed at any time."""
     said = []
     for part, failure in state.get("failures", {}).items():
         end = "on" if failure["until"] is None else f"to {failure['until']:.0f} s"
         when, cause = f"from {failure['since']:.0f} s {end}", failure["cause"].rstrip(".")
+        when = when if failure["times"] == 1 else f"{failure['times']} times {when}"
         said.append(_SENTENCES[part].format(when=when, cause=cause))
     rows = state.get("rationales", ())
     warnings = Counter(row.get("warning") for row in rows if row["by"] == "rules")

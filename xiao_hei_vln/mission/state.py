@@ -106,6 +106,7 @@ class Failure(TypedDict):
     cause: str
     since: float
     until: float | None
+    times: int
 
 
 class Standstill(TypedDict):

@@ -137,7 +137,8 @@ class SensorWatch:
             if stream.good_at is None:
                 failed[name] = stream.problem or NEVER_ARRIVED
             elif self._now - stream.good_at >= FAILED_AFTER:
-                failed[name] = stream.problem or "stopped"
+                known = self._failed.get(name)  # a recovery can look like another fault
+                failed[name] = known or stream.problem or "stopped"
         # Under ROS an image that cannot be placed is not handed over, which is the pose's fault.
         camera = self._streams["camera"]
         if "pose" in dead and not camera.problem:
