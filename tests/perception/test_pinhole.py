@@ -63,7 +63,7 @@ def test_the_sidecar_tells_a_sphere_from_a_photograph_of_the_same_shape():
             for rgb in pictures
         ]
     assert [reply.status_code for reply in replies] == [200, 400, 400]
-    assert "edges do not join" in replies[1].text
+    assert "edges do not meet" in replies[1].text
 
 
 def test_a_stretched_panorama_is_still_one():

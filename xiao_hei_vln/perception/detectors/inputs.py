@@ -12,14 +12,14 @@ from PIL import Image, ImageOps
 
 from xiao_hei_vln.errors import DetectorError, InputError
 from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.perception.seam import NotPanorama, check_seam
 
 MAX_IMAGE_BYTES = 32 * 2**20
 MAX_IMAGE_PIXELS = 8192 * 4096
 MAX_LABELS = 1000
 MAX_LABEL_LENGTH = 200
 _SAME_SHAPE = 0.02
-# Differences of a pixel's value, out of 255: what noise explains, and the least that is detail.
-_NOISE, _DETAIL = 6, 4
+_LEAST_DETAIL = 4  # levels of 255, between opposite sides of a picture
 
 
 def check_labels(labels: Iterable[str]) -> list[str]:
@@ -65,17 +65,13 @@ def decode_panorama(data: bytes, name: str) -> np.ndarray:
         raise InputError(f"{name} is not a PNG or JPEG picture, or is damaged") from None
 
     height, width = rgb.shape[:2]
-    if _has_shape(rgb, 3):
-        return rgb
-    if not _has_shape(rgb, 2):
+    if not (_has_shape(rgb, 3) or _has_shape(rgb, 2)):
         raise InputError(
             f"{name} is {width} x {height}, which is not a panorama: "
             "it must be 3:1 (360 x 120 degrees, such as 1920 x 640) or 2:1 (a full sphere)"
         )
-    band = rgb[height // 6 : height - height // 6]
-    if _edges_join(band) is False:  # ordinary cameras make 2:1 pictures too
-        raise InputError(f"{name} is not a panorama: its left and right edges do not join")
-    return band
+    check_seam(rgb, name)
+    return rgb if _has_shape(rgb, 3) else rgb[height // 6 : height - height // 6]
 
 
 def frame_pixels(image: ImageFrame) -> np.ndarray:
@@ -88,7 +84,7 @@ def frame_pixels(image: ImageFrame) -> np.ndarray:
         rgb = image.rgb()
     except ValueError as error:
         raise DetectorError(f"the camera frame cannot be read: {error}") from None
-    if not (_has_shape(rgb, 3) or _edges_join(rgb)):
+    if not (_has_shape(rgb, 3) or _is_seen_to_wrap(rgb)):
         raise DetectorError(
             f"the {image.width} x {image.height} camera frame is not a panorama: it is not 3:1 "
             "(360 x 120 degrees), and its left and right edges are not seen to join"
@@ -100,18 +96,12 @@ def _has_shape(rgb: np.ndarray, ratio: int) -> bool:
     return abs(rgb.shape[1] / rgb.shape[0] / ratio - 1) <= _SAME_SHAPE
 
 
-def _edges_join(rgb: np.ndarray) -> bool | None:
-    """Whether the first and last columns are as alike as neighbours. None if it is too plain."""
-
-    def difference(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        gaps = np.abs(rgb[:, left].astype(np.int16) - rgb[:, right])
-        return np.median(gaps.max(axis=2), axis=0)
-
-    width = rgb.shape[1]
-    columns = np.linspace(0, max(width - 2, 0), 64).astype(int)
-    seam = difference(np.array([0]), np.array([-1]))[0]
-    near = np.percentile(difference(columns, (columns + 1) % width), 90)
-    far = np.median(difference(columns, (columns + width // 2) % width))
-    if seam > 2 * near + _NOISE and seam > far / 4:
+def _is_seen_to_wrap(rgb: np.ndarray) -> bool:
+    """Whether its edges meet, in a picture with enough detail for that to be no accident."""
+    try:
+        check_seam(rgb, "the frame")
+    except NotPanorama:
         return False
-    return True if far > 2 * seam + _DETAIL else None
+    sample = rgb[::8, ::8].astype(np.int16)
+    opposite = np.roll(sample, sample.shape[1] // 2, axis=1)
+    return bool(np.median(np.abs(sample - opposite).max(axis=2)) > _LEAST_DETAIL)

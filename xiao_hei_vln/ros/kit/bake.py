@@ -83,7 +83,7 @@ def _notes(settings: Settings, values: dict[str, Any]) -> list[str]:
     if settings.provider == "qwen" and not starts_vllm(settings):
         notes.append(
             "WARNING: a Qwen base URL is set, so the image holds no server, and the organisers "
-            "start none. For an image with vLLM, drop it with --set NAME=."
+            "start none. For an image with vLLM, drop the URL with --set NAME=."
         )
     if values["detector"] == "sidecar":
         notes.append("The image does not start the detector's sidecar: start it beside it.")
