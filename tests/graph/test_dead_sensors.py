@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from tests.graph.broken_sensors import BrokenSensor
-from tests.graph.harness import COUNT, loop, robot
+from tests.graph.harness import COUNT, loop, robot, settings
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.mission.failures import NEVER_ARRIVED, noted, sentences
+from xiao_hei_vln.runtime.offline import Offline
+from xiao_hei_vln.runtime.responder import Responder
 
 FAR = "Find the kettle."
 
@@ -119,7 +121,8 @@ def test_a_failing_detector_is_asked_less_and_less_often_and_is_named_after_it_r
                 raise DetectorError("out of memory")
             return world.detector.detect(image, labels)
 
-    world, responder = robot(detector=Failing(), time_limit=140)
+    world, options = robot()[0], settings(time_limit=140)
+    responder = Responder(options, detector=Failing(), record=False, offline=Offline())
     still = world.snapshot(0, COUNT)  # with no stamps, so each copy of a message is a new one
     names = ("pose", "terrain_local", "registered_scan", "image")
     for now in range(140):
@@ -128,5 +131,5 @@ def test_a_failing_detector_is_asked_less_and_less_often_and_is_named_after_it_r
         answer = responder.respond(still.model_copy(update={**fresh, "tick_time": tick_time}))
         if responder.is_done():
             break
-    assert asked[:9] == [0, 3, 8, 17, 34, 55, 76, 97, 118]
+    assert asked[:9] == [0, 2, 6, 14, 30, 50, 70, 90, 110]
     assert "in the detector: out of memory" in answer.rationale
