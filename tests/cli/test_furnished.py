@@ -67,6 +67,11 @@ def test_posed_views_of_a_furnished_scene_are_a_benchmark_of_their_own(cli, furn
     again = cli("eval", "perception", "room", "--cases", "room/cases.jsonl", *flags)
     assert again[1] == out
 
+    (tmp_path / "room" / "cases.jsonl").write_text("my own cases")
+    assert cli("eval", "perception", "generated:3:1", "--furnish", "room", *flags)[1] == out
+    [kept] = (tmp_path / "room" / "earlier" / "latest").iterdir()
+    assert kept.read_text() == "my own cases"
+
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "object_list.txt").write_text("my own scene")
     assert cli("eval", "perception", "flat", "--furnish", "mine")[0] == 2
