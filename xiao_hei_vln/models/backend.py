@@ -19,6 +19,7 @@ from xiao_hei_vln.models.receipts import Cause, SentImage
 from xiao_hei_vln.models.replies import NoReply, Reply, read_error, status_in_body
 from xiao_hei_vln.models.request import Purpose, tool_schemas
 from xiao_hei_vln.models.scrub import Scrubber
+from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL
 from xiao_hei_vln.models.wire import Endpoint, Exchange, exchange, failure_of
 from xiao_hei_vln.settings import Settings
 
@@ -164,6 +165,8 @@ class MissingBackend(Backend):
     def __init__(self, settings: Settings, reason: str):
         super().__init__(settings)
         self.name = settings.provider.capitalize()
+        if settings.provider == "qwen":  # its name decides the pictures, and so an estimate's size
+            self.name = settings.qwen_model or DEFAULT_MODEL
         self._reason = reason
 
     def warm_up(self) -> None:
