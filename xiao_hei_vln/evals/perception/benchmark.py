@@ -62,7 +62,7 @@ def run_benchmark(
         maps = {labels: build_map(posed, seen, labels).objects()}
         answers = []
         for case in cases:
-            asked = _nouns(case) if own_nouns else labels
+            asked = nouns_of(case) if own_nouns else labels
             if asked not in maps:
                 maps[asked] = build_map(posed, [detect(n, asked) for n in numbers], asked).objects()
             answers.append(_answer(case, posed.scene, maps[asked]))
@@ -80,7 +80,7 @@ def build_map(posed: PosedScene, seen: Sequence[Seen], labels: Sequence[str]) ->
     return objects
 
 
-def _nouns(case: Case) -> tuple[str, ...]:
+def nouns_of(case: Case) -> tuple[str, ...]:
     """No noun for a question that the grammar refuses. Its answer then says why."""
     try:
         return tuple(detector_labels(parse_question(case.question)))

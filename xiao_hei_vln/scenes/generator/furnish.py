@@ -37,12 +37,12 @@ _USUAL_DECOR = ("picture", "painting", "wall lamp", "wall lamp", "clock", "mirro
 _HANGING_HEIGHT = {"window": 1.55, "clock": 2.1, "wall lamp": 1.95, "whiteboard": 1.45}
 
 
-def furnish(rng: Random, plan: Plan) -> list[Piece]:
+def furnish(rng: Random, plan: Plan, style: type[Group] = Group) -> list[Piece]:
     """The furniture, ornaments and windows of every room."""
     pieces: list[Piece] = []
     landmarks: list[str] = []
     for index, room in enumerate(plan.rooms):
-        floor = _Floor(rng, plan, index)
+        floor = _Floor(rng, plan, index, style)
         for entry in _CONTENTS[room.kind].split(", "):
             name, chance = entry.rsplit(" ", 1)
             if rng.random() >= float(chance):
@@ -65,8 +65,8 @@ def furnish(rng: Random, plan: Plan) -> list[Piece]:
 class _Floor:
     """One room, as it fills. What does not fit after some tries is left out."""
 
-    def __init__(self, rng: Random, plan: Plan, index: int) -> None:
-        self.rng, self.index = rng, index
+    def __init__(self, rng: Random, plan: Plan, index: int, style: type[Group]) -> None:
+        self.rng, self.index, self.style = rng, index, style
         self.others = [room.rect for i, room in enumerate(plan.rooms) if i != index]
         self.inside = plan.rooms[index].rect.grown(-WALL / 2)
         self.doorways = [d for d in plan.doorways if d.rect(0.1).overlaps(self.inside)]
@@ -77,7 +77,7 @@ class _Floor:
             self.kept_free.append(START)
 
     def place_by_a_wall(self, build: Callable[[Group], None]) -> None:
-        group = Group(self.rng)
+        group = self.style(self.rng)
         build(group)
         own = _extent(group.pieces, 0.0)
         front = Rect(own.x0, own.y1, own.x1, own.y1 + AISLE)
@@ -92,7 +92,7 @@ class _Floor:
                 return
 
     def place_in_the_open(self, build: Callable[[Group], None]) -> None:
-        group = Group(self.rng)
+        group = self.style(self.rng)
         build(group)
         slant = self.rng.choice([0.0, 0.0, self.rng.uniform(-0.4, 0.4)])
         own = _extent(group.pieces, slant)
@@ -109,7 +109,7 @@ class _Floor:
 
     def hang(self, label: str) -> None:
         """On a bare stretch of wall. A window goes inside an outer wall."""
-        group = Group(self.rng)
+        group = self.style(self.rng)
         width, depth, height = size = group.size(label)
         bottom = _HANGING_HEIGHT.get(label, 1.65) - height / 2
         y = -WALL / 2 if label == "window" else depth / 2

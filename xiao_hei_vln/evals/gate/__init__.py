@@ -1,0 +1,1 @@
+"""The gate: recorded tours, replayed through mapping and solving."""
