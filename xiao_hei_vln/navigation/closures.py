@@ -12,6 +12,7 @@ from xiao_hei_vln.navigation.floor_map import RESOLUTION, FloorMap
 from xiao_hei_vln.navigation.planner import PLANNING
 
 _LEAST_AREA = 1.0  # square metres of floor that must have been cut off
+_ROOMY = 0.8  # metres of clearance somewhere on it, which a pocket between furniture lacks
 _INSIDE = 2.0  # metres past the doorway, from where the room beyond is in view
 _LEAST_WIDTH = 0.5  # metres of new obstacle
 
@@ -56,6 +57,8 @@ def find_closures(floor: FloorMap, start: Vec2) -> list[Closure]:
     closures = []
     for label in np.flatnonzero(sizes[1:] * RESOLUTION**2 >= _LEAST_AREA) + 1:
         far = regions == label
+        if room[far].max() < _ROOMY:
+            continue
         across = ndimage.distance_transform_edt(~near) + ndimage.distance_transform_edt(~far)
         doors = new & (room_before >= PLANNING.clearance)
         if not doors.any():
