@@ -52,11 +52,13 @@ def given_cases(data: Path, scene: str) -> list[Case]:
     return [c for c in cases if c.scene == scene and c.type != "instruction_following"]
 
 
-def record(out: Path, data: Path | None, detectors: Sequence[str]) -> None:
+def record(out: Path, data: Path | None, detectors: Sequence[str], only: Sequence[str]) -> None:
     furniture = load_settings().furniture_dir
     owl = cache(lambda: FirstLook(out / "features"))
     for number, (split, scene) in enumerate(rooms(data)):
         tour = Tour(out / split / scene.name.replace(":", "-"))
+        if only and scene.name not in only:
+            continue
         if not (tour.folder / "cases.jsonl").exists():
             make_views(scene, tour.folder, furniture=furniture)
             tour.write_cases(4, 4, given_cases(data, scene.name) if data else ())
@@ -70,7 +72,7 @@ def record(out: Path, data: Path | None, detectors: Sequence[str]) -> None:
             elif split != "challenge":
                 tour.record(name, owl)
         print(tour.folder, flush=True)
-    if data:
+    if data and (not only or REAL_VIEWS in only):
         tour = Tour(out / "challenge" / REAL_VIEWS)
         if not tour.folder.exists():
             shutil.copytree(data / "scenes" / REAL_VIEWS, tour.folder)
@@ -86,8 +88,9 @@ def main() -> None:
     parser.add_argument(
         "--detectors", nargs="*", default=[*PROFILES, OWL], choices=[*PROFILES, OWL]
     )
+    parser.add_argument("--only", nargs="+", default=[], metavar="ROOM")
     options = parser.parse_args()
-    record(options.out, options.data, options.detectors)
+    record(options.out, options.data, options.detectors, options.only)
 
 
 if __name__ == "__main__":

@@ -12,15 +12,15 @@ from tests.conftest import DATA
 
 RELEASES = sorted(path for path in (DATA.parent / "released").glob("*") if path.is_dir())
 SHOWN_IN_THE_MANUAL = {
-    "grounding.parse": "parse_question",
+    "language.parse": "parse_question",
     "grounding.solve": "solve",
-    "perception.object_map": "ObjectMap",
+    "perception.mapping.object_map": "ObjectMap",
     "perception.sidecar.server": "serve",
     "scenes.catalog": "bundled_cases open_scene",
     "scenes.generate": "generate",
     "sim.sensing": "scan_at",
     "sim.world": "World",
-    "tools.base": "Bench Refusal Result tool",
+    "tools.base": "Refusal Result ToolContext tool",
 }
 
 
@@ -48,6 +48,8 @@ def test_every_flag_is_still_there(release, cli, monkeypatch):
 
 @pytest.mark.slow
 def test_the_program_runs(release):
+    if not (release / "program.py").exists():
+        pytest.skip("only the latest release's programs must keep running")
     subprocess.run([sys.executable, release / "program.py"], check=True)
 
 
@@ -65,7 +67,7 @@ def test_a_sweep_serves_as_a_baseline(release, cli, tmp_path):
     flags = ["--id", "flat-1", "--workers", "1", "--baseline", release / "sweep"]
     status, _, err = cli("eval", "drive", *flags, "--out", "new")
     assert status == 0, err
-    assert "aseline" in (tmp_path / "new" / "report.html").read_text()
+    assert "Against the baseline" in (tmp_path / "new" / "report.html").read_text()
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from shapely import Polygon
 from xiao_hei_vln.geometry import Box, Vec2, Vec3
 
 NEAR_THRESHOLD = 2.0
+CONFIRMED = 0.5  # the confidence from which an object is shown as found
 _LEVEL = 0.1  # metres; a floor this near to z 0 is at z 0
 _STOREY = 1.8  # metres; floors nearer to each other than this are of one storey
 
@@ -59,6 +60,10 @@ class SceneObject:
     roundness: float | None = None
     front: float | None = None
     region: Region | None = None
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.confidence >= CONFIRMED
 
     @property
     def is_place(self) -> bool:

@@ -62,6 +62,7 @@ def perfect_result(case, question=None, objects=ROOM.objects, **changes):
         "reported_ids": {item.object_id for item in ROOM.objects},
         "trajectory": [(0, 0, 0), (9, 6, 1.6)],
         "sim_seconds": 30.0,
+        "state": {"confidence": 1.0},
         "decisions": [{"seconds": 30.0, "by": "rules", "tool": "commit"}],
         "map_png": lambda: b"a map",
         **dict.fromkeys(["collisions", "model_calls", "fallbacks", "tokens"], 0),

@@ -41,14 +41,15 @@ def test_the_model_is_told_of_the_likeliest_suspects_only():
     known = put(1, "table", 0, 0), *faint, put(2, "cup", 0.2, 0, 0.75)
     space = knowing("How many cups are on the table?", *known)
     request = Prompts().decision(briefed(space), [])
-    assert len(space.solution.target.suspects) == 4
-    assert re.findall(r"id (\d): cup, .*may change the answer", request.user) == ["6", "5"]
+    assert {3, 4, 5, 6} <= dict(space.solution.target.suspects).keys()
+    assert re.findall(r"In doubt: id (\d), cup", request.user) == ["6", "5"]
 
 
 def test_the_model_is_told_what_may_be_the_missing_thing_under_another_name():
-    picture = put(7, "picture", 3, 0, 1.4, size=(0.4, 0.03, 0.3), label_confidence=0.7)
+    names = {"label_confidence": 0.7, "other_labels": {"calendar": 0.3}}
+    picture = put(7, "picture", 3, 0, 1.4, size=(0.4, 0.03, 0.3), **names)
     request = Prompts().decision(briefed(knowing("Find the calendar.", picture)), [])
-    assert re.search("id 7: picture, .*may change the answer", request.user)
+    assert re.search(r"id 7: picture, .*may be a calendar \(0.30\)", request.user)
 
 
 @pytest.fixture(scope="module")

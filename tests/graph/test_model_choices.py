@@ -42,7 +42,7 @@ def test_the_models_count_wins_and_its_kind_where_the_grammar_is_unsure():
     task = set_task("numerical", "the pillows on the sofa")
     result, _ = play("Pillows on the sofa: total?", reading(task, answer), qwen_max_ticks=1)
     assert (result.answer.kind, result.answer.value) == ("numerical", 7)
-    assert "running_total=3" in result.answer.rationale
+    assert f"running_total={len(result.solution.target.chosen)} " in result.answer.rationale
 
 
 @slow

@@ -54,6 +54,13 @@ def test_a_robot_that_starts_beside_a_keep_out_goes_round_it():
     assert "keep out" not in result.answer.rationale
 
 
+def test_a_keep_out_that_was_never_located_is_named():
+    question = "Stop at the sofa, avoiding the path near the piano."
+    result = run_episode(SCENE, question, settings(**HURRIED))
+    assert metres_from(1, result.trajectory[-1][1:]) < 0.8
+    assert "The keep-out (near the piano) was never located." in result.answer.rationale
+
+
 def test_a_broken_keep_out_is_reported():
     question = "Stop at the sofa, avoiding the path near the sofa."
     space = run_episode(SCENE, "Stop at the sofa.", settings()).space
@@ -83,6 +90,7 @@ def test_a_large_object_that_was_found_does_not_give_way_to_its_small_landmark()
     scene = scene_of(("sofa", (3, -1.9, 0.4), (1.8, 0.8, 0.8)), clock, *room(-1, -2.4, 4, 2.4))
     result = run_episode(scene, "Go to the sofa under the clock.", settings(**HURRIED))
     assert scene.objects[0].box.distance_xy(result.trajectory[-1][1:]) < 0.8
+    assert "is a guess: nothing that was seen fits its words" in result.answer.rationale
 
 
 def test_a_count_that_ends_in_doubt_says_why():

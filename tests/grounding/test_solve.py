@@ -68,13 +68,13 @@ def test_the_floor_may_be_anywhere():
     assert ids("How many cups are on the floor?", lowered, floor_z=-0.75) == [1]
 
 
-def test_a_doubtful_object_neither_wins_nor_counts_but_gets_a_look():
-    ghosts = [put(20 + i, "cup", 4.4, i / 10, 0.75, confidence=0.45) for i in range(3)]
-    closest = ask("Find the cup closest to the lamp", ROOM + ghosts)
+def test_a_doubtful_object_neither_wins_nor_counts_but_is_at_stake():
+    ghost = put(20, "cup", 4.4, 0, 0.75, confidence=0.3)
+    closest = ask("Find the cup closest to the lamp", [*ROOM, ghost])
     assert chosen_ids(closest) == [5]
     assert closest.confidence < ask("Find the cup closest to the lamp", ROOM).confidence
-    assert any((area.x, area.y) == (4.4, 0) for area in closest.focus)
-    assert ids("How many cups are on a table?", ROOM + ghosts) == [3, 4, 5]
+    assert 20 in dict(closest.suspects)
+    assert ids("How many cups are on a table?", [*ROOM, ghost]) == [3, 4, 5]
 
 
 def test_a_doubtful_pair_in_the_stated_relation_beats_a_sure_pair_that_is_not():
@@ -92,13 +92,7 @@ def test_a_step_takes_the_doubtful_object_that_stands_where_the_words_put_it():
     objects = [put(1, "table", 0, 0), put(2, "cup", 0, 0, 0.75, confidence=0.3)]
     (step,) = solve(parse_question("Go to the cup on the table"), objects).steps
     assert chosen_ids(step) == [2] and step.chosen[0].score > 0.5
-    assert step.missing == ("cup",)
-
-
-def test_a_detector_s_photo_is_the_picture_where_no_picture_is():
-    seen = {"size": (0.4, 0.03, 0.4), "confidence": 0.9, "box_quality": 0.8}
-    hung = [put(2, "photo", 0, 0.5, 1.3, **seen), put(3, "picture", 6, 0.5, 1.3, **seen)]
-    assert ids("How many pictures are above the sofa?", [put(1, "sofa", 0, 0), *hung]) == [2]
+    assert step.plausibility == pytest.approx(0.3, abs=0.05)
 
 
 def test_the_closest_of_one_implies_that_a_doubtful_other_is_real():

@@ -73,6 +73,6 @@ def test_a_keep_out_too_small_for_its_name_is_given_room():
 
 
 def test_what_may_be_the_keep_out_under_another_name_is_avoided_too():
-    sofa = put(1, "sofa", 3, 0, size=(2.1, 1.6, 0.5), label_confidence=0.6)
-    stool = put(2, "stool", 0, 3, label_confidence=0.6)
-    assert [(zone.place, zone.certain) for zone in zones(sofa, stool)] == [(sofa.box, False)]
+    names = {"label_confidence": 0.6, "other_labels": {"bed": 0.4}}
+    sofa, stool = put(1, "sofa", 3, 0, size=(2.1, 1.6, 0.5), **names), put(2, "stool", 0, 3)
+    assert [zone.place for zone in zones(sofa, stool)] == [sofa.box]

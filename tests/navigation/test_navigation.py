@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from tests.navigation.rooms import block, drive, survey, two_rooms
+from xiao_hei_vln.exploration.stakes import Region, Stakes
+from xiao_hei_vln.exploration.viewpoints import Price, best_views
 from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import LidarScan, OdomPose, TerrainMap
 from xiao_hei_vln.navigation.approach import path_near, path_through
@@ -11,8 +13,6 @@ from xiao_hei_vln.navigation.converter import Converter
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Leg
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner, is_blocked
-from xiao_hei_vln.navigation.sight import Sight
-from xiao_hei_vln.navigation.viewpoints import Focus, Interest, Subject, best_views
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.sim.sensing import scan_at
 from xiao_hei_vln.sim.world import World
@@ -107,7 +107,7 @@ def test_a_keep_out_is_driven_round(floor):
 def test_what_lies_beyond_a_keep_out_is_not_explored(floor):
     planner = Planner(floor, (0, 0), [KeepOut(Gap((2, 1.4), (2, 2.6)))])
     assert planner.cost[planner.grid.index((4.5, 0))] >= FORBIDDEN
-    views = best_views(planner, Interest(anywhere=3), np.zeros((1, 2)), NOWHERE)
+    views = best_views(planner, Stakes([Region(1, 3)]), Price(0.001), {}, np.zeros((1, 2)), NOWHERE)
     assert views and all(view.xy[0] < 2 for view in views)
 
 
@@ -126,52 +126,3 @@ def test_passing_the_end_of_a_gap_or_touching_it_is_no_crossing():
     gap = Gap((0, -1), (0, 1))
     assert gap.first_crossing(np.linspace((-1, 1.5), (1, 1.5), 20)) is None
     assert gap.first_crossing(np.linspace((-1, 0), (0.1, 0), 20)) is None
-
-
-def test_the_unseen_room_is_worth_a_look_until_it_has_been_seen(floor):
-    planner, interest = Planner(floor, (0, 0)), Interest(anywhere=1)
-    west = np.array([(-1.5, -1.5), (0.5, -1.5), (-1.5, 1.5), (0.5, 1.5)])
-    (first, *_) = best_views(planner, interest, west, NOWHERE)
-    assert first.xy[0] > 2 and first.value > 1
-    everywhere = np.vstack([west, west + np.array([5, 0])])
-    assert best_views(planner, interest, everywhere, NOWHERE)[0].value < 1
-
-
-def test_a_second_view_of_an_object_is_from_another_side(floor):
-    interest = Interest(subjects=[Subject(CHEST, 3, sides=2, reason="its box")])
-    (view, *_) = best_views(Planner(floor, (4.5, 0)), interest, np.array([(4.5, 0)]), NOWHERE)
-    assert view.subject is CHEST
-    assert abs(view.xy[0] - 4.5) > 1
-
-
-def test_a_view_from_farther_back_is_not_met_by_near_ones(floor):
-    interest = Interest(subjects=[Subject(CHEST, 3, 1, "its top", within=4.5, beyond=2.2)])
-    (view, *_) = best_views(Planner(floor, (4.5, 0)), interest, np.array([(4.5, 0)]), NOWHERE)
-    assert view.value > 1 and CHEST.box.distance_xy(view.xy) > 2.2
-
-
-def test_far_views_add_up_but_never_see_through_a_wall(floor):
-    planner = Planner(floor, (0, 0))
-    sight, corner, next_room = Sight(planner), (-2.6, -2.6), (3.0, -2.0)
-    once = sight.coverage(np.array([(1.0, 0.5)]))
-    often = sight.coverage(np.array([(1.0, 0.5), (1.2, -0.5), (0.0, 1.2)]))
-    assert 0 < once[planner.grid.index(corner)] < often[planner.grid.index(corner)]
-    assert often[planner.grid.index(next_room)] == 0
-
-
-def test_large_things_are_seen_from_farther_off(floor):
-    planner, look = Planner(floor, (0, 0)), np.array([(1.0, 0.5)])
-    corner = planner.grid.index((-2.6, -2.6))
-    assert Sight(planner, 2).coverage(look)[corner] > 0.9 > Sight(planner).coverage(look)[corner]
-
-
-def test_the_space_round_an_anchor_ends_at_its_wall():
-    floor = survey(two_rooms(block(2, "bed", 3.3, -1.9, 1.6, 2.0, 0.5)))
-    shelf = block(1, "shelf", 1.7, -1.5, 0.4, 0.8, 1.0, seen_from=((0.0, 0.0),))
-    west = np.array([(-1.0, -1.5), (0.6, -2.2), (0.6, -0.6), (-1.0, 0.5), (0.8, 1.0)])
-
-    def worth(anchor):
-        interest = Interest(areas=[Focus(shelf.box.xy, 2.5, 5.0, anchor)])
-        return best_views(Planner(floor, (0, 0)), interest, west, NOWHERE)[0].value
-
-    assert worth(shelf) < 0.5 * worth(None)

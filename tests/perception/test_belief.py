@@ -1,7 +1,6 @@
 """Whether an object is believed, and under which name."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,9 +21,6 @@ from tests.perception.things import (
 )
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.perception.mapping.box_fit import Fit
-from xiao_hei_vln.perception.mapping.comparison import enclosed_shares
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
 
 
 def test_confidence_grows_with_places_and_not_with_repeats():
@@ -32,9 +28,9 @@ def test_confidence_grows_with_places_and_not_with_repeats():
         tour(CRATE, places=places).map.objects()[0]
         for places in (PLACES[:1], PLACES[:1] * 4, PLACES[:2])
     )
-    assert 0.5 <= once.confidence < 0.8
+    assert 0.5 <= once.confidence < 0.9
     assert repeated.confidence == pytest.approx(once.confidence, abs=0.03)
-    assert moved.confidence > once.confidence + 0.1
+    assert 1 - moved.confidence < 0.5 * (1 - once.confidence)
     assert moved.box_quality > once.box_quality
     assert moved.seen_from == tuple(PLACES[:2])
 
@@ -44,7 +40,7 @@ def test_a_detection_that_other_places_do_not_repeat_is_refuted(when):
     room = Room(CRATE)
     for number, place in enumerate(PLACES):
         room.look(*place, edit=None if number == when else lambda _: [])
-    assert all(item.confidence < 0.35 for item in room.map.objects())
+    assert not room.confirmed()
 
 
 def test_a_plant_s_pot_is_doubted_where_a_vase_on_a_table_is_not():
@@ -54,21 +50,50 @@ def test_a_plant_s_pot_is_doubted_where_a_vase_on_a_table_is_not():
     for place in PLACES:
         outline = room.map.camera_at(room.pose(*place)).project_box(pot)
         room.look(*place, edit=lambda found, box=outline: [*found, Detection("vase", 0.3, box)])
-    cues, vases = room.map.cues(), [o for o in room.map.objects() if o.label == "vase"]
-    part, whole = (cues[o.object_id].existence for o in sorted(vases, key=lambda o: -o.box.xy[1]))
-    assert part.enclosed > 0.3 and part.outshone > 0.2
-    assert whole.enclosed == whole.outshone == 0
-    assert [item.box.xy[1] < 1 for item in room.confirmed("vase")] == [True]
+    vases = [item for item in room.map.objects() if item.label == "vase"]
+    part, whole = sorted(vases, key=lambda item: -item.box.xy[1])
+    assert part.confidence < whole.confidence - 0.1
 
 
-def test_a_cup_that_a_table_s_box_takes_in_is_no_part_of_the_table():
-    def hypothesis(number, box, score):
-        seen = SimpleNamespace(votes={"thing": score})
-        return Hypothesis(number, Fit(box, 1, 0), 0, sightings=[seen, seen])
+@pytest.mark.parametrize("label", ["bed", "cup", "sofa", "wall lamp"])
+@pytest.mark.parametrize("size", [(0.12, 0.12, 0.15), (0.1, 1.6, 0.6), (1.0, 2.2, 1.8)])
+def test_a_perfect_detector_is_believed_from_three_places_whatever_the_size(label, size):
+    thing = Thing(label, Box((3.0, 0, 0.4 + size[2] / 2), size))
+    room = tour(thing, labels=[label, "pillow"])
+    assert [(item.label, item.label_confidence > 0.8) for item in room.confirmed()] == [
+        (label, True)
+    ]
 
-    table = hypothesis(0, Box((0, 0, 0.43), (1.6, 0.9, 0.86)), 0.9)
-    cup, leaf = (hypothesis(1, Box((0, 0, 0.8), (side, side, 0.12)), 0.5) for side in (0.1, 0.6))
-    assert enclosed_shares([cup, leaf], [table]) == [0, 1]
+
+def test_evidence_keeps_adding_up():
+    places = [(x, y) for x in (0, 0.8, -0.8) for y in (0, 1.2, -1.2, 2.4)]
+    room, doubts = Room(VASE, TABLE), []
+    for place in places:
+        room.look(*place, labels=["vase"])
+        doubts.append(1 - room.map.objects()[0].confidence)
+    assert doubts[-1] < 0.85 * doubts[4] and doubts[4] < 0.85 * doubts[1]
+
+
+def with_clutter(label, count, dice):
+    """An edit that adds false detections, in other places each time."""
+
+    def edit(found):
+        starts = dice.uniform((0, 250), (1800, 330), (count, 2))
+        return [*found, *(Detection(label, 0.6, (x, y, x + 50, y + 40)) for x, y in starts)]
+
+    return edit
+
+
+def test_a_precise_detector_is_believed_sooner_than_a_noisy_one():
+    def first_sight(clutter):
+        room = Room(CRATE, TABLE, VASE)
+        edit = with_clutter("table", clutter, np.random.default_rng(0))
+        for place in [*PLACES, (-1, 1), (-1, -1)]:
+            room.look(*place, labels=["table"], edit=edit)
+        room.look(1.0, 0.2, labels=["vase"])
+        return max(item.confidence for item in room.map.objects() if item.label == "vase")
+
+    assert first_sight(clutter=0) > first_sight(clutter=4) + 0.15
 
 
 def test_two_places_that_agree_outweigh_three_misses():
@@ -78,13 +103,15 @@ def test_two_places_that_agree_outweigh_three_misses():
     assert len(room.confirmed("vase")) == 1
 
 
-def test_a_patch_of_bare_wall_stays_in_doubt_however_often_it_is_detected():
-    room = Room(CRATE)
-    for place in [*PLACES, (-1, 1), (-1, -1), (2, 2)]:
-        _, (patch,) = Room(PICTURE).see(*place)
-        room.look(*place, labels=["crate", "picture"], edit=lambda found, p=patch: [*found, p])
-    (patch,) = (item for item in room.map.objects() if item.label == "picture")
-    assert patch.confidence < tour(PICTURE).confirmed()[0].confidence - 0.1
+def test_a_noisy_detector_s_patch_of_bare_wall_is_doubted_more_than_a_picture():
+    def belief(*things):
+        room, noisy = Room(CRATE, *things), with_clutter("crate", 3, np.random.default_rng(0))
+        for place in [*PLACES, (-1, 1), (-1, -1), (2, 2)]:
+            patch = [] if things else Room(PICTURE).see(*place)[1]
+            room.look(*place, labels=["crate", "picture"], edit=lambda f, p=patch: noisy([*f, *p]))
+        return max(item.confidence for item in room.map.objects() if item.label == "picture")
+
+    assert belief() < belief(PICTURE) - 0.2
 
 
 def test_a_piece_found_beside_its_whole_is_not_a_second_object():
@@ -115,10 +142,11 @@ def test_a_miss_counts_only_if_it_was_asked_for_and_in_sight():
     screen = Thing("screen", Box((1.5, -1.5, 1), (0.1, 2, 2), -0.8))
     room = Room(CRATE, screen)
     room.look(0.8, 1.4, labels=["crate"])
-    before = room.map.objects()[0].confidence
     room.look(2.5, 2.0, labels=["piano"])
     room.look(0.6, -2.8, labels=["crate"])
-    assert room.map.objects()[0].confidence == pytest.approx(before)
+    assert room.map.tracks()[0].evidence.missed == 0
+    room.look(0.2, 0.8, labels=["crate"], edit=lambda _: [])
+    assert room.map.tracks()[0].evidence.missed > 0.5
 
 
 def test_a_near_view_counts_for_more_than_a_far_one_in_the_label():
@@ -130,13 +158,15 @@ def test_a_near_view_counts_for_more_than_a_far_one_in_the_label():
     assert (far.label, near.label, near.object_id) == ("trunk", "crate", far.object_id)
 
 
-def test_a_name_that_the_shape_belies_gains_nothing_by_being_repeated():
-    pillow = PILLOWS[1]
-    places = [*PLACES, (2, 0.4), (0, 2), (0, -2)]
-    how = {"labels": ["pillow", "sofa"], "places": places}
-    room = tour(pillow, SOFA, edit=renamed("sofa"), **how)
-    (found,) = (item for item in room.map.objects() if item.box.iou(pillow.box) > 0.3)
-    assert found.label == "pillow" and found.confidence < 0.8
+def test_a_name_that_the_shape_belies_is_doubted_and_not_vetoed():
+    def belief(label):
+        how = {"labels": ["pillow", "sofa"], "edit": renamed(label)}
+        room = tour(PILLOWS[1], SOFA, **how)
+        (found,) = (item for item in room.map.objects() if item.box.iou(PILLOWS[1].box) > 0.3)
+        assert found.label == label
+        return found.confidence * found.label_confidence
+
+    assert 0.5 < belief("sofa") < belief("pillow") - 0.05
 
 
 def test_a_sliver_in_line_with_a_known_object_is_no_second_object():
@@ -166,16 +196,6 @@ def test_two_labels_on_the_same_pixels_are_rivals_for_one_object():
     (found,) = room.map.objects()
     assert found.label == "crate"
     assert 0 < found.other_labels["trunk"] < found.label_confidence
-
-
-@pytest.mark.parametrize(("score", "label"), [(0.6, "picture"), (0.2, "photo")])
-def test_a_near_tie_between_a_kind_and_its_general_name_goes_to_the_general(score, label):
-    def both(found):
-        return [replace(found[0], label="photo"), replace(found[0], score=score)]
-
-    (found,) = tour(PICTURE, edit=both).confirmed()
-    assert found.label == label
-    assert found.label_confidence > 0.6
 
 
 def test_the_scale_of_the_scores_does_not_matter():

@@ -62,7 +62,6 @@ def command(
     from xiao_hei_vln.messages import ImageFrame
     from xiao_hei_vln.perception.detectors.inputs import check_labels, read_panorama
     from xiao_hei_vln.perception.detectors.overlay import annotate
-    from xiao_hei_vln.perception.seam import check_seam
     from xiao_hei_vln.perception.sidecar.protocol import to_reply
 
     rows = csv.reader((" ".join(text.split()) for text in labels), skipinitialspace=True)
@@ -70,7 +69,6 @@ def command(
     if not names:
         raise InputError("--labels names nothing; try --labels chair,table")
     panorama = read_panorama(image)
-    check_seam(panorama, str(image))
     out = out or (None if as_json else Path(f"{image.stem}.detections.png"))
     if out and (out.suffix.lower() not in (".png", ".jpg", ".jpeg") or out.is_dir()):
         raise InputError(f"--out {out}: should be a .png or .jpg file")

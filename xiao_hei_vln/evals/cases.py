@@ -116,7 +116,7 @@ def _named_scene(name: str, beside: Path) -> Scene:
         found = False
     if found:
         return Scene(name, load_scene(folder).objects)
-    if name == "flat" or name.startswith("generated:"):
+    if name == "flat" or name.startswith(("generated:", "lived-in:")):
         from xiao_hei_vln.scenes.catalog import open_scene
 
         return Scene(name, open_scene(name).objects)

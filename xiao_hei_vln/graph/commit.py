@@ -7,11 +7,10 @@ from langgraph.runtime import Runtime
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.mission.answers import OUTPUT
+from xiao_hei_vln.mission.confidence import confidence_in
 from xiao_hei_vln.mission.failures import failing, with_failures
-from xiao_hei_vln.mission.route import shortcomings
 
-# What each skipped step, broken keep-out or failure that used up the time leaves of the confidence.
-_SHORTCOMING = 0.5
+_CUT_SHORT = 0.5  # what a failure that used up the time leaves of the confidence
 
 
 def commit(state: State, runtime: Runtime[Context]) -> State:
@@ -21,11 +20,12 @@ def commit(state: State, runtime: Runtime[Context]) -> State:
     if last["by"] == "rules" and last["tick"] and last.get("warning"):
         remarks = [answer.rationale, last["warning"].replace("decided", "answered", 1)]
         answer.rationale = " ".join(filter(None, remarks))
-    doubts = len(shortcomings(runtime.context.workspace(state)))
-    doubts += bool(state.get("exhausted") and failing(state))
+    answer = with_failures(answer, state)
+    confidence = confidence_in(answer, runtime.context.workspace(state))
+    confidence *= _CUT_SHORT if state.get("exhausted") and failing(state) else 1
     return {
-        "output": with_failures(answer, state).model_dump(),
-        "confidence": round(state["confidence"] * _SHORTCOMING**doubts, 2),
+        "output": answer.model_dump(),
+        "confidence": round(confidence, 2),
         "goal": None,
         "viewpoints": [],
         "proposal": None,

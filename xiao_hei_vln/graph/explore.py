@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from langgraph.runtime import Runtime
 
+from xiao_hei_vln.exploration.offers import offer_viewpoints
+from xiao_hei_vln.exploration.vocabulary import labels_to_search_by
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State, save_point
 from xiao_hei_vln.mission.answers import best_answer
 from xiao_hei_vln.mission.budget import is_out_of_time
 from xiao_hei_vln.mission.doorways import go_round_again, note_doorways, try_doorway_again
 from xiao_hei_vln.mission.goals import head_for_next_step
-from xiao_hei_vln.mission.interest import labels_to_search_by, offer_viewpoints
 from xiao_hei_vln.mission.looks import has_looked_here
 from xiao_hei_vln.mission.progress import check_progress, evidence
 from xiao_hei_vln.mission.replay import watch_recording

@@ -9,6 +9,7 @@ from langgraph.runtime import Runtime
 
 from xiao_hei_vln.detection import Detection, checked
 from xiao_hei_vln.errors import DetectorError
+from xiao_hei_vln.exploration.vocabulary import labels_to_look_for
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import ImageFrame, OdomPose
@@ -79,7 +80,7 @@ def _wants_look(space: Workspace, context: Context, frame: ImageFrame, pose: Odo
 
 def _start_look(space: Workspace, context: Context, frame: ImageFrame, pose: OdomPose) -> None:
     """The tick waits for the detector, unless that is slow and the robot can go on meanwhile."""
-    clock, labels = context.clock, space.state["labels"]
+    clock, labels = context.clock, labels_to_look_for(space, pose.xy)
     is_slow = getattr(context.detector, "is_slow", False) and not context.replay
     clock.spend_call("detector", share=0.5, waits=not is_slow)
     ready_at = clock.now() + clock.costs.detector if is_slow and clock.costs else -math.inf

@@ -9,7 +9,8 @@ import numpy as np
 from xiao_hei_vln.language.task import Clause, Phrase
 
 HOLDS = 0.5
-_SURER_NAME = 4  # A power: of two that are called "the sofa", the less sure may be an armchair.
+_AS_GOOD = 0.8  # of the best fit
+_CLOSER_NAME = 4  # a power, by which an exact name beats a near one
 
 
 @dataclass
@@ -37,7 +38,8 @@ class Fit:
 
     Attributes:
         rows: The objects that might carry the noun, in ascending order.
-        named: How surely each exists and carries the noun.
+        named: How well the name of each suits the noun.
+        peers: Those that carry the noun and are in the world, which colours and sizes compare.
         meets: How well each meets the adjectives and clauses, given that the anchors are right.
         support: How surely the anchors are right, and the winner of any ranking.
         idle: Rankings that had only one object to rank, which suggests a wrong attachment.
@@ -48,6 +50,7 @@ class Fit:
     phrase: Phrase
     rows: np.ndarray
     named: np.ndarray
+    peers: np.ndarray
     meets: np.ndarray
     support: float = 1.0
     idle: int = 0
@@ -69,6 +72,18 @@ class Fit:
         order = np.argsort(-self.value, kind="stable")
         return self.rows[order[self.value[order] >= 0.55 * self.best]]
 
+    def rival_landmarks(self) -> int:
+        """How many more objects than one suit "the lamp" in each "closest to the lamp"."""
+        count = 0
+        for link in self.links:
+            for anchor in link.anchors:
+                count += anchor.rival_landmarks()
+                is_single = anchor.phrase.definite and not anchor.phrase.plural
+                is_ranked = link.key is not None or link.distance is not None
+                if is_single and is_ranked and anchor.best > HOLDS:
+                    count += int((anchor.value >= _AS_GOOD * anchor.best).sum()) - 1
+        return count
+
     def accepted(self) -> np.ndarray:
         """Which rows a count includes."""
         return (self.named >= HOLDS) & (self.meets >= HOLDS)
@@ -78,12 +93,13 @@ class Fit:
 
         `alone`: the rest of the phrase cannot tell which is meant, so its name has to.
         """
-        top = int(self.value.argmax())
-        meets = np.minimum(self.meets / max(self.meets[top], 1e-9), 1.0)
+        meets = self.meets + 1e-6  # so that one is the best even if none meets the clauses
+        top = int((self.named * meets).argmax())
+        meets = np.minimum(meets / meets[top], 1.0)
         if self.meets[top] < HOLDS:
             meets = meets**3
         named = np.minimum(self.named / max(min(self.named[top], 0.9), 1e-9), 1.0)
         # "The table" means the one that fits best, where "a table" means any that fits.
         if not self.phrase.definite or self.phrase.plural:
             return named * meets
-        return named ** (_SURER_NAME if alone else 1) * meets**2
+        return named ** (_CLOSER_NAME if alone else 1) * meets**2

@@ -67,7 +67,7 @@ class Fronts:
         scene = self._scene
         if scene.bottom[row] < 0.2:
             return None
-        bases = scene.confirmed & (scene.bottom < 0.2) & (scene.top > 0.25) & ~scene.is_structure
+        bases = scene.present & (scene.bottom < 0.2) & (scene.top > 0.25) & ~scene.is_structure
         rows = np.flatnonzero(bases & (scene.radius > scene.radius[row]))
         score = relations.on(scene, np.array(row), rows)
         return int(rows[score.argmax()]) if len(rows) and score.max() > 0.6 else None
@@ -98,7 +98,7 @@ class Fronts:
         """A seat is turned to its table, and its pillows lie at its back."""
         scene, votes = self._scene, np.zeros(4)
         if scene.with_trait("seat")[row] or scene.is_any("bed")[row]:
-            pillows = np.flatnonzero(scene.with_trait("stuffed") & scene.confirmed)
+            pillows = np.flatnonzero(scene.with_trait("stuffed") & scene.present)
             pillows = pillows[relations.on(scene, pillows, np.array(row)) > 0.5]
             if len(pillows):
                 votes -= (
@@ -106,9 +106,9 @@ class Fronts:
                 )
         if scene.with_trait("seat")[row]:
             faced = scene.with_trait("faced") & ~scene.is_any("side table", "nightstand")
-            votes += self._towards(row, np.flatnonzero(faced & scene.confirmed), sides, half)
+            votes += self._towards(row, np.flatnonzero(faced & scene.present), sides, half)
         elif scene.is_any("desk")[row]:
-            chairs = np.flatnonzero(scene.is_any("chair") & scene.confirmed)
+            chairs = np.flatnonzero(scene.is_any("chair") & scene.present)
             votes += 0.6 * self._towards(row, chairs, sides, half)
         return votes
 

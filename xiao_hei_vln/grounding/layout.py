@@ -1,4 +1,4 @@
-"""The known objects as arrays. Methods take arrays of row numbers that broadcast together."""
+"""Plain boxes as arrays. Methods take arrays of row numbers that broadcast together."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from xiao_hei_vln.language.lexicon import KIND_OF, noun_match, room_kind
 from xiao_hei_vln.language.things import TRAITS, Trait
 from xiao_hei_vln.scene_graph import Region, Room, SceneObject
 
-CONFIRMED = 0.5
 Rows = np.ndarray
 
 
@@ -24,6 +23,9 @@ class Layout:
     """Each box is turned so that its first axis is its longer one. Heights are above the floor.
 
     Attributes:
+        present: The rows that make up the surroundings, by which fronts and rooms are judged. The
+            rest are there for worlds that have them.
+        box_uncertainty: From 0 for an exact box to 1. Relations are widened by it.
         robot_xy: Where "the nearest" is measured from. On a route it moves on with each step.
         rooms: The rooms among the rows, which are there only if the task names one.
     """
@@ -35,6 +37,7 @@ class Layout:
         robot_xy: Vec2,
         robot_yaw: float = 0.0,
         plan: FloorPlan | None = None,
+        present: np.ndarray | None = None,
     ) -> None:
         self.objects = objects
         self.floor_z = floor_z
@@ -43,12 +46,9 @@ class Layout:
         self.rooms: dict[int, Room] = {}
         self.plan = plan
         table = np.array(
-            [
-                (*o.box.center, *o.box.size, o.box.heading, o.confidence, o.box_quality)
-                for o in objects
-            ],
+            [(*o.box.center, *o.box.size, o.box.heading, o.box_quality) for o in objects],
             dtype=float,
-        ).reshape(-1, 9)
+        ).reshape(-1, 8)
         self.x, self.y, self.z = table[:, 0], table[:, 1], table[:, 2] - floor_z
         self.xy = table[:, :2]
         self.half_long = table[:, 3:5].max(axis=1) / 2
@@ -58,16 +58,8 @@ class Layout:
         heading = table[:, 6] + np.where(table[:, 4] > table[:, 3], np.pi / 2, 0.0)
         self.cos, self.sin = np.cos(heading), np.sin(heading)
         self.radius = np.hypot(self.half_long, self.half_short)
-        self.confirmed = table[:, 7] >= CONFIRMED
-        # The step at CONFIRMED keeps a doubtful object from outweighing any confirmed one.
-        self.trust = np.where(
-            self.confirmed, np.interp(table[:, 7], [0.5, 0.7, 0.9], [0.6, 0.87, 1]), table[:, 7] / 2
-        )
-        # With a box that is only a guess, it takes more evidence to place an object anywhere.
-        self.trust *= 1 - 0.35 * ramp(table[:, 8], 0.2, 0.1) * ramp(table[:, 7], 0.95, 0.75)
-        self.doubt = 1 - np.clip(table[:, 8], 0, 1)
-        self.belief = table[:, 7] * [item.label_confidence for item in objects]
-        self.is_given = (self.belief == 1) & (self.doubt == 0)  # by a scene file, and not perceived
+        self.present = np.ones(len(objects), bool) if present is None else present
+        self.box_uncertainty = 1 - np.clip(table[:, 7], 0, 1)
         self.is_place = np.array([item.is_place for item in objects], dtype=bool)
         self.rows_by_label: dict[str, list[int]] = {}
         for row in np.flatnonzero(~self.is_place).tolist():
@@ -92,7 +84,8 @@ class Layout:
     @cached_property
     def walls(self) -> Rows:
         """Thin walls only: a thick box may be an alcove, or all the walls of a house."""
-        return np.flatnonzero(self.is_any("wall") & (self.half_short < 0.21) & (self.height > 1.8))
+        thin = (self.half_short < 0.21) & (self.height > 1.8)
+        return np.flatnonzero(self.is_any("wall") & thin & self.present)
 
     @cached_property
     def is_structure(self) -> np.ndarray:

@@ -16,8 +16,8 @@ from xiao_hei_vln.language.task import SIDES, Clause
 
 NO_ANCHOR = 0.15
 _ROUND_THE_WALL = 2.0  # metres that a wall adds to the way between two things
+_GROUP_RADIUS = 1.3
 _MOST_ANCHORS = 12  # for the relations that are judged one anchor at a time
-_MISPERCEIVED = 0.4  # what is left of a failed relation's score among detected objects
 _RELATIONS = {
     "on": relations.on,
     "in": relations.inside,
@@ -129,7 +129,7 @@ class Linker:
             pass
         elif backwards and clause.anchors[0].colors and not self._counting:
             # "The bed with the blue cover" is at least partly blue.
-            fits, _ = color_fit(scene, fit.rows, clause.anchors[0].colors[0], fit.named >= HOLDS)
+            fits, _ = color_fit(scene, fit.rows, clause.anchors[0].colors[0], fit.peers)
             link.score = 0.6 + 0.4 * fits
         elif clause.relation in ("on", "above") and not clause.inverse:
             low = noun_match("carpet", clause.anchors[0].noun) >= LOOSE
@@ -138,6 +138,10 @@ class Linker:
         elif backwards and not clause.anchors[0].definite:
             # "Chairs with pillows on them" does not imply that there are pillows.
             link.score = link.score * (0.45 if fit.phrase.plural else 1.0)
+        if self._counting and clause.anchors[0].definite and not (backwards or clause.negated):
+            link.score = link.score * (
+                1 if room_kind(clause.anchors[0].noun) else _group(scene, fit, link)
+            )
 
     def _pairwise(self, fit: Fit, link: Link) -> None:
         scene, clause, anchor = self.scene, link.clause, link.anchors[0]
@@ -152,7 +156,7 @@ class Linker:
         score = _RELATIONS[clause.relation](scene, item, base) * (item != base)
         if clause.relation in ("on", "in") or (clause.relation == "near" and self._counting):
             # A cup at the edge of two tables is on the one that it fits better.
-            rival = (score * (bases.named[places] >= HOLDS)).max(axis=1, keepdims=True)
+            rival = (score * bases.peers[places]).max(axis=1, keepdims=True)
             score = score * np.minimum(score / np.maximum(rival, 1e-9), 1.0) ** 2
         score = np.maximum(score, _failing(scene, item, base) * (item != base))
         if backwards:
@@ -228,14 +232,18 @@ class Linker:
             origin = viewer.xy if viewer else scene.robot_xy
             link.distance = np.linalg.norm(scene.xy[rows] - origin, axis=1)
             key = link.distance if link.clause.relation == "closest" else -link.distance
-        link.key = key, 0.03 + 0.15 * scene.doubt[rows]
+        link.key = key, 0.03 + 0.15 * scene.box_uncertainty[rows]
+
+
+def _group(scene: Layout, fit: Fit, link: Link) -> np.ndarray:
+    """1 for the largest group of rows. Things on one unseen piece of furniture stand together."""
+    likely = fit.peers & (fit.meets * link.score >= HOLDS)
+    if not likely.any():
+        return np.ones(len(fit.rows))
+    together = scene.distance(fit.rows[likely][:200, None], fit.rows) < _GROUP_RADIUS
+    return np.where(together[(together & likely).sum(axis=1).argmax()], 1.0, 0.3)
 
 
 def _failing(scene: Layout, item: Rows, other: Rows) -> np.ndarray:
-    """The score where a relation fails, at which the nearer object is still the better guess.
-
-    A detector errs more often than a speaker, so among its objects a doubtful one that stands where
-    the words put it may beat a sure one that does not.
-    """
-    score = 0.04 + 0.1 / (1 + scene.distance(item, other))
-    return score * np.where(scene.is_given[item], 1.0, _MISPERCEIVED)
+    """The score where a relation fails, at which the nearer object is still the better guess."""
+    return 0.04 + 0.1 / (1 + scene.distance(item, other))

@@ -13,10 +13,9 @@ from xiao_hei_vln.grounding.fronts import Fronts
 from xiao_hei_vln.grounding.layout import Layout, Rows
 from xiao_hei_vln.grounding.links import NO_ANCHOR, Linker
 from xiao_hei_vln.grounding.measures import quality_fit, size_fit, size_measure
-from xiao_hei_vln.grounding.naming import Namer
-from xiao_hei_vln.grounding.priors import with_a_rival
+from xiao_hei_vln.grounding.naming import Namer, exactness, with_near_names
 from xiao_hei_vln.grounding.ranking import combined_key, rank_scores
-from xiao_hei_vln.grounding.readings import EXTREMES
+from xiao_hei_vln.grounding.readings import EXTREMES, readings
 from xiao_hei_vln.grounding.viewer import Viewer, assumed_viewer, meant, robot_viewer, stated_viewer
 from xiao_hei_vln.language.lexicon import room_kind
 from xiao_hei_vln.language.task import SIDES, SURROUNDINGS, Clause, Phrase, View
@@ -30,7 +29,7 @@ _RANKED = (*EXTREMES, *SIDES, "middle", "end")
 
 
 class Matcher:
-    """Holds what the readings of one task share. `nouns` are all that the task names.
+    """Holds what a task's readings share in all its worlds. `nouns` are all that it names.
 
     Attributes:
         view: Where the listener is told to stand, for the phrase in hand and all its anchors.
@@ -45,31 +44,59 @@ class Matcher:
         self._counting = counting
         self._namer = Namer(scene, nouns)
         self._linker = Linker(scene, self.fronts, counting=counting)
-        self._fits: dict[str, Fit] = {}
+        self._present = self._asked = scene.present
+        self._fits: dict[tuple[object, ...], Fit] = {}
+        # By id, with the phrase itself, so that the id is not used again.
+        self._described: dict[int, tuple[Phrase, str, Rows]] = {}
+        self._readings: dict[tuple[int, bool], tuple[Phrase, list[tuple[float, Phrase]]]] = {}
+
+    def enter(self, present: np.ndarray, asked: np.ndarray | None = None) -> None:
+        """Match in the world of the `present` rows. Any other `asked` rows are scored too."""
+        self._present, self._asked = present, present if asked is None else asked
+
+    def rows_of(self, phrase: Phrase) -> list[Rows]:
+        """For each noun in the phrase, its own first: the rows that it could mean."""
+        return [self._namer.rows(_without_shape(part.noun)[0]) for part in phrase.walk()]
+
+    def readings(self, phrase: Phrase, *, counting: bool) -> list[tuple[float, Phrase]]:
+        if (key := (id(phrase), counting)) not in self._readings:
+            self._readings[key] = phrase, readings(phrase, counting=counting)
+        return self._readings[key][1]
 
     def fit(self, phrase: Phrase, *, target: bool = False) -> Fit:
         """`target`: it is the one object that the question asks for."""
+        if id(phrase) not in self._described:
+            rows = np.concatenate(self.rows_of(phrase))
+            self._described[id(phrase)] = phrase, phrase.describe(), rows
+        _, words, rows = self._described[id(phrase)]
+        # A fit is shared by the worlds that agree on its own nouns.
+        world = self._asked if self.view or (target and self.mentioned) else self._asked[rows]
         view = self.view.describe() if self.view else ""
-        key = f"{phrase.describe()} {self.scene.robot_xy} {view} {target}"
+        key = (
+            words,
+            self.scene.robot_xy,
+            view,
+            target,
+            world.tobytes(),
+            self._present[rows].tobytes(),
+        )
         if key not in self._fits:
             self._fits[key] = self._match(phrase, target)
         return self._fits[key]
 
     def _match(self, phrase: Phrase, target: bool) -> Fit:
-        shape, _, rest = phrase.noun.partition(" ")
-        noun, shapes = (rest, [shape]) if rest and shape in QUALITIES else (phrase.noun, [])
-        rows, named, support, unused = self._namer.name(noun)
-        fit = Fit(phrase, rows, named, np.ones(len(rows)), support, stood_in=support < 1)
+        noun, shapes = _without_shape(phrase.noun)
+        rows, named, support, unused = self._namer.name(noun, self._asked)
+        peers = (named >= HOLDS) & self._present[rows]
+        fit = Fit(phrase, rows, named, peers, np.ones(len(rows)), support, stood_in=support < 1)
         fit.unused = unused
         if not (named >= HOLDS).any() and noun not in SURROUNDINGS:
             fit.missing = (phrase.noun,)
         if len(rows):
             self._adjectives(fit, [*shapes, *phrase.qualities])
             if target and not shapes:
-                fit.meets = fit.meets * self._namer.exactness(noun, rows)
-                fit.named = (
-                    self._namer.with_rivals(noun) if phrase.clauses or phrase.size else named
-                )
+                fit.meets = fit.meets * exactness(self.scene, noun, rows, named)
+                fit.named = with_near_names(named) if phrase.clauses or phrase.size else named
         # A ranking is among the objects that meet the other clauses, so it comes last.
         rankings = [clause for clause in phrase.clauses if self._is_ranking(clause, phrase)]
         for clause in phrase.clauses:
@@ -92,8 +119,6 @@ class Matcher:
             fit.meets = fit.meets * positions.in_a_group(
                 self.scene, rows, fit.contenders(), phrase.among
             )
-        if (rankings or phrase.size_rank) and not phrase.plural:
-            fit.named = with_a_rival(self.scene, fit)
         ranked = [self._link(fit, clause) for clause in rankings]
         fit.links += ranked
         if len(rows):
@@ -108,7 +133,7 @@ class Matcher:
         return clause.is_position and clause.relation in _RANKED and not (every or bearing)
 
     def _adjectives(self, fit: Fit, qualities: list[str]) -> None:
-        scene, phrase, rows, peers = self.scene, fit.phrase, fit.rows, fit.named >= HOLDS
+        scene, phrase, rows, peers = self.scene, fit.phrase, fit.rows, fit.peers
         if phrase.colors:
             fits = [color_fit(scene, rows, color, peers) for color in phrase.colors]
             fit.meets = np.max([scores for scores, _ in fits], axis=0)
@@ -152,7 +177,7 @@ class Matcher:
             span = [0, 4, 8] if self._counting or origin else [0, 1.5, 4]
             fit.meets = fit.meets * np.interp(beyond, span, [1, 0.9, 0.45])
         for noun in self.mentioned:
-            rows, named, *_ = self._namer.name(noun)
+            rows, named, *_ = self._namer.name(noun, self._present)
             if len(rows := rows[named >= HOLDS][:50]):
                 near = relations.near(scene, fit.rows[:, None], rows) * (fit.rows[:, None] != rows)
                 fit.meets = fit.meets * (0.75 + 0.25 * near.max(axis=1))
@@ -206,7 +231,7 @@ class Matcher:
             return
         field = fit.contenders()
         ranking = self._is_ranking(clause, fit.phrase)
-        noise = 0.03 + 0.15 * scene.doubt[rows]
+        noise = 0.03 + 0.15 * scene.box_uncertainty[rows]
         if clause.relation in SIDES:
             viewer = self.viewer(field)
             if viewer is None:
@@ -278,7 +303,9 @@ class Matcher:
         if phrase.size and phrase.size_rank:
             key = -size_measure(self.scene, fit.rows, phrase.size)
             size = Link(Clause(relation="near"), np.ones(len(fit.rows)))
-            keys.append((size, key, 0.02 + 0.15 * self.scene.doubt[fit.rows], phrase.size_rank))
+            keys.append(
+                (size, key, 0.02 + 0.15 * self.scene.box_uncertainty[fit.rows], phrase.size_rank)
+            )
         together = [each for each in keys if each[3] == 1 and not each[0].clause.negated]
         together = together if len(together) > 1 else []
         if together:
@@ -301,6 +328,12 @@ class Matcher:
         fit.support *= chance
         fit.idle += contenders < 2
         return score
+
+
+def _without_shape(noun: str) -> tuple[str, list[str]]:
+    """ "round table" as the noun "table" and the quality "round"."""
+    shape, _, rest = noun.partition(" ")
+    return (rest, [shape]) if rest and shape in QUALITIES else (noun, [])
 
 
 def _host(fit: Fit) -> int | None:

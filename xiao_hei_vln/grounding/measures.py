@@ -94,7 +94,7 @@ def _shape_fit(scene: Layout, rows: Rows, shape: str, peers: np.ndarray) -> tupl
 
 def _load(scene: Layout, rows: Rows) -> np.ndarray:
     """How many things are on each."""
-    things = np.flatnonzero(scene.confirmed & ~scene.is_structure & (scene.bottom > 0.1))
+    things = np.flatnonzero(scene.present & ~scene.is_structure & (scene.bottom > 0.1))
     if not len(things):
         return np.zeros(len(rows))
     near = things[scene.nearby(rows, things, limit=20)[:, :20]]

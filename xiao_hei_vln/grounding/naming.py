@@ -1,4 +1,4 @@
-"""Which objects a noun may mean, and how surely."""
+"""Which objects a noun may mean, and how well each name suits it."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xiao_hei_vln.grounding.fit import HOLDS
-from xiao_hei_vln.grounding.layout import Layout, Rows
-from xiao_hei_vln.grounding.priors import typical_size
+from xiao_hei_vln.grounding.layout import Layout, Rows, ramp
 from xiao_hei_vln.language.lexicon import (
     DISTANT,
     KIND_OF,
@@ -18,13 +17,11 @@ from xiao_hei_vln.language.lexicon import (
     SAME,
     noun_match,
     part_match,
+    proportions_of,
     room_kind,
     words_beyond,
 )
 from xiao_hei_vln.language.task import START
-
-# A detector splits its votes between names that overlap, such as "photo" and "picture".
-_OVERLAPPING = 2.0
 
 
 class Named(NamedTuple):
@@ -42,14 +39,31 @@ class Namer:
     def __init__(self, scene: Layout, nouns: Iterable[str]) -> None:
         self._scene = scene
         self._nouns = set(nouns)
-        self._known: dict[str, Named] = {}
-        self._with_rivals = [row for row, item in enumerate(scene.objects) if item.other_labels]
+        self._rows: dict[str, Rows] = {}
+        self._known: dict[tuple[str, bytes], Named] = {}
+        self._with_aliases = [row for row, item in enumerate(scene.objects) if item.other_labels]
 
-    def name(self, noun: str) -> Named:
-        if noun not in self._known:
+    def rows(self, noun: str) -> Rows:
+        """All that the noun could mean in any world."""
+        if noun not in self._rows:
+            if noun == START or room_kind(noun):
+                self._rows[noun] = self._place(noun).rows
+            else:
+                found = set(self._aliased(noun))
+                for label, rows in self._scene.rows_by_label.items():
+                    found.update(rows if noun_match(noun, label) or _by_part(noun, label) else ())
+                self._rows[noun] = np.array(sorted(found), int)
+        return self._rows[noun]
+
+    def name(self, noun: str, present: np.ndarray) -> Named:
+        """What it means in the world that has the `present` rows."""
+        rows = self.rows(noun)
+        key = noun, present[rows].tobytes()
+        if key not in self._known:
             is_place = noun == START or room_kind(noun)
-            self._known[noun] = self._place(noun) if is_place else self._thing(noun)
-        return self._known[noun]
+            named = self._place(noun) if is_place else self._thing(noun, rows[present[rows]])
+            self._known[key] = named
+        return self._known[key]
 
     def _place(self, noun: str) -> Named:
         scene, kind = self._scene, room_kind(noun) or noun
@@ -64,57 +78,69 @@ class Namer:
         found = np.array(whole or rows, dtype=int)
         return Named(found, np.ones(len(found)), 1.0 if whole or not rows else 0.7)
 
-    def _thing(self, noun: str) -> Named:
-        scene = self._scene
-        strong, loose = np.zeros((2, len(scene.objects)))
-        spare = np.zeros(len(scene.objects), dtype=bool)
-        matches = {label: noun_match(noun, label) for label in scene.rows_by_label}
+    def _aliased(self, noun: str) -> dict[int, float]:
+        """By row, what its aliases add to its fit. Names that overlap vouch for each other."""
+        found = {}
+        for row in self._with_aliases:
+            item = self._scene.objects[row]
+            fit = sum(
+                p for name, p in item.other_labels.items() if noun_match(noun, name) >= KIND_OF
+            )
+            if fit:
+                found[row] = fit * (2 if noun_match(noun, item.label) else 1)
+        return found
+
+    def _thing(self, noun: str, rows: Rows) -> Named:
+        labels = [self._scene.objects[row].label for row in rows.tolist()]
+        matches = {label: noun_match(noun, label) for label in labels}
         if max(matches.values(), default=0.0) < LOOSE:
             matches = {label: max(m, _by_part(noun, label)) for label, m in matches.items()}
-        for label, members in scene.rows_by_label.items():
-            if match := matches[label]:
-                # An object's own label applies unless the map has real doubts.
-                belief = [min(1.0, 0.45 + scene.objects[row].label_confidence) for row in members]
-                into = strong if match >= KIND_OF else loose
-                into[members] = np.array(belief) * (
-                    0.8 + 0.2 * match if match >= KIND_OF else match
-                )
-                spare[members] = not any(noun_match(n, label) >= KIND_OF for n in self._nouns)
-        for row in self._with_rivals:
-            item = scene.objects[row]
-            for label, chance in item.other_labels.items():
-                if chance >= 0.03 and noun_match(noun, label) >= KIND_OF:
-                    gain = _OVERLAPPING if noun_match(noun, item.label) else 1.0
-                    strong[row] = min(1.0, strong[row] + gain * chance)
+        match, aliased = np.array([matches[label] for label in labels]), self._aliased(noun)
+        strong = np.where(match >= KIND_OF, 0.8 + 0.2 * match, 0.0)
+        strong = np.minimum(strong + [aliased.get(row, 0.0) for row in rows.tolist()], 1.0)
+        loose = np.where(match < KIND_OF, match, 0.0)
         support, unused = 1.0, ""
-        if not (strong * scene.trust >= HOLDS).any() and (loose * spare).any():
+        if not (strong >= HOLDS).any():
             # No label is the noun, so the nearest names that the task does not use stand in.
-            best = (loose * spare).max()
-            support = 0.7 if best >= LOOSE else 0.4
-            strong = np.maximum(
-                strong, (loose * spare >= 0.9 * best) * (0.9 if best >= 0.5 else 0.45)
-            )
-            unused = words_beyond(noun, scene.objects[int((loose * spare).argmax())].label)
-        # A scene file's labels are somebody else's words, where a detector was given ours.
-        named = np.maximum(strong, np.where(scene.is_given, 0.8, 0.35) * loose**2) * scene.trust
-        rows = np.flatnonzero(named > 0)
+            spare = loose * [not self._is_claimed(label) for label in labels]
+            if best := spare.max(initial=0.0):
+                support = 0.7 if best >= LOOSE else 0.4
+                strong = np.maximum(strong, (spare >= 0.9 * best) * (0.9 if best >= 0.5 else 0.45))
+                unused = words_beyond(noun, labels[int(spare.argmax())])
+        named = np.maximum(strong, 0.8 * loose**2)
+        rows, named = rows[named > 0], named[named > 0]
         # Size tells a dining table from the other tables where the labels do not.
-        unusual = (0.1 if support == 1 else 0.6) * (1 - typical_size(scene, rows, noun))
-        return Named(rows, named[rows] * (1 - unusual), support, (unused,) if unused else ())
+        unusual = (0.1 if support == 1 else 0.6) * (1 - _typical_size(self._scene, rows, noun))
+        return Named(rows, named * (1 - unusual), support, (unused,) if unused else ())
 
-    def with_rivals(self, noun: str) -> np.ndarray:
-        """Who describes "the shelf" has several in mind, so the bookcases may be the others."""
-        rows, named, *_ = self.name(noun)
-        loose = self._scene.is_given[rows] & (named > 0.25) & (named < HOLDS)
-        lonely = (named >= HOLDS).sum() == 1 and loose.sum() > 1
-        return np.where(loose & lonely, 0.6, named)
+    def _is_claimed(self, label: str) -> bool:
+        return any(noun_match(noun, label) >= KIND_OF for noun in self._nouns)
 
-    def exactness(self, noun: str, rows: Rows) -> np.ndarray:
-        """An exact label beats a kindred one, and clearly so if there are several to tell apart."""
-        scene = self._scene
-        exact = np.array([noun_match(noun, scene.objects[row].label) == SAME for row in rows], bool)
-        kindred = ~exact & scene.is_given[rows] & (self.name(noun).named >= HOLDS)
-        return np.where(kindred, (1.0, 0.9, 0.54)[min(int(exact.sum()), 2)], 1.0)
+
+def with_near_names(named: np.ndarray) -> np.ndarray:
+    """`named`, with near names let in if only one object has the noun.
+
+    A description implies several to tell apart: "the left shelf" may be among bookcases.
+    """
+    loose = (named > 0.25) & (named < HOLDS)
+    lonely = (named >= HOLDS).sum() == 1 and loose.sum() > 1
+    return np.where(loose & lonely, 0.6, named)
+
+
+def exactness(scene: Layout, noun: str, rows: Rows, named: np.ndarray) -> np.ndarray:
+    """An exact label beats a kindred one, and clearly so if there are several to tell apart."""
+    exact = np.array([noun_match(noun, scene.objects[row].label) == SAME for row in rows], bool)
+    return np.where(~exact & (named >= HOLDS), (1.0, 0.9, 0.54)[min(int(exact.sum()), 2)], 1.0)
+
+
+def _typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
+    """1 for the usual size of what the noun names, or if it has none, falling to 0."""
+    fit = np.ones(len(rows))
+    if usual := proportions_of(noun):
+        sizes = 2 * scene.half_long[rows], scene.top[rows]
+        for size, (least, most) in zip(sizes, usual, strict=True):
+            fit *= ramp(size, 0.65 * least, least) * ramp(size, 1.4 * most, most)
+    return fit
 
 
 def _by_part(noun: str, label: str) -> float:

@@ -1,4 +1,4 @@
-"""Picks the closest, the tallest or the third farthest among objects that may not all be real."""
+"""Picks the closest, the tallest or the third farthest."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def rank_scores(
     ahead = (key < key[winner]) & (relative < 0.55)
     score[ahead], score[winners] = 0.42, 1.0
 
-    # The winner is wrong if a rival swaps places with it, or a doubtful object ahead of it is real.
+    # The winner is wrong if a rival swaps places with it, or a poorer fit ahead of it is meant.
     others = np.setdiff1d(order[: place + _CONTENDERS], winners)
     chance = np.prod(1 - expit(-1.7 * behind[others]) * relative[others])
     chance *= 1 - 0.6 * relative[ahead].max(initial=0.0)
@@ -65,9 +65,9 @@ def combined_key(keys: list[tuple[np.ndarray, np.ndarray]], field: np.ndarray) -
 def _likeliest_first(
     order: np.ndarray, key: np.ndarray, noise: np.ndarray, relative: np.ndarray
 ) -> int:
-    """A barely confirmed object must lead a sure one clearly to beat it."""
-    real = np.interp(relative[order], [0.55, 0.8, 0.95], [0.45, 0.9, 1.0])
+    """A poorer fit must lead a good one clearly to beat it."""
+    meant = np.interp(relative[order], [0.55, 0.8, 0.95], [0.45, 0.9, 1.0])
     lead = (key[order, None] - key[order]) / np.hypot(noise[order, None], noise[order])
-    beaten = expit(1.7 * lead) * real
+    beaten = expit(1.7 * lead) * meant
     np.fill_diagonal(beaten, 0.0)
-    return int((real * np.prod(1 - beaten, axis=1)).argmax())
+    return int((meant * np.prod(1 - beaten, axis=1)).argmax())

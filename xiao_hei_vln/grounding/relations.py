@@ -16,14 +16,20 @@ _MOST_PAIRS = 2000  # for tracing lines over the floor plan
 def on(scene: Layout, item: Rows, base: Rows) -> np.ndarray:
     """Resting on top, or held within the box as a pillow is by a sofa's and a book by a shelf's."""
     beyond = scene.outside(base, scene.x[item], scene.y[item])
-    over = ramp(beyond / (1 + 1.5 * scene.doubt[base] + 0.5 * scene.doubt[item]), 0.36, 0.0)
-    slack = 0.15 * np.maximum(scene.doubt[item], scene.doubt[base])
+    over = ramp(
+        beyond / (1 + 1.5 * scene.box_uncertainty[base] + 0.5 * scene.box_uncertainty[item]),
+        0.36,
+        0.0,
+    )
+    slack = 0.15 * np.maximum(scene.box_uncertainty[item], scene.box_uncertainty[base])
     rise = scene.bottom[item] - scene.top[base]
     resting = ramp(rise - slack, 0.42, 0.08) * ramp(rise + slack, -0.25, -0.08)
     resting *= ramp(scene.z[item] - scene.z[base], -0.03, 0.0)
     raised = ramp(scene.bottom[item] - scene.bottom[base], 0.02, 0.12)
     # Perception often misses legs, and then a seat's box begins where its pillows do.
-    raised = np.maximum(raised, ramp(scene.bottom[base], 0.1, 0.25) * (scene.doubt[base] > 0))
+    raised = np.maximum(
+        raised, ramp(scene.bottom[base], 0.1, 0.25) * (scene.box_uncertainty[base] > 0)
+    )
     within = (rise < 0) * raised * ramp(scene.z[item] - scene.bottom[base], 0.0, 0.05)
     under_top = scene.is_any("table", "desk")[base] & (scene.top[item] < scene.top[base] - 0.05)
     smaller = ramp(scene.radius[item] / (scene.radius[base] + 0.1 + 2 * slack), 2.2, 1.2)
@@ -43,7 +49,7 @@ def above(scene: Layout, upper: Rows, lower: Rows) -> np.ndarray:
     higher = higher * ramp(scene.z[upper] - scene.z[lower], 0.0, 0.1)
     clear = 0.75 + 0.25 * ramp(scene.bottom[upper] - scene.top[lower], -0.3, 0.05)
     same_storey = ramp(scene.gap_z(upper, lower), 3.4, 1.8)
-    slack = 0.15 * np.maximum(scene.doubt[upper], scene.doubt[lower])
+    slack = 0.15 * np.maximum(scene.box_uncertainty[upper], scene.box_uncertainty[lower])
     beyond = np.minimum(
         scene.outside(lower, scene.x[upper], scene.y[upper]),
         scene.outside(upper, scene.x[lower], scene.y[lower]),
@@ -120,7 +126,7 @@ def _end_point(scene: Layout, end: Rows, item: Rows) -> tuple[np.ndarray, np.nda
 
 def on_surface(scene: Layout, item: Rows, surface: str) -> np.ndarray:
     """On the floor, wall or ceiling, none of which the map need hold."""
-    slack = 0.2 * scene.doubt[item]
+    slack = 0.2 * scene.box_uncertainty[item]
     if surface == "floor":
         height = scene.bottom[item]
         for floor in np.flatnonzero(scene.is_any("floor") & (scene.top > 1.5)).tolist():  # upstairs
@@ -133,7 +139,7 @@ def on_surface(scene: Layout, item: Rows, surface: str) -> np.ndarray:
     flat = (scene.half_short[item] < 0.08 + slack / 2) & (scene.height[item] > 0.08)
     raised = np.maximum(ramp(scene.bottom[item], 0.3, 0.9), 0.7 * flat * (scene.top[item] > 1.5))
     score = raised * np.where(flat, 1.0, 0.7)
-    bases = np.flatnonzero((scene.half_short > 0.12) & (scene.top < 2.2) & scene.confirmed)
+    bases = np.flatnonzero((scene.half_short > 0.12) & (scene.top < 2.2) & scene.present)
     bases = bases[~scene.is_any("wall", "unknown")[bases] & ~scene.is_place[bases]]
     if len(bases):
         base = bases[scene.nearby(item, bases)]

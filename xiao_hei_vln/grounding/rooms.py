@@ -60,7 +60,7 @@ def find_rooms(scene: Layout) -> list[Room]:
     rooms: list[Room] = []
     for space, (outline, label) in scene.space_outlines.items():
         rows = np.flatnonzero((scene.space == space) & ~scene.is_place)
-        if scene.is_given.all() and (scene.is_structure | scene.with_trait("in_wall"))[rows].all():
+        if len(scene.walls) and (scene.is_structure | scene.with_trait("in_wall"))[rows].all():
             continue  # outdoors
         rooms += _divide(scene, space, outline, rows, room_kind(label))
     return sorted(rooms, key=lambda room: room.nook)
@@ -106,11 +106,11 @@ def _groups(scene: Layout, rows: Rows, is_hall: bool) -> list[_Group]:
     """The strongest first. In a hall, two beds far apart are two bedrooms."""
     votes = [
         (int(row), *vote)
-        for row in rows[scene.confirmed[rows]]
+        for row in rows[scene.present[rows]]
         if (vote := room_evidence(scene.objects[row].label))
     ]
     members: dict[str, list[list[tuple[int, float]]]] = defaultdict(list)
-    for row, kind, weight, _ in sorted(votes, key=lambda vote: -vote[2] * scene.belief[vote[0]]):
+    for row, kind, weight, _ in sorted(votes, key=lambda vote: -vote[2]):
         near = (
             group
             for group in members[kind]
@@ -118,7 +118,7 @@ def _groups(scene: Layout, rows: Rows, is_hall: bool) -> list[_Group]:
         )
         if (group := next(near, None)) is None:
             members[kind].append(group := [])
-        group.append((row, weight * scene.belief[row]))
+        group.append((row, weight))
     groups = []
     for kind, clusters in members.items():
         for cluster in clusters:

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from shapely import LineString, Point
 
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding import sides
+from xiao_hei_vln.grounding.distribution import Grounder
 from xiao_hei_vln.grounding.fronts import unit
-from xiao_hei_vln.grounding.matching import Matcher
-from xiao_hei_vln.grounding.passages import select_passage
 from xiao_hei_vln.grounding.place_ids import spot_id
 from xiao_hei_vln.grounding.places import inside_room, margin, spot
-from xiao_hei_vln.grounding.selection import select
 from xiao_hei_vln.grounding.solution import Candidate, Grounding, Solution
 from xiao_hei_vln.grounding.viewer import robot_viewer
 from xiao_hei_vln.language.task import SIDES, SPOT, Phrase, Step, Task
@@ -33,8 +31,8 @@ class RouteSolver:
     `places` gains the spots that the steps name, and the part of a room that is driven to.
     """
 
-    def __init__(self, matcher: Matcher, places: dict[int, SceneObject]) -> None:
-        self._matcher, self._scene, self._places = matcher, matcher.scene, places
+    def __init__(self, grounder: Grounder, places: dict[int, SceneObject]) -> None:
+        self._grounder, self._scene, self._places = grounder, grounder.matcher.scene, places
         self._rows = {item.object_id: row for row, item in enumerate(self._scene.objects)}
         self._xy = {item.object_id: item.box.xy for item in self._scene.objects}
         self._stand = np.array(self._scene.robot_xy)  # Where the robot will be by now.
@@ -70,39 +68,37 @@ class RouteSolver:
             goal -= short * unit(way)
         self._stand = goal
 
-    def _place(self, step: Step, index: int, *, wary: bool = False) -> Grounding:
+    def _place(self, step: Step, index: int) -> Grounding:
         phrase = step.anchors[0]
         if step.kind == "between":
-            return select_passage(self._matcher, step.anchors, wary=wary)
+            return self._grounder.passage(step.anchors)
         if phrase.noun == SPOT and phrase.clauses and phrase.clauses[0].relation in SIDES:
             return self._spot(phrase, index)
-        return select(self._matcher, phrase, "one", wary=wary)
+        return self._grounder.one(phrase)
 
     def _spot(self, phrase: Phrase, index: int) -> Grounding:
         """So many metres from the robot, or on one side of an object."""
         scene, clause = self._scene, phrase.clauses[0]
         if clause.anchors:
             anchor = clause.anchors[0].model_copy(update={"view": phrase.view})
-            found = select(self._matcher, anchor, "one")
+            found = self._grounder.one(anchor)
             if not found.chosen:
                 return found
             row = self._rows[found.chosen[0].object_ids[0]]
-            viewer = self._matcher.viewer(np.array([row]))
-            towards = sides.direction(self._matcher.fronts, row, clause, viewer)
+            viewer = self._grounder.matcher.viewer(np.array([row]))
+            towards = sides.direction(self._grounder.matcher.fronts, row, clause, viewer)
             out = scene.reach(np.array(row), *towards) + (clause.distance or _ARMS_LENGTH)
             x, y = (scene.xy[row] + out * towards).tolist()
             anchors = tuple(i for i in found.chosen[0].object_ids if i >= 0)
-            best = Candidate(
-                (spot_id(index),),
-                found.chosen[0].score,
-                anchors,
-                f"{clause.words} {scene.name(row)}",
+            why = f"{clause.words} {scene.name(row)}"
+            best = replace(
+                found.chosen[0], object_ids=(spot_id(index),), anchor_ids=anchors, why=why
             )
         else:
             towards = robot_viewer(scene).own(clause.relation)
             x, y = (self._stand + (clause.distance or 1.0) * towards).tolist()
             found = Grounding(confidence=1.0)
-            best = Candidate((spot_id(index),), 1.0, why=clause.describe())
+            best = Candidate((spot_id(index),), 1.0, why=clause.describe(), probability=1.0)
         self._places[spot_id(index)] = spot(spot_id(index), SPOT, (x, y), scene.floor_z)
         self._xy[spot_id(index)] = x, y
         return replace(found, candidates=(best,), chosen=(best,))
@@ -110,9 +106,9 @@ class RouteSolver:
     def _keep_out(self, step: Step, index: int, track: list[Vec2]) -> Grounding:
         phrase = step.anchors[0]
         if step.kind != "between" and (phrase.plural or not phrase.definite):
-            found = select(self._matcher, phrase, "all", wary=True)
+            found = self._grounder.every(phrase)
         else:
-            found = _nearest_to_track(self._place(step, index, wary=True), self._xy, track)
+            found = _nearest_to_track(self._place(step, index), self._xy, track)
         if not step.distance or step.kind == "between":
             return found
         chosen = []
@@ -133,7 +129,8 @@ def _middle(candidate: Candidate, places: dict[int, Vec2]) -> Vec2:
 
 
 def _tied(grounding: Grounding) -> list[Candidate]:
-    return [c for c in grounding.candidates if c.score >= TIE * grounding.candidates[0].score]
+    least = TIE * grounding.candidates[0].score
+    return list(takewhile(lambda each: each.score >= least, grounding.candidates))
 
 
 def _prefer(grounding: Grounding, index: int) -> Grounding:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from shapely import Polygon
 
 from xiao_hei_vln.scene_graph import SceneObject
 
-SURE = 0.8  # Under this confidence, an answer is examined further and given with its doubt.
+NO_FIT = 0.1  # under this score, a candidate is only the least bad guess
+SURE = 0.8  # under this confidence, an answer is given with its doubt
 
 
 @dataclass(frozen=True)
@@ -21,19 +22,22 @@ class Candidate:
         score: From 0 to 1: how surely it exists and meets every clause.
         anchor_ids: The other objects that this reading relies on.
         why: A few words of evidence, such as "on table 4; 0.8 m from lamp 9".
+        probability: That it is a right answer, or for a count that it is one of those counted.
     """
 
     object_ids: tuple[int, ...]
     score: float
     anchor_ids: tuple[int, ...] = ()
     why: str = ""
+    probability: float = 0.0
 
 
 @dataclass(frozen=True)
 class Area:
     """A circle. If it is round an object, what is sought is likely on that side of the walls.
 
-    With an `outline`, which is a room's, only the part of the circle inside that counts.
+    With an `outline`, which is a room's, only the part of the circle inside that counts. If the
+    object `hides`, what is sought is on or by it, and may show only from its other sides.
     """
 
     x: float
@@ -41,6 +45,7 @@ class Area:
     radius: float
     object_id: int | None = None
     outline: Polygon | None = None
+    hides: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,12 @@ class Grounding:
         chosen: The candidates that the answer uses: all that are counted, each member of a plural
             keep-out, otherwise the best one.
         confidence: The probability that `chosen` is right, if nothing is left unseen.
+        counts: Where all that fit are wanted, the probability of each number of them, from 0 up.
+        plausibility: The chance that the known objects hold what the words describe.
         missing: Nouns of the phrase that match no object yet.
         focus: Where an object not yet seen could change `chosen`.
         open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
-        suspects: Objects whose closer look could change `chosen`, each with the chance of that:
-            doubtful ones that would fit, and furniture that should hold something not yet seen.
-        lookalikes: Objects whose name is in doubt, whose size would do for a missing noun, each
-            with the chance that its label is wrong.
+        suspects: Doubtful objects, each with how much of `confidence` hangs on it, the most first.
         unused: Words that were understood but narrowed nothing: an anchor that was not found, or a
             colour or shape that could not be judged.
     """
@@ -67,12 +71,24 @@ class Grounding:
     candidates: tuple[Candidate, ...] = ()
     chosen: tuple[Candidate, ...] = ()
     confidence: float = 0.0
+    counts: tuple[float, ...] = ()
+    plausibility: float = 1.0
     missing: tuple[str, ...] = ()
     focus: tuple[Area, ...] = ()
     open_ended: bool = False
     suspects: tuple[tuple[int, float], ...] = ()
-    lookalikes: tuple[tuple[int, float], ...] = ()
     unused: tuple[str, ...] = ()
+
+    def scaled(self, chance: float) -> Grounding:
+        """With every probability multiplied by the chance that the words were read rightly."""
+        found = tuple(replace(c, probability=c.probability * chance) for c in self.candidates)
+        return replace(
+            self,
+            candidates=found,
+            chosen=found[: len(self.chosen)],
+            confidence=self.confidence * chance,
+            counts=tuple(each * chance for each in self.counts),
+        )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Solves a task against the objects that are known so far. It is cheap enough for every tick."""
+"""Solves a task against the objects that are known so far, doubtful or not."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.grounding.distribution import Grounder
 from xiao_hei_vln.grounding.fit import HOLDS
 from xiao_hei_vln.grounding.layout import Layout
 from xiao_hei_vln.grounding.matching import Matcher
@@ -15,9 +16,9 @@ from xiao_hei_vln.grounding.place_ids import START_ID
 from xiao_hei_vln.grounding.places import spot, whole_room
 from xiao_hei_vln.grounding.rooms import find_rooms
 from xiao_hei_vln.grounding.routes import RouteSolver
-from xiao_hei_vln.grounding.selection import select
 from xiao_hei_vln.grounding.solution import Grounding, Solution
 from xiao_hei_vln.grounding.walls import plan_from_boxes
+from xiao_hei_vln.grounding.worlds import DRAWS, ROUTE_DRAWS, Hypothesis, Worlds, hypotheses_of
 from xiao_hei_vln.language.task import START, Phrase, Task
 from xiao_hei_vln.scene_graph import Room, SceneObject, floor_height
 
@@ -42,25 +43,23 @@ def solve(
         robot_yaw: Which way it faced then, for "on your left" and "forward".
         plan: The walls, from the floor map. By default, those among the objects.
     """
-    scene = _lay_out(task, objects, floor_z, robot_xy, robot_yaw, plan)
+    scene, worlds = _lay_out(task, objects, floor_z, robot_xy, robot_yaw, plan)
     counting = task.kind == "numerical"
     matcher = Matcher(scene, [phrase.noun for phrase in task.phrases()], counting=counting)
+    grounder = Grounder(matcher, worlds)
     places = {item.object_id: item for item in scene.objects if item.is_place}
     if task.target:
-        solution = Solution(target=_target(matcher, task))
+        solution = Solution(target=_target(grounder, task))
     else:
-        solution = RouteSolver(matcher, places).solve(task)
+        solution = RouteSolver(grounder, places).solve(task)
     ids = {i for part in solution.parts for each in part.candidates for i in each.object_ids}
     # An answer that leaves words out may be to another question.
     heeded = UNREAD ** (min(len(task.unparsed), 3) / max(len(solution.parts), 1))
 
-    def doubted(part: Grounding) -> Grounding:
-        return replace(part, confidence=part.confidence * heeded)
-
     return Solution(
-        target=solution.target and doubted(solution.target),
-        steps=tuple(map(doubted, solution.steps)),
-        avoid=tuple(map(doubted, solution.avoid)),
+        target=solution.target and solution.target.scaled(heeded),
+        steps=tuple(part.scaled(heeded) for part in solution.steps),
+        avoid=tuple(part.scaled(heeded) for part in solution.avoid),
         places={place_id: item for place_id, item in places.items() if place_id in ids},
     )
 
@@ -90,6 +89,7 @@ def rooms_of(
     objects: Sequence[SceneObject], *, floor_z: float | None = None, plan: FloorPlan | None = None
 ) -> list[Room]:
     """The rooms of a floor plan, or of the objects' own walls, named by what is in them."""
+    objects = _likely(objects)
     floor_z, plan = _shell(objects, floor_z, plan)
     return find_rooms(Layout(objects, floor_z, (0.0, 0.0), plan=plan))
 
@@ -101,19 +101,28 @@ def _lay_out(
     robot_xy: Vec2,
     robot_yaw: float,
     plan: FloorPlan | None,
-) -> Layout:
-    """The objects, and after them the places that the task names."""
+) -> tuple[Layout, Worlds]:
+    """A row for each name that an object may have, and then the places that the task names."""
     objects = [item for item in objects if not item.is_place]
-    floor_z, plan = _shell(objects, floor_z, plan)
-    scene = Layout(objects, floor_z, robot_xy, robot_yaw, plan)
-    rooms = find_rooms(scene) if task.rooms() else []
+    floor_z, plan = _shell(_likely(objects), floor_z, plan)
+    rows = list(hypotheses_of(objects))
+
+    def lay_out(rows: list[Hypothesis]) -> tuple[Layout, Worlds]:
+        worlds = Worlds(rows, DRAWS if task.target else ROUTE_DRAWS)
+        items = [each.item for each in rows]
+        return Layout(items, floor_z, robot_xy, robot_yaw, plan, worlds.likeliest), worlds
+
+    rooms = find_rooms(lay_out(rows)[0]) if task.rooms() else []
     places = [whole_room(room, floor_z) for room in rooms]
     if any(phrase.noun == START for phrase in task.phrases()):
         places.append(spot(START_ID, START, robot_xy, floor_z))
-    if places:
-        scene = Layout([*objects, *places], floor_z, robot_xy, robot_yaw, plan)
-        scene.rooms = dict(enumerate(rooms, len(objects)))
-    return scene
+    scene, worlds = lay_out([*rows, *(Hypothesis(place, 1.0) for place in places)])
+    scene.rooms = dict(enumerate(rooms, len(rows)))
+    return scene, worlds
+
+
+def _likely(objects: Sequence[SceneObject]) -> list[SceneObject]:
+    return [item for item in objects if item.is_confirmed]
 
 
 def _shell(
@@ -135,12 +144,13 @@ def _shell_of(
     return floor_z, plan_from_boxes(Layout(objects, floor_z, (0.0, 0.0)))
 
 
-def _target(matcher: Matcher, task: Task) -> Grounding:
+def _target(grounder: Grounder, task: Task) -> Grounding:
     assert task.target is not None
     if task.kind == "numerical":
-        return select(matcher, task.target, "all")
+        return grounder.every(task.target)
+    matcher = grounder.matcher
     matcher.mentioned = task.mentioned
-    found = select(matcher, task.target, "one", target=True)
+    found = grounder.one(task.target, target=True)
     if not task.other_targets:
         return found
 
@@ -152,6 +162,6 @@ def _target(matcher: Matcher, task: Task) -> Grounding:
     rival = max(task.other_targets, key=merit)
     if _OTHER_TARGET * merit(rival) <= merit(task.target):
         return found
-    other = select(matcher, rival, "one", target=True)
+    other = grounder.one(rival, target=True)
     missing = tuple(dict.fromkeys(found.missing + other.missing))
-    return replace(other, confidence=other.confidence / 2, missing=missing)
+    return replace(other.scaled(0.5), missing=missing)

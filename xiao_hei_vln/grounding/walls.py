@@ -15,7 +15,7 @@ _STOREY = 2.4  # metres; what begins higher is upstairs
 
 def plan_from_boxes(scene: Layout) -> FloorPlan | None:
     """Thin walls and what is set in them. The edge of the scene counts as a wall too."""
-    rows = np.flatnonzero(~scene.is_any("unknown", "ceiling") & scene.confirmed & ~scene.is_place)
+    rows = np.flatnonzero(~scene.is_any("unknown", "ceiling") & scene.present & ~scene.is_place)
     if not scene.is_any("wall", "floor")[rows].any():
         return None
     corners = np.vstack([scene.objects[row].box.corners_xy for row in rows.tolist()])

@@ -192,6 +192,14 @@ def landmarks_for(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def other_names(name: str, most: int = 2) -> list[str]:
+    """The commonest synonyms of a name, or the plainer name that it is a kind of."""
+    concept = _concept(name)
+    kinds = [general for general, special in nouns.KINDS.items() if concept in special]
+    names = [concept, *nouns.SYNONYMS.get(concept, ()), *kinds]
+    return [other for other in names if other != name][:most]
+
+
 def room_kind(name: str) -> str | None:
     """The usual name of the kind of room, if that is what the name means."""
     return _ROOM.get(singular(name.lower().replace("_", " ")))

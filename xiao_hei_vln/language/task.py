@@ -251,9 +251,9 @@ class Task(BaseModel):
         words = {word for part in self.phrases() for word in (*part.qualities, *part.noun.split())}
         return not words.isdisjoint(SHAPES)
 
-    def nouns(self) -> list[str]:
-        """What a detector must look for, in the order of the question."""
-        nouns = [
+    def things(self) -> list[str]:
+        """The nouns of the objects that it names, in the order of the question."""
+        return [
             phrase.noun
             for head in self._heads()
             for phrase in head.walk()
@@ -261,6 +261,10 @@ class Task(BaseModel):
             if phrase.noun not in SURROUNDINGS or phrase is head
             if phrase.noun not in (START, SPOT) and not room_kind(phrase.noun)
         ]
+
+    def nouns(self) -> list[str]:
+        """What a detector must look for."""
+        nouns = self.things()
         # A room is told by its furniture, and by the absence of another room's.
         for landmark in room_landmarks(self.rooms()):
             if all(noun_match(landmark, noun) < SAME for noun in nouns):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from xiao_hei_vln.geometry import Box, Vec2
-from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.language.lexicon import has_trait, size_of
 from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.scene_graph import SceneObject
@@ -27,6 +26,6 @@ def standing(objects: Iterable[SceneObject], floor_z: float, track: Sequence[Vec
     return [
         item.box
         for item in objects
-        if item.confidence >= CONFIRMED and not item.is_place and stands(item)
+        if item.is_confirmed and not item.is_place and stands(item)
         if item.box.distance_xy(driven).all()
     ]

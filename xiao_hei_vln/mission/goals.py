@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.mission.legs import leg_as_json
 from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.route import nearest_visit, path_to_next_step, settle
@@ -61,7 +62,7 @@ def _set_out(
     space: Workspace, path: np.ndarray, heading: float | None = None, slack: float = 0.15
 ) -> Goal:
     path = lined_up(space.planner(), path)
-    doubtful = [part for part in space.solution.avoid if part.missing or part.lookalikes]
+    doubtful = [part for part in space.solution.avoid if part.confidence < SURE]
     ids = {i for part in doubtful for each in part.candidates[:2] for i in each.object_ids}
     unsure = [space.known[object_id].box for object_id in ids] if doubtful else None
     floor, looks = space.maps.floor, places(space.looks)

@@ -14,6 +14,9 @@ from xiao_hei_vln.language.task import Step
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.scene_graph import SceneObject
 
+_MOST_RIVALS = 5
+_CERTAIN = 0.3  # the score from which the best reading is never entered
+_WARINESS, _LEAST_WEIGHT = 6.0, 0.15
 _MOST_HIDDEN = 0.6  # metres
 _OFF_A_PLACE = 0.2  # A room or a spot is floor, and only driving on to it breaks it.
 
@@ -34,25 +37,24 @@ def is_broken(zone: KeepOut, track: np.ndarray) -> bool:
     return bool(zone.place.distance_xy(track).min() <= zone.radius - _OFF_A_PLACE)
 
 
+def is_located(part: Grounding) -> bool:
+    return bool(part.chosen) and part.chosen[0].score > _CERTAIN
+
+
 def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> Iterator[KeepOut]:
     def place(candidate: Candidate) -> Box | Gap:
         boxes = [known[object_id].box for object_id in candidate.object_ids]
         return Gap(boxes[0].xy, boxes[1].xy) if len(boxes) == 2 else boxes[0]
 
-    rivals = [c for c in part.candidates[:4] if c.score > 0.6 * part.candidates[0].score]
-    likely = dict.fromkeys([*part.chosen, *rivals])
-    for candidate in likely:
-        best = candidate in part.chosen
-        certain = best and candidate.score > 0.3
+    for candidate in part.candidates[: len(part.chosen) + _MOST_RIVALS]:
+        certain = candidate in part.chosen and candidate.score > _CERTAIN
+        # A detour costs little beside a broken keep-out, so a small chance weighs much.
+        weight = min(_WARINESS * max(candidate.probability, candidate.score**2), 3.0)
         berth = _OFF_A_PLACE if known[candidate.object_ids[0]].is_place else None
-        yield KeepOut(place(candidate), certain, 3.0 if best and not certain else 1.0, berth)
-    weights = {object_id: min(2 * chance, 1.0) for object_id, chance in part.lookalikes}
+        if certain or weight > _LEAST_WEIGHT:
+            yield KeepOut(place(candidate), certain, 1.0 if certain else weight, berth)
     if step.kind == "between":
-        for candidate in [each for each in part.candidates[:6] if each not in likely]:
-            if doubts := [weights[i] for i in candidate.object_ids if i in weights]:
-                yield KeepOut(place(candidate), False, min(doubts))
         return
-    yield from (KeepOut(known[i].box, False, weight) for i, weight in weights.items())
     usual = size_of(step.anchors[0].noun)
     for box in (known[candidate.object_ids[0]].box for candidate in part.chosen):
         if usual and (hidden := min(1.3 * usual.least - max(box.size), _MOST_HIDDEN)) > 0:

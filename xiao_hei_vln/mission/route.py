@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xiao_hei_vln.grounding.solution import Grounding
-from xiao_hei_vln.mission.keep_outs import is_broken
+from xiao_hei_vln.grounding.solution import NO_FIT, Grounding
+from xiao_hei_vln.mission.keep_outs import is_broken, is_located
 from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.stand_ins import stand_ins
 from xiao_hei_vln.mission.state import Route
@@ -27,10 +27,12 @@ class RouteConfig:
     Attributes:
         beside: The robot can come no nearer to anything than this many metres.
         tie: An earlier pick stands while it scores this share of the best.
+        least_fit: A doubtful object that scores less is not driven to, even as a guess.
     """
 
     beside: float = APPROACH.clearance + FOLLOWING.least_step
     tie: float = 0.93
+    least_fit: float = 0.03
 
 
 ROUTES = RouteConfig()
@@ -51,7 +53,7 @@ def refresh(route: Route, space: Workspace) -> Route:
         zip(space.solution.steps, _stand_ins(space), strict=True)
     ):
         pinned = _alive(route["pinned"][index], space)
-        picks.append(pinned or instead or _pick(part, _alive(route["picks"][index], space)))
+        picks.append(pinned or instead or _pick(part, route["picks"][index], space))
         substituted += [index] if instead and not pinned else []
     fresh: Route = {**route, "picks": picks, "stand_ins": substituted}
     meetings = _meetings(fresh, space)
@@ -75,11 +77,14 @@ def _alive(ids: Sequence[float], space: Workspace) -> list[int]:
     return alive if len(alive) == len(ids) else []
 
 
-def _pick(part: Grounding, before: list[int]) -> list[int]:
+def _pick(part: Grounding, before: Sequence[int], space: Workspace) -> list[int]:
     """The best reading, unless the earlier pick is about as good: the route must not flicker."""
     if not part.candidates:
         return []
-    best = part.candidates[0]
+    best, before = part.candidates[0], _alive(before, space)
+    is_sure = all(space.known[object_id].is_confirmed for object_id in best.object_ids)
+    if best.score < ROUTES.least_fit and not (is_sure and best.score > 0):
+        return []
     tied = [list(c.object_ids) for c in part.candidates if c.score >= ROUTES.tie * best.score]
     return before if before in tied else list(best.object_ids)
 
@@ -188,9 +193,25 @@ def shortcomings(space: Workspace) -> list[str]:
                 f"The object of step {index + 1} ({step.describe()}) was never seen, "
                 f"so the robot went to {names}."
             )
-    broken = dict.fromkeys(
-        step.describe()
-        for step, zone in space.named_keep_outs()
-        if zone.certain and is_broken(zone, _track(space))
-    )
-    return [*sentences, *(f"Did not keep out ({words})." for words in broken)]
+        elif index < route["done"] and (cause := _why_a_guess(space.solution.steps[index])):
+            sentences.append(f"Step {index + 1} ({step.describe()}) is a guess: {cause}.")
+    sentences += [f"Did not keep out ({words})." for words in broken_keep_outs(space)]
+    for step, part in zip(
+        space.task.avoid if space.task else (), space.solution.avoid, strict=True
+    ):
+        if not is_located(part):
+            sentences.append(f"The keep-out ({step.describe()}) was never located.")
+    return sentences
+
+
+def _why_a_guess(part: Grounding) -> str:
+    if part.missing:
+        return f"no {' or '.join(part.missing)} was found"
+    return "nothing that was seen fits its words" if part.confidence < NO_FIT else ""
+
+
+def broken_keep_outs(space: Workspace) -> list[str]:
+    """The words of each keep-out whose best reading the track has entered."""
+    zones = space.named_keep_outs()
+    broken = (step for step, zone in zones if zone.certain and is_broken(zone, _track(space)))
+    return list(dict.fromkeys(step.describe() for step in broken))

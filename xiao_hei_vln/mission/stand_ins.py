@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from xiao_hei_vln.grounding.layout import CONFIRMED
-from xiao_hei_vln.grounding.solution import Candidate, Grounding
+from xiao_hei_vln.grounding.solution import NO_FIT, Candidate, Grounding
 from xiao_hei_vln.grounding.solve import ground
 from xiao_hei_vln.language.task import Phrase, Step
-from xiao_hei_vln.mission.subjects import NO_FIT
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import NEAR_THRESHOLD
 
@@ -33,7 +31,7 @@ def stand_ins(step: Step, part: Grounding, space: Workspace) -> list[int]:
     if any(host.box.distance_xy(o.box.xy) < NEAR_THRESHOLD / 2 for host in hosts for o in seen):
         return []
     # What is larger than its landmark is not the one of the two that was overlooked.
-    sizes = [item.box.volume for item in seen if item.confidence >= CONFIRMED]
+    sizes = [item.box.volume for item in seen if item.is_confirmed]
     hosts = [host for host in hosts if host.box.volume > max(sizes, default=0.0)]
     return [host.object_id for host in hosts[:1]]
 

@@ -156,7 +156,6 @@ class MissionState(TypedDict, total=False):
         task: The parsed question. None if nobody could parse it.
         labels: The detector's vocabulary.
         first_look: How many of the looks so far were made for another task's nouns.
-        searched: How many of this task's looks belong to a search that failed to find a noun.
         look_again: The labels have changed, so the present place deserves another look.
         awaits_look: The decision that is due needs the boxes of the look in flight.
         ticks_to_settle: How many more ticks a look or a correction keeps a decision waiting.
@@ -186,7 +185,6 @@ class MissionState(TypedDict, total=False):
     labels: list[str]
 
     first_look: int
-    searched: int
     look_again: bool
     awaits_look: bool
     ticks_to_settle: int

@@ -49,7 +49,7 @@ def search_again(space: Workspace, now: float) -> Update:
 
 
 def _forget_looks(space: Workspace) -> Update:
-    return {"first_look": len(space.observations.looks), "searched": 0, "tried": []}
+    return {"first_look": len(space.observations.looks), "tried": []}
 
 
 def assess(space: Workspace) -> Update:

@@ -18,9 +18,12 @@ from pathlib import Path
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.models.weights import local_copy
+from xiao_hei_vln.outputs import write_output
 from xiao_hei_vln.settings import Settings
 
 log = logging.getLogger(__name__)
+
+_LOG_MARK = b"The log of vllm serve, as Xiao Hei started it"
 
 # The last release that is built for CUDA 12.8. Later ones need NVIDIA driver 580.
 VLLM_VERSION = "0.19.1"
@@ -93,7 +96,7 @@ class VllmProcess:
         self._lock = threading.Lock()
         try:
             self.log_path.parent.mkdir(parents=True, exist_ok=True)
-            self.log_path.write_bytes(b"")
+            write_output(self.log_path, _LOG_MARK + b"\n", _LOG_MARK)
             self._start()
         except OSError as error:
             raise InputError(f"vllm serve cannot be started: {error}") from None

@@ -70,7 +70,7 @@ def unchecked(space: Workspace, situation: Situation) -> list[int]:
     ids = [
         i
         for i in situation.listed_ids()
-        if str(i) not in seen and any(each.frame in album for each in objects.sightings(i))
+        if str(i) not in seen and any(each.frame in album for each in objects.measurements(i))
     ][: ATTENTION.most_checked]
     used = {i for part in situation.parts for o in part.options if o.chosen for i in o.ids}
     # In the order of their ids, which says nothing of which one is favoured.

@@ -9,7 +9,6 @@ from typing import Literal
 import shapely
 
 from xiao_hei_vln.geometry import wrap_angle
-from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.mission.route import skipped_steps
@@ -35,6 +34,7 @@ from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 
 _NOTES = 8
 _SUSPECTS = 2
+_DOUBTED = 0.1  # the least stake of an object that is listed as in doubt
 _OTHERS = 5
 _LISTED, _MOST_LISTED = 6, 12
 # Of the hopeless, a few of the right name are listed, since the favourite may be misnamed.
@@ -261,18 +261,16 @@ def _is_namesake(candidate: Candidate, likely: list[Candidate], space: Workspace
     favoured = [space.known[c.object_ids[0]].label for c in likely if c.score >= HOPELESS]
     nouns = [target.noun] if target else favoured
     is_named = any(noun_match(noun, item.label) >= KIND_OF for noun in nouns)
-    return is_named and item.confidence >= CONFIRMED
+    return is_named and item.is_confirmed
 
 
 def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
     """The rules can only drive up to these. A model may settle them from their crops."""
-    misnamed = {
-        i: chance for i, chance in part.lookalikes if space.known[i].confidence >= CONFIRMED
-    }
-    likeliest = sorted((misnamed | dict(part.suspects)).items(), key=lambda each: -each[1])
+    chosen = {i for each in part.chosen for i in each.object_ids}
+    doubted = [(i, stake) for i, stake in part.suspects if i not in chosen and stake >= _DOUBTED]
     return [
-        Suspect(id=object_id, label=space.known[object_id].label, chance=round(chance, 2))
-        for object_id, chance in likeliest[:_SUSPECTS]
+        Suspect(id=object_id, label=space.known[object_id].label, chance=round(stake, 2))
+        for object_id, stake in doubted[:_SUSPECTS]
     ]
 
 

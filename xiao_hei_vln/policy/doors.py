@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xiao_hei_vln.mission.interest import offer_viewpoints
+from xiao_hei_vln.exploration.offers import offer_viewpoints
 from xiao_hei_vln.mission.state import Update
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.settings import Strategy

@@ -59,6 +59,9 @@ def to_panorama(message: Any, header: Header, vertical_fov: float = 0.0) -> Imag
             "XIAO_HEI_ROS_IMAGE_VERTICAL_FOV to its height in degrees"
         )
     check_seam(frame.rgb(), f"the {frame.width} x {frame.height} image", declared=vertical_fov > 0)
+    if vertical_fov and abs(360 * frame.height / frame.width / degrees - 1) > _SAME_SHAPE:
+        size = frame.width, max(round(frame.width * degrees / 360), 1)  # square pixels
+        frame = _frame(np.asarray(Image.fromarray(frame.rgb()).resize(size)), header)
     if abs(degrees / PANORAMA_DEGREES - 1) <= _SAME_SHAPE:
         return frame
     if not vertical_fov and abs(degrees / 180 - 1) > _SAME_SHAPE:

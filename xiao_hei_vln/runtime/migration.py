@@ -34,7 +34,6 @@ def upgraded(stored: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Sta
         "viewpoints": [],
         "tried": arrays["tried"].tolist(),
         "stall_points": arrays["snags"].tolist(),
-        "searched": int(arrays["searched"]),
     }
     if goal := state.get("goal"):
         serial, heading, slack = arrays["leg"].tolist()

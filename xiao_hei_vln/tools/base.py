@@ -38,9 +38,6 @@ class ToolContext:
         return item
 
 
-Bench = ToolContext  # its released name
-
-
 def tool(
     schema: type[BaseModel], check: Callable[[ToolContext, Any], object] | None = None
 ) -> Callable[[Callable[[ToolContext, Any], Result]], BaseTool]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xiao_hei_vln.mission.interest import MAX_LABELS
+from xiao_hei_vln.exploration.vocabulary import MAX_LABELS
 from xiao_hei_vln.mission.state import Correction, Update
 from xiao_hei_vln.perception.mosaic import SURROUND
 from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, names_an_object, tool

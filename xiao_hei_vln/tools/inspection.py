@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from xiao_hei_vln.grounding.layout import CONFIRMED
 from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, SAME, is_known, noun_match, standard_noun
 from xiao_hei_vln.mission.state import Correction, Update, merged
 from xiao_hei_vln.scene_graph import SceneObject
@@ -57,7 +56,7 @@ def _take(
     if name in NO_OBJECT:
         return f"Removed {subject}.", named(None)
     # A close-up cannot show that a lone sighting was placed rightly, and a fixed name confirms it.
-    is_placed = item.confidence >= CONFIRMED or len(item.seen_from) > 1
+    is_placed = item.is_confirmed or len(item.seen_from) > 1
     if not (in_doubt or is_placed):
         return f"The picture of {subject} shows: {name}. Nothing is changed.", update
     # The question's own word for it is the one that the solver is sure to know.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.exploration.vocabulary import MAX_LABELS
 from xiao_hei_vln.language.parse import parse_phrase
 from xiao_hei_vln.language.task import Phrase, Task
-from xiao_hei_vln.mission.interest import MAX_LABELS
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, names_an_object, tool
 from xiao_hei_vln.tools.schemas import AboutObject, AddLabels, SearchObjects

@@ -6,7 +6,6 @@ import gc
 import hashlib
 import json
 import logging
-import math
 import time
 import traceback
 from dataclasses import dataclass
@@ -207,7 +206,7 @@ def judge(job: Job, result: EpisodeResult) -> EpisodeRow:
             "steps_met": score.steps_met,
             "broken": score.broken,
             "chose_right": verdict.chose_right,
-            "confidence": float(math.prod(part.confidence for part in parts)) if parts else None,
+            "confidence": result.state.get("confidence") if parts else None,
             "seconds": float(result.sim_seconds),
             "metres": round(tracks.length(track), 3),
             **(_route_measures(job, result) if is_route else {}),

@@ -166,7 +166,7 @@ def code_version() -> str:
     """A hash of the package, to tell when a resumed sweep mixes two versions of it."""
     digest = hashlib.sha256()
     for file in sorted(Path(xiao_hei_vln.__file__).parent.rglob("*")):
-        if file.suffix in (".py", ".md", ".lark", ".txt"):
+        if file.suffix in (".py", ".md", ".lark", ".txt", ".json"):
             digest.update(file.read_bytes())
     return digest.hexdigest()[:12]
 
@@ -174,4 +174,5 @@ def code_version() -> str:
 def _rooms(case: Case, scene: Scene) -> int | None:
     """Our own scenes have a floor for each room. Others may have one floor for a whole house."""
     floors = sum(item.label == "floor" for item in scene.objects)
-    return floors if floors > 1 or (floors and case.scene.startswith("generated:")) else None
+    is_ours = case.scene.startswith(("generated:", "lived-in:"))
+    return floors if floors > 1 or (floors and is_ours) else None

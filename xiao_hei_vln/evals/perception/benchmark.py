@@ -15,6 +15,7 @@ from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.perception import stages
 from xiao_hei_vln.evals.perception.views import PosedScene
 from xiao_hei_vln.evals.scoring import score_case
+from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.lookalikes import detector_labels
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import NumericalResponse, VLMInput
@@ -65,7 +66,7 @@ def run_benchmark(
             asked = nouns_of(case) if own_nouns else labels
             if asked not in maps:
                 maps[asked] = build_map(posed, [detect(n, asked) for n in numbers], asked).objects()
-            answers.append(_answer(case, posed.scene, maps[asked]))
+            answers.append(answer_case(case, posed.scene, maps[asked]))
         results[name] = _measure(posed, seen, maps[labels], answers)
     return results
 
@@ -143,16 +144,18 @@ def _measure(
     }
 
 
-def _answer(case: Case, truth: Scene, hypotheses: Sequence[SceneObject]) -> dict[str, Any]:
+def answer_case(case: Case, truth: Scene, hypotheses: Sequence[SceneObject]) -> dict[str, Any]:
     """The rules answer from the map alone, and are scored against the true scene."""
     answer = Rules().predict(case, Scene("map", tuple(hypotheses))).prediction
     score = score_case(case, truth, answer)
+    found = solve(parse_question(case.question), hypotheses).target if answer else None
     return {
         "id": case.id,
         "question": case.question,
         "expected": case.answer,
         "count": answer.value if isinstance(answer, NumericalResponse) else None,
         "iou": score.iou,
+        "confidence": found.confidence if found else 0.0,
         "rationale": answer.rationale if answer else None,
         "points": score.points,
         "max_points": score.max_points,

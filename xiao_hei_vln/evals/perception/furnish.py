@@ -89,8 +89,8 @@ def make_views(
 def own_cases(scene_name: str) -> list[Case]:
     """The questions that come with the bundled flat or a generated scene. Others have none."""
     kind, *numbers = scene_name.strip().lower().split(":")
-    if kind == "generated" and numbers:
-        return generate(*map(int, numbers))[1]
+    if kind in ("generated", "lived-in") and numbers:
+        return generate(*map(int, numbers), lived_in=kind == "lived-in")[1]
     return bundled_cases() if kind == "flat" else []
 
 

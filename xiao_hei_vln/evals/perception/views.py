@@ -18,7 +18,6 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import read_text, write_atomically
 from xiao_hei_vln.messages import Header, ImageFrame, LidarScan, OdomPose, Stamp, VLMInput
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
-from xiao_hei_vln.perception.seam import check_seam
 from xiao_hei_vln.perception.sidecar.protocol import from_reply, to_reply
 from xiao_hei_vln.scenes.load import load_scene
 from xiao_hei_vln.scenes.scene import Scene
@@ -98,7 +97,6 @@ class PosedScene:
             if view.scan:
                 scan = _read_sweep(self.folder / view.scan, seconds)
             panorama = read_panorama(self.folder / view.image)
-            check_seam(panorama, str(self.folder / view.image))
             yield VLMInput(
                 tick_id=tick_id,
                 tick_time=Stamp.from_seconds(seconds),

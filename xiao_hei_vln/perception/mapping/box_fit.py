@@ -1,4 +1,4 @@
-"""The oriented box that best explains an object's sightings."""
+"""The oriented box that best explains an object's measurements."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.perception.mapping.faces import FACE_ROWS, FACES, FREE, MIN_HALF, Rows, turns
-from xiao_hei_vln.perception.mapping.shapes import expected_depth
-from xiao_hei_vln.perception.mapping.sighting import PLANES, Sighting
+from xiao_hei_vln.perception.mapping.measurement import PLANES, Measurement
+from xiao_hei_vln.perception.mapping.size_prior import expected_depth
 from xiao_hei_vln.perception.mapping.surfaces import Contacts, Surroundings, find_contacts
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN
 
@@ -48,7 +48,7 @@ CONFIG = FitConfig()
 _HEADINGS = np.radians(np.arange(0, 90, 10))
 _SEATING = (1e4, 100, 3, 1)
 
-# The layout of the system. One range row and eight silhouette rows follow for each sighting.
+# The layout of the system. One range row and eight silhouette rows follow for each measurement.
 _RETURNS, _CONTACTS, _DEPTHS = slice(0, 6), slice(6, 12), slice(12, 14)
 _WALLS, _SHAPE = slice(6, 10), slice(14, 16)
 _FIXED = 16
@@ -74,20 +74,20 @@ class Fit:
     seated: bool = True
 
 
-def rough_fit(sighting: Sighting) -> Fit:
+def rough_fit(measurement: Measurement) -> Fit:
     """A box that faces the camera, at almost no cost, until there is time for a proper one."""
-    width, height = np.maximum(sighting.size, 2 * MIN_HALF).tolist()
+    width, height = np.maximum(measurement.size, 2 * MIN_HALF).tolist()
     depth = 0.7 * min(width, height)
-    x, y, z = (sighting.position + sighting.ray * depth / 3).tolist()
-    heading = math.atan2(sighting.ray[1], sighting.ray[0])
-    return Fit(Box((x, y, z), (depth, width, height), heading), 0.1, sighting.spread + depth / 2)
+    x, y, z = (measurement.position + measurement.ray * depth / 3).tolist()
+    heading = math.atan2(measurement.ray[1], measurement.ray[0])
+    return Fit(Box((x, y, z), (depth, width, height), heading), 0.1, measurement.spread + depth / 2)
 
 
-def fit_box(sightings: Sequence[Sighting], around: Surroundings, label: str) -> Fit:
+def fit_box(measurements: Sequence[Measurement], around: Surroundings, label: str) -> Fit:
     """Try the box at several headings and as a cylinder, then seat the best on its surfaces."""
-    views = _Views(sightings, around.spill, label)
-    _open_partial(sightings, views)
-    points = _agreed_points(sightings, views)
+    views = _Views(measurements, around.spill, label)
+    _open_partial(measurements, views)
+    points = _agreed_points(measurements, views)
     headings = around.heading + np.concatenate([[0.0], _HEADINGS, [0.0]])
     if len(points) >= 6:
         headings[-1] = _main_direction(points)
@@ -109,10 +109,10 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings, label: str) -> 
     best = int(costs.argmin())
     box, heading = boxes[best : best + 1], float(headings[best])
     # The belief in an object must not jump when two headings that nearly tie change places.
-    misfits, likelihood = _misfits(rows, boxes, len(sightings)), np.exp(costs[best] - costs)
+    misfits, likelihood = _misfits(rows, boxes, len(measurements)), np.exp(costs[best] - costs)
     runners_up = float(misfits @ likelihood / likelihood.sum() - misfits[best])
 
-    contacts = find_contacts(box[0], heading, sightings, around, label)
+    contacts = find_contacts(box[0], heading, measurements, around, label)
     if contacts.heading != heading or contacts.thin:
         turned = turns(np.array([contacts.heading]))
         box[0, :3] = axes[best] @ box[0, :3] @ turned[0]
@@ -128,7 +128,7 @@ def fit_box(sightings: Sequence[Sighting], around: Surroundings, label: str) -> 
     doubt = np.sqrt(np.abs(np.linalg.inv(information[0]).diagonal()))
     quality = float(np.prod(size / (size + 0.8 * (doubt[:3] + doubt[3:])))) * views.coverage()
     length, width, height = size.tolist()
-    misfit = max(float(_misfits(rows, box, len(sightings))[0]) + runners_up, 0.0)
+    misfit = max(float(_misfits(rows, box, len(measurements))[0]) + runners_up, 0.0)
     if contacts.ceiling is not None and (cord := contacts.ceiling - z - height / 2) > 0:
         z, height = z + cord / 2, height + cord
     fitted = Box((x, y, z), (length, width, height), heading)
@@ -160,19 +160,19 @@ def _seat(rows: Rows, box: np.ndarray, contacts: Contacts) -> tuple[np.ndarray, 
 
 
 class _Views:
-    """The sightings' fields, stacked."""
+    """The measurements' fields, stacked."""
 
-    def __init__(self, sightings: Sequence[Sighting], spill: float, label: str) -> None:
+    def __init__(self, measurements: Sequence[Measurement], spill: float, label: str) -> None:
         self.spill = spill / PIXELS_PER_RADIAN
-        self.origin = np.array([item.origin for item in sightings])
-        self.ray = np.array([item.ray for item in sightings])
-        self.normals = np.array([item.normals for item in sightings])
-        self.open = np.array([item.open for item in sightings])
+        self.origin = np.array([item.origin for item in measurements])
+        self.ray = np.array([item.ray for item in measurements])
+        self.normals = np.array([item.normals for item in measurements])
+        self.open = np.array([item.open for item in measurements])
         self.distance, self.spread, self.masked, self.ranged = np.array(
-            [(item.distance, item.spread, item.masked, item.ranged) for item in sightings]
+            [(item.distance, item.spread, item.masked, item.ranged) for item in measurements]
         ).T
-        self.sizes = np.array([item.extent for item in sightings]) * self.distance[:, None]
-        self.size = np.sort(self.sizes, axis=0)[len(sightings) * 2 // 3]
+        self.sizes = np.array([item.extent for item in measurements]) * self.distance[:, None]
+        self.size = np.sort(self.sizes, axis=0)[len(measurements) * 2 // 3]
         # What no view measures is taken to be about as deep as the object is wide or high.
         width, height = self.size.tolist()
         self.half_depth = 0.4 * min(width, max(height, 0.3 * width))
@@ -187,21 +187,21 @@ class _Views:
         return 0.6 + 0.4 * min(float(np.abs(x[:, None] * y - y[:, None] * x).max()) / 0.8, 1.0)
 
 
-def _open_partial(sightings: Sequence[Sighting], views: _Views) -> None:
+def _open_partial(measurements: Sequence[Measurement], views: _Views) -> None:
     """A side with many of the other views' returns well beyond it is where a part was cut off."""
-    trusted = [item.points for item in sightings if item.ranged]
+    trusted = [item.points for item in measurements if item.ranged]
     if len(trusted) > 1 and views.sizes.max() > 0.5:
         outside = views.normals @ np.concatenate(trusted).T - views.offsets[..., None]
         views.open |= (outside > 0.15 * views.size.max()).mean(axis=2) > 0.3
 
 
-def _agreed_points(sightings: Sequence[Sighting], views: _Views) -> np.ndarray:
+def _agreed_points(measurements: Sequence[Measurement], views: _Views) -> np.ndarray:
     """The returns that the other silhouettes do not rule out."""
-    trusted = [item.points for item in sightings if item.ranged]
+    trusted = [item.points for item in measurements if item.ranged]
     if not trusted:
         return np.empty((0, 3))
     points = np.concatenate(trusted).astype(float)
-    if len(sightings) == 1:
+    if len(measurements) == 1:
         return points
     closed = views.normals * ~views.open[..., None]
     outside = (closed @ points.T - (views.offsets * ~views.open)[..., None]).max(axis=1)
@@ -209,7 +209,7 @@ def _agreed_points(sightings: Sequence[Sighting], views: _Views) -> np.ndarray:
         :, None
     ]
     against = (outside > margin).sum(0) + 0.5 * (outside > margin + 0.5 * views.size.max()).sum(0)
-    keep = against < 0.5 * len(sightings) + 0.01
+    keep = against < 0.5 * len(measurements) + 0.01
     return points[keep] if np.count_nonzero(keep) >= 0.2 * len(points) else points
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.perception.mapping.depth import CELL, UNKNOWN, DepthImage
+from xiao_hei_vln.perception.mapping.measurement import BOTTOM, PLANES, TOP
 from xiao_hei_vln.perception.mapping.regions import Region
-from xiao_hei_vln.perception.mapping.shapes import is_solid
-from xiao_hei_vln.perception.mapping.sighting import BOTTOM, PLANES, TOP
+from xiao_hei_vln.perception.mapping.size_prior import is_solid
 from xiao_hei_vln.perception.mapping.voxels import FLOOR_BAND
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, Camera
 
@@ -34,7 +34,7 @@ _SIDES = np.array([[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, 1], [1, -1], [
 
 @dataclass(frozen=True, eq=False)
 class Lifted:
-    """The geometric half of a Sighting, whose fields these are."""
+    """The geometric half of a Measurement, whose fields these are."""
 
     ray: np.ndarray
     distance: float

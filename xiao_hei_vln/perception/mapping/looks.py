@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, boxes_of
+from xiao_hei_vln.perception.mapping.evidence import Look
 from xiao_hei_vln.perception.mapping.places import Places
+from xiao_hei_vln.perception.mapping.track import Track, boxes_of
 
 _IN_SIGHT = 0.05  # exposure
 
 
 def look_at(
-    item: Hypothesis,
+    item: Track,
     places: Places,
     slot: int,
     exposure: float,
@@ -30,11 +31,11 @@ def look_at(
 
 
 def note_exposure(
-    items: Sequence[Hypothesis],
+    items: Sequence[Track],
     places: Places,
     slots: list[int],
-    excused: Sequence[Hypothesis] = (),
-) -> list[Hypothesis]:
+    excused: Sequence[Track] = (),
+) -> list[Track]:
     """Record which of these places should have seen each object. Gives those that any should."""
     if not items:
         return []

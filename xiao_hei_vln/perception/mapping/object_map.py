@@ -3,33 +3,40 @@
 from __future__ import annotations
 
 import cmath
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception.mapping import storage
 from xiao_hei_vln.perception.mapping.alignment import CameraEstimate
 from xiao_hei_vln.perception.mapping.appearance import cut_crop, measure_colors
+from xiao_hei_vln.perception.mapping.association import (
+    MERGE,
+    duplicates,
+    match,
+    open_cuts,
+    second_object,
+)
 from xiao_hei_vln.perception.mapping.belief import weigh
 from xiao_hei_vln.perception.mapping.box_fit import fit_box, rough_fit
-from xiao_hei_vln.perception.mapping.calibration import Calibration
-from xiao_hei_vln.perception.mapping.comparison import compare
-from xiao_hei_vln.perception.mapping.cues import Cues, gather_cues
 from xiao_hei_vln.perception.mapping.depth import DepthImage
-from xiao_hei_vln.perception.mapping.fusion import associate, open_cuts
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
 from xiao_hei_vln.perception.mapping.lifting import lift
 from xiao_hei_vln.perception.mapping.locator import Locator
 from xiao_hei_vln.perception.mapping.looks import look_at, note_exposure
+from xiao_hei_vln.perception.mapping.measurement import Measurement
+from xiao_hei_vln.perception.mapping.neighbours import add_context
 from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.regions import Region, find_regions
 from xiao_hei_vln.perception.mapping.report import describe
 from xiao_hei_vln.perception.mapping.roundness import roundness
-from xiao_hei_vln.perception.mapping.sighting import Sighting
+from xiao_hei_vln.perception.mapping.sensor_model import SensorModel
 from xiao_hei_vln.perception.mapping.surfaces import Surroundings, wall_heading
-from xiao_hei_vln.perception.mapping.twins import find_twin
+from xiao_hei_vln.perception.mapping.track import Track
 from xiao_hei_vln.perception.mapping.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
@@ -50,7 +57,7 @@ class ObjectMap:
 
     def __init__(self, camera_offset: Sequence[float]) -> None:
         self.floor_z = 0.0
-        self._state = storage.MapState(VoxelMemory(), Places(), Calibration())
+        self._state = storage.MapState(VoxelMemory(), Places(), SensorModel())
         self._reports: dict[int, SceneObject] = {}
         self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
         self._locator = Locator(self._state, camera_offset)
@@ -115,31 +122,29 @@ class ObjectMap:
         camera = depth.camera
         asked = frozenset(labels).union(*(item.scores for item in regions))
         slot = state.places.visit(depth, asked)
-        state.calibration.rate(regions)
+        state.sensor.rate(regions)
         nearby = self._near(camera.origin, MAX_RANGE)
-        sightings = self._lift(regions, depth, rgb, slot, tick_id) if regions else []
-        open_cuts(sightings)
-        matches, taken_in = associate(sightings, nearby, camera)
-        for index, sighting in enumerate(sightings):
+        measurements = self._lift(regions, depth, rgb, slot, tick_id) if regions else []
+        open_cuts(measurements)
+        matches, excused = match(measurements, nearby)
+        for index, measurement in enumerate(measurements):
             if index not in matches:
-                matches[index] = self._create(sighting)
-            self._record(matches[index], sighting, slot, rgb)
-        for item in note_exposure(nearby, state.places, [slot], taken_in):
+                matches[index] = self._create(measurement)
+            self._record(matches[index], measurement, slot, rgb)
+        for item in note_exposure(nearby, state.places, [slot], excused):
             self._reports.pop(item.object_id, None)
         self._last_look = camera.origin
 
     def objects(self) -> list[SceneObject]:
-        """Every hypothesis but the rejected, by id. A confidence of 0.5 or more confirms one."""
+        """Every track but the rejected, by id. A confidence of 0.5 or more confirms one."""
         self.settle()
-        kept = (item for item in self._state.hypotheses.values() if not item.rejected)
+        kept = (item for item in self._state.tracks.values() if not item.rejected)
         return [self._locator.in_odometry(self._report(item)) for item in kept]
 
-    def cues(self) -> dict[int, Cues]:
-        """By id, what each object's belief rests on. For fitting the weights, and for debugging."""
+    def tracks(self) -> list[Track]:
+        """What the objects rest on. For fitting the weights, and for debugging."""
         self.settle()
-        return {
-            key: gather_cues(item, self.floor_z) for key, item in self._state.hypotheses.items()
-        }
+        return list(self._state.tracks.values())
 
     def settle(self) -> None:
         """Fit and weigh what the latest look changed. It is the dearer half of a look.
@@ -149,8 +154,11 @@ class ObjectMap:
         if self._last_look is not None:
             origin, self._last_look = self._last_look, None
             self._refit()
-            changed = [o for key, o in self._state.hypotheses.items() if key not in self._reports]
-            compare(changed, self._near(origin, MAX_RANGE), self._state.calibration, self.floor_z)
+            self._split()
+            changed = [o for key, o in self._state.tracks.items() if key not in self._reports]
+            nearby, places = self._near(origin, MAX_RANGE), int(self._state.places.number.max()) + 1
+            record = self._state.sensor.record(nearby, places, self.floor_z)
+            add_context(changed, nearby, record, self.floor_z)
             self._forget()
 
     @property
@@ -180,6 +188,7 @@ class ObjectMap:
         """Make one object of two, under the older id. An unknown id changes nothing."""
         first, second = self._find(first_id), self._find(second_id)
         if first and second and first is not second:
+            first.whole = second.whole = True
             self._join(first, second)
             self._refit()
 
@@ -195,11 +204,11 @@ class ObjectMap:
         camera = depth.camera
         slot = state.places.visit(depth, frozenset())
         tick_id = state.viewpoints[-1].tick_id if state.viewpoints else 0
-        state.calibration.rate(regions)
-        (sighting,) = self._lift(regions, depth, rgb, slot, tick_id)
+        state.sensor.rate(regions)
+        (measurement,) = self._lift(regions, depth, rgb, slot, tick_id)
         known = [item for item in self._near(camera.origin, MAX_RANGE) if not item.rejected]
-        item = associate([sighting], known, camera)[0].get(0) or self._create(sighting)
-        self._record(item, sighting, slot, rgb)
+        item = match([measurement], known)[0].get(0) or self._create(measurement)
+        self._record(item, measurement, slot, rgb)
         item.named = detection.label
         self._refit()
         return self.resolve(item.object_id)
@@ -209,14 +218,14 @@ class ObjectMap:
         item = self._find(object_id)
         return item is not None and item.named is not None
 
-    def sightings(self, object_id: int) -> list[Sighting]:
+    def measurements(self, object_id: int) -> list[Measurement]:
         """The views that its box rests on."""
         item = self._find(object_id)
-        return [] if item is None else list(item.sightings)
+        return [] if item is None else list(item.measurements)
 
     @property
     def frames(self) -> int:
-        """The number of the latest panorama, as its sightings have it."""
+        """The number of the latest panorama, as its measurements have it."""
         return self._state.frames
 
     def crop(self, object_id: int) -> np.ndarray | None:
@@ -251,36 +260,36 @@ class ObjectMap:
         restored.objects()  # or the next look would take them all for changed
         return restored
 
-    def _find(self, object_id: int) -> Hypothesis | None:
+    def _find(self, object_id: int) -> Track | None:
         while object_id in self._state.merged:
             object_id = self._state.merged[object_id]
-        item = self._state.hypotheses.get(object_id)
+        item = self._state.tracks.get(object_id)
         return None if item is None or item.rejected else item
 
-    def _get(self, object_id: int) -> Hypothesis:
+    def _get(self, object_id: int) -> Track:
         if (item := self._find(object_id)) is None:
             raise KeyError(f"no object has the id {object_id}")
         return item
 
-    def _near(self, point: Sequence[float] | np.ndarray, radius: float) -> list[Hypothesis]:
+    def _near(self, point: Sequence[float] | np.ndarray, radius: float) -> list[Track]:
         x, y = float(point[0]), float(point[1])
         return [
             item
-            for item in self._state.hypotheses.values()
+            for item in self._state.tracks.values()
             if abs((box := item.fit.box).center[0] - x) < (reach := radius + max(box.size) / 2)
             and abs(box.center[1] - y) < reach
         ]
 
     def _lift(
         self, regions: list[Region], depth: DepthImage, rgb: np.ndarray, slot: int, tick_id: int
-    ) -> list[Sighting]:
+    ) -> list[Measurement]:
         state = self._state
         lifted = [lift(region, depth, self.floor_z) for region in regions]
         colors = measure_colors(rgb, regions, depth, [shape.points for shape, _ in lifted])
-        state.calibration.inner_rim += sum(inner for _, (inner, _) in lifted)
-        state.calibration.outer_rim += sum(outer for _, (_, outer) in lifted)
+        state.sensor.inner_rim += sum(inner for _, (inner, _) in lifted)
+        state.sensor.outer_rim += sum(outer for _, (_, outer) in lifted)
         return [
-            Sighting(
+            Measurement(
                 frame=state.frames,
                 place=int(state.places.number[slot]),
                 tick_id=tick_id,
@@ -294,46 +303,70 @@ class ObjectMap:
             for region, (shape, _), color in zip(regions, lifted, colors, strict=True)
         ]
 
-    def _create(self, sighting: Sighting) -> Hypothesis:
+    def _create(self, measurement: Measurement) -> Track:
         state = self._state
-        item = Hypothesis(state.next_id, rough_fit(sighting), sighting.tick_id)
-        state.hypotheses[item.object_id] = item
+        item = Track(state.next_id, rough_fit(measurement), measurement.tick_id)
+        state.tracks[item.object_id] = item
         state.next_id += 1
         return item
 
-    def _record(self, item: Hypothesis, sighting: Sighting, slot: int, rgb: np.ndarray) -> None:
-        item.add(sighting)
-        look_at(item, self._state.places, slot, 1.0, sighting.votes)
-        merit = float(np.sqrt(sighting.extent.prod())) * (0.6 if sighting.open[:3].any() else 1)
+    def _record(self, item: Track, measurement: Measurement, slot: int, rgb: np.ndarray) -> None:
+        item.add(measurement)
+        look_at(item, self._state.places, slot, 1.0, measurement.votes)
+        merit = float(np.sqrt(measurement.extent.prod())) * (
+            0.6 if measurement.open[:3].any() else 1
+        )
         if merit > 1.2 * item.crop_merit:
-            item.crop, item.crop_merit = cut_crop(rgb, sighting.bbox), merit
+            item.crop, item.crop_merit = cut_crop(rgb, measurement.bbox), merit
         self._reports.pop(item.object_id, None)
 
     def _refit(self) -> None:
-        """A merge calls for another fit, and neighbours could trade sightings for ever."""
+        """A merge calls for another fit, and neighbours could trade measurements for ever."""
         state = self._state
         around = Surroundings(
-            state.memory, self.floor_z, cmath.phase(state.walls) / 4, state.calibration.spill
+            state.memory, self.floor_z, cmath.phase(state.walls) / 4, state.sensor.spill
         )
         fitted = []
-        for _ in range(2 * len(state.hypotheses)):
-            stale = (item for item in state.hypotheses.values() if item.unfitted)
+        for _ in range(2 * len(state.tracks)):
+            stale = (item for item in state.tracks.values() if item.unfitted)
             item = max(stale, key=_urgency, default=None)
             if item is None:
                 break
             label = next(iter(weigh(item, self.floor_z).labels))
-            item.fit, item.unfitted = fit_box(item.sightings, around, label), 0
+            item.refit(fit_box(item.measurements, around, label))
             self._reports.pop(item.object_id, None)
             fitted.append(item)
-            box = item.fit.box
-            others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
-            twin = find_twin(item, [other for other in others if other is not item])
-            if twin:
-                self._join(item, twin)
-        young = [item for item in fitted if len(item.sightings) <= 2]
+            self._merge_duplicate(item)
+        young = [item for item in fitted if len(item.measurements) <= 2]
         note_exposure(young, state.places, np.flatnonzero(state.places.number >= 0).tolist())
 
-    def _join(self, first: Hypothesis, second: Hypothesis) -> None:
+    def _merge_duplicate(self, item: Track) -> None:
+        """Merge it with the likeliest neighbour, or else note how likely each is a duplicate."""
+        box = item.fit.box
+        others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
+        pairs = duplicates(item, others)
+        odds, twin = max(pairs, key=lambda pair: pair[0], default=(-math.inf, item))
+        if odds > MERGE:
+            self._join(item, twin)
+            return
+        item.context = replace(item.context, duplicate=0.0)
+        for odds, other in pairs:
+            weaker = min(item, other, key=lambda each: each.standing)
+            if (chance := float(expit(odds))) > weaker.context.duplicate:
+                weaker.context = replace(weaker.context, duplicate=chance)
+                self._reports.pop(weaker.object_id, None)
+
+    def _split(self) -> None:
+        """Try as two each track that this look found. The refit merges again what is one."""
+        for item in list(self._state.tracks.values()):
+            is_fixed = item.named or item.rejected or item.whole
+            if is_fixed or all(each.frame != self._state.frames for each in item.outlines[-1:]):
+                continue
+            if 0 < len(second := second_object(item)) < len(item.measurements):
+                item.hand_over(second, self._create(second[0]))
+        self._refit()
+
+    def _join(self, first: Track, second: Track) -> None:
         older, newer = sorted((first, second), key=lambda each: each.object_id)
         older.absorb(newer)
         self._remove(newer)
@@ -343,27 +376,27 @@ class ObjectMap:
     def _forget(self) -> None:
         """Drop what the evidence has refuted, and the least likely when there are too many."""
         open_to_doubt = [
-            item for item in self._state.hypotheses.values() if not (item.named or item.rejected)
+            item for item in self._state.tracks.values() if not (item.named or item.rejected)
         ]
         for item in open_to_doubt:
             self._report(item)
         open_to_doubt.sort(key=lambda item: item.exists)
         for item in open_to_doubt:
-            crowded = len(self._state.hypotheses) > MAX_OBJECTS
+            crowded = len(self._state.tracks) > MAX_OBJECTS
             if item.exists >= _FORGET_BELOW and not crowded:
                 break
             self._remove(item)
 
-    def _remove(self, item: Hypothesis) -> None:
-        del self._state.hypotheses[item.object_id]
+    def _remove(self, item: Track) -> None:
+        del self._state.tracks[item.object_id]
         self._reports.pop(item.object_id, None)
 
-    def _report(self, item: Hypothesis) -> SceneObject:
+    def _report(self, item: Track) -> SceneObject:
         if item.object_id not in self._reports:
             belief = weigh(item, self.floor_z)
             self._reports[item.object_id], item.exists = describe(item, belief), belief.exists
         return self._reports[item.object_id]
 
 
-def _urgency(item: Hypothesis) -> float:
-    return item.unfitted * (1.05 - item.fit.quality) * min(len(item.sightings), 2)
+def _urgency(item: Track) -> float:
+    return item.unfitted * (1.05 - item.fit.quality) * min(len(item.measurements), 2)

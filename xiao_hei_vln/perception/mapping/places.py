@@ -13,6 +13,8 @@ from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, rays_to_pixels
 SAME_PLACE = 0.3  # metres
 MAX_PLACES = 48
 
+FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375  # points spread through a box
+
 _CELL = 8  # pixels
 _STEP = 0.06  # metres a level of the stored depth
 _UNKNOWN = 255
@@ -29,12 +31,15 @@ class Boxes:
     size: np.ndarray
     axes: np.ndarray
 
+    def take(self, rows: np.ndarray) -> Boxes:
+        return Boxes(self.centre[rows], self.size[rows], self.axes[rows])
+
     def points(self, pattern: np.ndarray) -> np.ndarray:
         """N x P x 3 map points, from P x 3 shares of each box's size."""
         return (pattern * self.size[:, None]) @ self.axes.transpose(0, 2, 1) + self.centre[:, None]
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        """N x P, from each box to each of P x 3 points. 0 inside it."""
+        """N x P, from each box to P x 3 points, or to its own of N x P x 3. 0 inside it."""
         local = np.abs((points - self.centre[:, None]) @ self.axes) - self.size[:, None] / 2
         return np.sqrt((np.maximum(local, 0) ** 2).sum(axis=2))
 

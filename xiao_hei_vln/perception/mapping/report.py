@@ -1,21 +1,26 @@
-"""A hypothesis as the rest of the agent sees it."""
+"""A track as the rest of the agent sees it."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
 from xiao_hei_vln.colors import COLOR_NAMES, as_people_see
 from xiao_hei_vln.perception.mapping.belief import Belief
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis
+from xiao_hei_vln.perception.mapping.track import Track
 from xiao_hei_vln.scene_graph import SceneObject
 
+# Metres. A thin thing's box is widened by the error of its position, or it may miss the thing.
+_RANGE_ERROR = 0.02
 
-def describe(item: Hypothesis, belief: Belief) -> SceneObject:
+
+def describe(item: Track, belief: Belief) -> SceneObject:
     (label, label_confidence), *rivals = belief.labels.items()
-    sightings = item.sightings
-    weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in sightings])
-    colors = np.array([each.color for each in sightings])
-    # A sighting that took in a neighbour has its colours too, and agrees less with the rest.
+    measurements = item.measurements
+    weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in measurements])
+    colors = np.array([each.color for each in measurements])
+    # A measurement that took in a neighbour has its colours too, and agrees less with the rest.
     weights *= (colors[:, 3:] @ (weights @ colors[:, 3:])) ** 2
     shares = weights @ colors[:, 3:] / weights.sum()
     shares = as_people_see(shares)
@@ -23,11 +28,12 @@ def describe(item: Hypothesis, belief: Belief) -> SceneObject:
     red, green, blue = (
         round(value) for value in colors[(colors[:, 3 + main] * weights).argmax(), :3]
     )
-    ticks = sorted({each.tick_id for each in sightings})
+    length, width, height = np.hypot(item.fit.box.size, _RANGE_ERROR).tolist()
+    ticks = sorted({each.tick_id for each in measurements})
     return SceneObject(
         object_id=item.object_id,
         label=label,
-        box=item.fit.box,
+        box=replace(item.fit.box, size=(length, width, height)),
         confidence=belief.confidence,
         other_labels={name: share for name, share in rivals if share >= 0.01},
         label_confidence=label_confidence,

@@ -14,36 +14,25 @@ from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.perception.mapping.alignment import CameraAlignment
 from xiao_hei_vln.perception.mapping.box_fit import Fit
-from xiao_hei_vln.perception.mapping.calibration import Calibration
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, Look, Outline
+from xiao_hei_vln.perception.mapping.evidence import Look
+from xiao_hei_vln.perception.mapping.measurement import Measurement
 from xiao_hei_vln.perception.mapping.motion import Motion
 from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.registration import Registration, Shift
-from xiao_hei_vln.perception.mapping.sighting import Sighting
+from xiao_hei_vln.perception.mapping.sensor_model import SensorModel
+from xiao_hei_vln.perception.mapping.track import Context, Outline, Track
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 5  # older saves load too: a field that they lack takes its default
+VERSION = 6
+# Older saves load too. A field that they lack takes its default, and what they held of a track's
+# context is made afresh by the next look at it.
 
 _CROP_BYTES = 300_000  # the most-seen objects keep their crops; the rest get one when next seen
-_SIGHTING_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
-_SIGHTING_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
-_SIGHTING_VALUES += ("skylined", "relief", "masked")
-_OBJECT_VALUES = (
-    "object_id",
-    "first_tick_id",
-    "unfitted",
-    "trust",
-    "record",
-    "tested",
-    "resembles",
-    "covered",
-    "in_line",
-    "enclosed",
-    "outshone",
-    "named",
-    "rejected",
-)
+_MEASUREMENT_ARRAYS = ("bbox", "origin", "ray", "extent", "normals", "open", "color")
+_MEASUREMENT_VALUES: tuple[str, ...] = ("frame", "place", "tick_id", "votes", "distance", "spread")
+_MEASUREMENT_VALUES += ("skylined", "relief", "masked")
+_OBJECT_VALUES = ("object_id", "first_tick_id", "unfitted", "tested", "named", "rejected", "whole")
 _PLACE_ARRAYS = ("number", "origin", "rotation", "depth")
 
 
@@ -53,8 +42,8 @@ class MapState:
 
     memory: VoxelMemory
     places: Places
-    calibration: Calibration
-    hypotheses: dict[int, Hypothesis] = field(default_factory=dict)
+    sensor: SensorModel
+    tracks: dict[int, Track] = field(default_factory=dict)
     merged: dict[int, int] = field(default_factory=dict)
     viewpoints: list[Viewpoint] = field(default_factory=list)
     next_id: int = 0
@@ -66,10 +55,10 @@ class MapState:
 
 
 def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.ndarray]:
-    items = list(state.hypotheses.values())
-    sightings = [sighting for item in items for sighting in item.sightings]
+    items = list(state.tracks.values())
+    measurements = [measurement for item in items for measurement in item.measurements]
     crops, room = {}, _CROP_BYTES
-    for item in sorted(items, key=lambda item: -len(item.sightings)):
+    for item in sorted(items, key=lambda item: -len(item.measurements)):
         if item.crop is not None and item.crop.size <= room:
             crops[item.object_id] = item.crop
             room -= item.crop.size
@@ -86,7 +75,7 @@ def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.n
     shift = state.registration.shift
     index = {
         "floor_z": float(floor_z),
-        "calibration": vars(state.calibration),
+        "calibration": vars(state.sensor),
         "next_id": state.next_id,
         "frames": state.frames,
         "walls": [state.walls.real, state.walls.imag],
@@ -96,13 +85,15 @@ def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.n
         "asked": [vocabulary(asked) for asked in state.places.asked],
         "vocabularies": [sorted(asked) for asked in vocabularies],
         "objects": [_object_row(item) for item in items],
-        "sightings": [[getattr(each, name) for name in _SIGHTING_VALUES] for each in sightings],
+        "sightings": [
+            [getattr(each, name) for name in _MEASUREMENT_VALUES] for each in measurements
+        ],
         "look_votes": [look.votes for _, look in looks],
         "crops": [[object_id, *crop.shape[:2]] for object_id, crop in crops.items()],
         "poses": [pose.model_dump() for pose in state.motion.poses] if exact else [],
     }
     views = [(view.tick_id, *view.position, view.yaw) for view in state.viewpoints]
-    points = [np.empty((0, 3), np.float32), *(each.points for each in sightings)]
+    points = [np.empty((0, 3), np.float32), *(each.points for each in measurements)]
     pixels = [np.empty(0, np.uint8), *(crop.ravel() for crop in crops.values())]
     precision = np.float64 if exact else np.float32
     if exact:
@@ -117,12 +108,12 @@ def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.n
         "viewpoints": np.array(views),
         "looks": np.array(look_rows),
         "alignment": state.alignment.scores.astype(precision),
-        "point_counts": np.array([len(each.points) for each in sightings], np.int32),
+        "point_counts": np.array([len(each.points) for each in measurements], np.int32),
         "crops": np.concatenate(pixels),
         **{f"place_{name}": getattr(state.places, name).copy() for name in _PLACE_ARRAYS},
         **{
-            f"sighting_{name}": np.array([getattr(each, name) for each in sightings], precision)
-            for name in _SIGHTING_ARRAYS
+            f"sighting_{name}": np.array([getattr(each, name) for each in measurements], precision)
+            for name in _MEASUREMENT_ARRAYS
         },
         **lidar,
     }
@@ -140,19 +131,20 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> tuple[MapState, float]:
         raise InputError(f"the saved object map is damaged ({error!r})") from None
 
 
-def _object_row(item: Hypothesis) -> dict[str, Any]:
+def _object_row(item: Track) -> dict[str, Any]:
     return {name: getattr(item, name) for name in _OBJECT_VALUES} | {
         "fit": astuple(item.fit),
+        "context": astuple(item.context),
         "crop_merit": item.crop_merit,
         "outlines": item.outlines,
-        "sightings": len(item.sightings),
+        "sightings": len(item.measurements),
         "looks": len(item.looks),
     }
 
 
 def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
     index = json.loads(arrays["index"].tobytes())
-    state = MapState(VoxelMemory(), Places(), Calibration(**index["calibration"]))
+    state = MapState(VoxelMemory(), Places(), SensorModel(**index["calibration"]))
     state.memory.restore(arrays, index["floor_z"])
     state.next_id, state.frames = index["next_id"], index["frames"]
     state.walls, state.merged = complex(*index["walls"]), dict(index["merged"])
@@ -172,7 +164,7 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
     for name in _PLACE_ARRAYS:
         getattr(state.places, name)[:] = arrays[f"place_{name}"]
 
-    sightings = iter(_sightings(arrays, index["sightings"]))
+    measurements = iter(_measurements(arrays, index["sightings"]))
     looks = (
         (int(place), Look(x, y, distance, exposure, votes, vocabularies[int(asked)], bool(excused)))
         for (place, x, y, distance, exposure, asked, excused), votes in zip(
@@ -185,12 +177,14 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
         crops[object_id], start = arrays["crops"][start:end].reshape(height, width, 3), end
     for row in index["objects"]:
         (centre, size, heading), *merits = row["fit"]
+        record, *context = row.get("context", [()])
         crop = crops.get(row["object_id"])
-        state.hypotheses[row["object_id"]] = Hypothesis(
+        state.tracks[row["object_id"]] = Track(
             fit=Fit(Box(tuple(centre), tuple(size), heading), *merits),
-            sightings=[next(sightings) for _ in range(row["sightings"])],
+            measurements=[next(measurements) for _ in range(row["sightings"])],
             looks=dict([next(looks) for _ in range(row["looks"])]),
             outlines=[Outline(a, b, c, tuple(bbox)) for a, b, c, bbox in row.get("outlines", ())],
+            context=Context(tuple(record), *context),
             crop=crop,
             crop_merit=0.0 if crop is None else row["crop_merit"],
             **{name: row[name] for name in _OBJECT_VALUES if name in row},
@@ -198,19 +192,19 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
     return state, index["floor_z"]
 
 
-def _sightings(arrays: dict[str, np.ndarray], rows: list[list[Any]]) -> list[Sighting]:
+def _measurements(arrays: dict[str, np.ndarray], rows: list[list[Any]]) -> list[Measurement]:
     metres = (
         arrays["metres"] if "metres" in arrays else arrays["points"].T.astype(np.float32) / 1000
     )
     points = np.split(metres, arrays["point_counts"].cumsum())
     columns = {
         name: arrays[f"sighting_{name}"].astype(bool if name == "open" else float)
-        for name in _SIGHTING_ARRAYS
+        for name in _MEASUREMENT_ARRAYS
     }
     return [
-        Sighting(
+        Measurement(
             points=points[number],
-            **dict(zip(_SIGHTING_VALUES, row, strict=False)),  # older rows have one more
+            **dict(zip(_MEASUREMENT_VALUES, row, strict=False)),  # older rows have one more
             **{name: column[number] for name, column in columns.items()},
         )
         for number, row in enumerate(rows)

@@ -10,8 +10,8 @@ import numpy as np
 
 from xiao_hei_vln.language.lexicon import has_trait
 from xiao_hei_vln.perception.mapping.faces import FREE, turns
-from xiao_hei_vln.perception.mapping.shapes import is_solid
-from xiao_hei_vln.perception.mapping.sighting import BOTTOM, Sighting
+from xiao_hei_vln.perception.mapping.measurement import BOTTOM, Measurement
+from xiao_hei_vln.perception.mapping.size_prior import is_solid
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 
 THIN = 0.09  # an object that stands less proud of its surface is a slab on it
@@ -80,15 +80,19 @@ def wall_heading(sweep: np.ndarray, floor_z: float) -> complex:
 
 
 def find_contacts(
-    box: np.ndarray, heading: float, sightings: Sequence[Sighting], around: Surroundings, label: str
+    box: np.ndarray,
+    heading: float,
+    measurements: Sequence[Measurement],
+    around: Surroundings,
+    label: str,
 ) -> Contacts:
     """`box` is the centre, in its own axes, and the half sizes."""
     contacts = Contacts(heading)
     if box[2] - box[5] < around.floor_z + 0.1 and has_trait(label, "floor_covering"):
         _slab(contacts, 2, 1, around.floor_z + _USUAL_SLAB, _USUAL_SLAB, sure=True)
         return contacts
-    scene = _Neighbourhood(box, heading, sightings, around, label)
-    hidden = sum(item.open[BOTTOM] for item in sightings) > 0.7 * len(sightings)
+    scene = _Neighbourhood(box, heading, measurements, around, label)
+    hidden = sum(item.open[BOTTOM] for item in measurements) > 0.7 * len(measurements)
     if len(scene.weights) >= 6:
         axis = int(np.abs(scene.towards[:2] * box[[4, 3]]).argmax())  # of the face that shows most
         _against_wall(contacts, scene, axis)
@@ -115,15 +119,15 @@ class _Neighbourhood:
         self,
         box: np.ndarray,
         heading: float,
-        sightings: Sequence[Sighting],
+        measurements: Sequence[Measurement],
         around: Surroundings,
         label: str,
     ) -> None:
         self.axes = turns(np.array([heading]))[0]
         self.centre, self.half = box[:3], box[3:]
         self.floor_z = around.floor_z
-        self.ranged = any(item.ranged for item in sightings)
-        self.skylined = 2 * sum(item.skylined for item in sightings) > len(sightings)
+        self.ranged = any(item.ranged for item in measurements)
+        self.skylined = 2 * sum(item.skylined for item in measurements) > len(measurements)
         self.built_in = has_trait(label, "in_wall") and self.half.max() > 0.4
         self.bulky = is_solid(label)
         self.ring = _RING if self.ranged else 1.0
@@ -135,7 +139,7 @@ class _Neighbourhood:
         self.local = self.axes.T @ (points[::every] - middle).T
         self.weights = weights[::every]
         self.beyond = np.abs(self.local) - self.half[:, None]
-        cameras = np.array([item.origin for item in sightings]) @ self.axes - self.centre
+        cameras = np.array([item.origin for item in measurements]) @ self.axes - self.centre
         self.cameras = cameras
         self.towards = (cameras / np.sqrt((cameras**2).sum(1, keepdims=True))).mean(axis=0)
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.perception.mapping.sighting import Sighting
+from xiao_hei_vln.perception.mapping.measurement import Measurement
 from xiao_hei_vln.perception.views import View
 from xiao_hei_vln.policy.pictures.drawing import OBJECT, TILE, Canvas
 
@@ -22,7 +22,7 @@ def close_ups(
 ) -> list[np.ndarray]:
     """The best view first, then those from other sides. After a resume, the map's small crop."""
     objects, album = space.maps.objects, space.observations.album
-    sightings = [each for each in objects.sightings(object_id) if each.frame in album]
+    sightings = [each for each in objects.measurements(object_id) if each.frame in album]
     canvases = [_cut(album[each.frame], each, side) for each in _best(sightings, count)]
     if not canvases and (crop := objects.crop(object_id)) is not None:
         canvases = [Canvas(np.asarray(ImageOps.pad(Image.fromarray(crop), (side, side))), 22)]
@@ -31,10 +31,10 @@ def close_ups(
     return [canvas.rgb() for canvas in canvases]
 
 
-def _best(sightings: list[Sighting], count: int) -> list[Sighting]:
-    chosen: list[Sighting] = []
+def _best(sightings: list[Measurement], count: int) -> list[Measurement]:
+    chosen: list[Measurement] = []
 
-    def merit(each: Sighting) -> float:
+    def merit(each: Measurement) -> float:
         size = min(float(np.sqrt(each.extent.prod())), _LARGE_ENOUGH)
         novelty = min((1.05 - float(each.ray @ other.ray) for other in chosen), default=1.0)
         return size * _PARTLY_HIDDEN ** int(each.open[:4].sum()) * novelty**0.5
@@ -44,7 +44,7 @@ def _best(sightings: list[Sighting], count: int) -> list[Sighting]:
     return chosen
 
 
-def _cut(panorama: np.ndarray, sighting: Sighting, side: int) -> Canvas:
+def _cut(panorama: np.ndarray, sighting: Measurement, side: int) -> Canvas:
     x1, y1, x2, y2 = sighting.bbox.tolist()
     degrees = 360 / PANORAMA_WIDTH
     view = View(

@@ -10,10 +10,11 @@ import numpy as np
 # The order of a silhouette's planes. The four diagonals follow.
 LEFT, RIGHT, TOP, BOTTOM = range(4)
 PLANES = 8
+_SAMPLE = 8
 
 
 @dataclass(eq=False)
-class Sighting:
+class Measurement:
     """What one view says about one object.
 
     Attributes:
@@ -57,9 +58,17 @@ class Sighting:
         return self.origin + self.ray * self.distance
 
     @cached_property
-    def middle(self) -> np.ndarray:
-        """A point amid its returns. `position` may be in the air, as between a table's legs."""
-        return self.points.mean(axis=0) if len(self.points) else self.position
+    def sample(self) -> np.ndarray:
+        """A fixed number of its returns, or its guessed position so many times."""
+        if not len(self.points):
+            return np.tile(self.position, (_SAMPLE, 1))
+        return self.points[np.arange(1, 2 * _SAMPLE, 2) * len(self.points) // (2 * _SAMPLE)]
+
+    @cached_property
+    def row(self) -> tuple[float, ...]:
+        """`origin`, `ray`, `distance`, `spread` and `extent`, for stacking."""
+        numbers = *self.origin, *self.ray, self.distance, self.spread, *self.extent
+        return tuple(map(float, numbers))
 
     @property
     def size(self) -> np.ndarray:
@@ -74,12 +83,6 @@ class Sighting:
     def ranged(self) -> bool:
         """Whether the lidar settled its distance."""
         return self.spread < 0.1 * self.distance
-
-    def differs_in_color(self, other: Sighting) -> bool:
-        """Plainly, as light and shade seldom make it."""
-        own, theirs = self.color[:3], other.color[:3]
-        gap = np.abs(own - theirs).max() / (max(own.max(), theirs.max()) + 20)
-        return bool(gap > 0.35)
 
     def outside(self, points: np.ndarray) -> np.ndarray:
         """(..., 8): how far each point lies outside each plane, in metres."""

@@ -33,7 +33,7 @@ class ShapeConfig:
     noise: tuple[float, ...] = (0.12, 0.25, 0.1, 0.12)
     unseen: tuple[float, ...] = (0.7, 1.2, 0.7, 0.7)
     tail: float = 5.0
-    limit: float = 7.0
+    limit: float = 6.0
     unlisted: float = 1.0
     misnamed: float = 3.5
     solid: float = 0.05
@@ -53,7 +53,7 @@ def measures(box: Box, floor_z: float) -> np.ndarray:
     return np.log(np.add([length, width, box.size[2], max(box.bottom - floor_z, 0)], CONFIG.slack))
 
 
-def shape_odds(measured: np.ndarray, quality: float, labels: Sequence[str]) -> np.ndarray:
+def size_log_odds(measured: np.ndarray, quality: float, labels: Sequence[str]) -> np.ndarray:
     """For each label, the log odds that the shape gives it."""
     misses = measured - _MIDDLES
     wide = np.hypot(_SPREADS, (1 - quality) * np.array(CONFIG.unseen))

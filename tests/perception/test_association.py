@@ -1,7 +1,5 @@
 """One object or two."""
 
-from dataclasses import replace
-
 import pytest
 
 from tests.perception.room import Room, Thing
@@ -41,20 +39,26 @@ def test_one_split_mask_does_not_change_the_count(bad):
     assert found.box.iou(CRATE.box) > 0.5
 
 
-def stretches(detections):
-    """Two boxes that share the middle of one object."""
-    (item,) = boxes_only(detections)
-    x1, y1, x2, y2 = item.bbox_xyxy
-    return [
-        replace(item, bbox_xyxy=(x1, y1, x1 + 0.65 * (x2 - x1), y2)),
-        replace(item, bbox_xyxy=(x1 + 0.35 * (x2 - x1), y1, x2, y2)),
-    ]
+PHOTOS = [Thing("photo", Box((3.5, y, 0.6), (0.04, 0.24, 0.3))) for y in (-0.13, 0.13)]
+NEARER = [(0.8, 0.3), (1.4, -0.8), (1.8, 0.9), (2.2, 0), (2.0, -1.4)]
 
 
-def test_a_sideboard_that_is_always_boxed_in_stretches_is_one_object():
-    sideboard = Thing("sideboard", Box((3.7, 0, 0.35), (0.5, 3.6, 0.7)))
-    (found,) = tour(sideboard, edit=stretches).confirmed()
-    assert found.box.iou(sideboard.box) > 0.5
+def test_two_things_that_were_taken_for_one_are_parted_when_most_looks_find_two():
+    room = tour(*PHOTOS, SOFA, places=[(-0.6, 0), (0, 1), (0, -1)], labels=["photo"], edit=joined)
+    assert len(room.confirmed()) == 1
+    for place in NEARER:
+        room.look(*place, labels=["photo"])
+    right, left = sorted(item.box.xy[1] for item in room.confirmed())
+    assert right < 0 < left
+
+
+def test_a_merge_that_was_ordered_is_not_undone():
+    room = tour(*PHOTOS, SOFA, labels=["photo"])
+    first, second = (item.object_id for item in room.confirmed())
+    room.map.merge(first, second)
+    for place in NEARER:
+        room.look(*place, labels=["photo"])
+    assert [item.object_id for item in room.confirmed()] == [first]
 
 
 def test_two_sideboards_end_to_end_stay_two():

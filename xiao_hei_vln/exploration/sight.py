@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -22,22 +23,26 @@ class SightConfig:
         plain_pixels: From this many across, a thing is found as often as it ever will be.
         least_pixels: Under this many it is seldom found.
         close_pixels: A close view, which can settle a box or a name, has this many across.
-        nearest, farthest: The limits, in metres, of a close view's range. The robot cannot come
-            nearer to furniture, and the lidar's returns thin out farther off.
+        close_range: Metres from a footprint between which such a view is best. The robot cannot
+            come nearer to furniture, and the lidar's returns thin out farther off.
+        overlooked: The chance that a thing in plain view is missed at first.
+        second_chance: The share of that chance which each further plain view removes.
     """
 
     small_thing: float = 0.25
     plain_pixels: float = 32.0
     least_pixels: float = 11.0
     close_pixels: float = 60.0
-    nearest: float = 1.6
-    farthest: float = 2.8
+    close_range: tuple[float, float] = (0.9, 2.2)
+    overlooked: float = 0.15
+    second_chance: float = 0.25
 
 
 SIGHT = SightConfig()
 _PIXELS_PER_RADIAN = PANORAMA_WIDTH / math.tau
 PLAIN = SIGHT.small_thing * _PIXELS_PER_RADIAN / SIGHT.plain_pixels
 FAR = SIGHT.small_thing * _PIXELS_PER_RADIAN / SIGHT.least_pixels
+_EYE_HEIGHT = 1.0  # metres; what is higher is seen best from farther back
 _RAYS, _STEP = 72, 0.2
 _LAG = 2  # steps into a surface that are still seen: a picture is in the same cell as its wall
 _ANGLES = np.arange(_RAYS) * (2 * np.pi / _RAYS)
@@ -46,11 +51,31 @@ _AGAIN = 0.6  # what a further view adds, since it repeats some of the first one
 _AREA = (_RANGES * _STEP * 2 * np.pi / _RAYS).astype(np.float32)
 
 
-def close_range(box: Box) -> float:
-    """Metres from a thing's footprint within which a view of it is a close one."""
+def view_quality(box: Box, places: np.ndarray, floor_z: float) -> np.ndarray:
+    """From 0 to 1: how much a look from each place would tell of the object, walls apart."""
+    gap, (nearest, farthest) = box.distance_xy(places), SIGHT.close_range
+    rise = max(box.bottom - floor_z - _EYE_HEIGHT, 0.0)
     across = math.sqrt(math.prod(sorted(box.size)[1:]))
-    wanted = across * _PIXELS_PER_RADIAN / SIGHT.close_pixels
-    return min(max(wanted, SIGHT.nearest), SIGHT.farthest)
+    pixels = across * _PIXELS_PER_RADIAN / np.hypot(gap + 0.2, rise)
+    detail = np.interp(pixels, [0, SIGHT.least_pixels, SIGHT.close_pixels], [0, 0.3, 1])
+    ranging = np.interp(gap - rise, [0.3, nearest, farthest, 2.2 * farthest], [0.4, 1, 1, 0])
+    return detail * ranging
+
+
+class Coverage(NamedTuple):
+    """For each cell, what earlier looks have left to find.
+
+    Attributes:
+        seen: From 0 to 1, how well it has been in view.
+        overlooked: The chance that a thing there was missed although it was in view.
+    """
+
+    seen: np.ndarray
+    overlooked: np.ndarray
+
+    @property
+    def missed(self) -> np.ndarray:
+        return (1 - SIGHT.overlooked) * (1 - self.seen) + self.overlooked
 
 
 class Sight:
@@ -86,14 +111,11 @@ class Sight:
         np.cumprod(self._clear.take(cells[..., :-_LAG]), axis=-1, out=through[..., _LAG:])
         return cells, through
 
-    def coverage(self, places: np.ndarray) -> np.ndarray:
-        """From 0 to 1 for each cell: how well the places have seen it.
-
-        Several views from afar add up to a near one, but not to a view behind what hid the cell.
-        """
+    def coverage(self, places: np.ndarray) -> Coverage:
+        """Several views from afar add up to a near one, but not to one behind what hid the cell."""
         pad = self._pad
         best, clearest = np.zeros((2, *self._clear.shape), np.float32)
-        missed = np.ones(self._clear.shape, np.float32)
+        missed, overlooked = np.ones((2, *self._clear.shape), np.float32)
         lines = np.pad(self._cast(places)[1], ((0, 0), (0, 0), (0, 1)))
         lookup = self._ray_of * lines.shape[2] + self._step_of
         quality = np.append(self._quality, np.float32(0))[self._step_of]
@@ -104,12 +126,17 @@ class Sight:
             np.maximum(best[around], view, out=best[around])
             np.maximum(clearest[around], through, out=clearest[around])
             missed[around] *= 1 - _AGAIN * view
-        return np.clip(1 - missed, best, clearest)[pad:-pad, pad:-pad]
+            overlooked[around] *= 1 - SIGHT.second_chance * view**2
+        inner = np.s_[pad:-pad, pad:-pad]
+        seen = np.clip(1 - missed, best, clearest)
+        return Coverage(seen[inner], SIGHT.overlooked * overlooked[inner])
 
-    def gain(self, places: np.ndarray, seen: np.ndarray, interest: np.ndarray) -> np.ndarray:
-        """Square metres of interest that each place would see clearly better than before."""
+    def gain(self, places: np.ndarray, coverage: Coverage, stakes: np.ndarray) -> np.ndarray:
+        """How much of the cells' stakes a look from each place would settle."""
         cells, through = self._cast(places)
         quality = through * self._quality
+        seen, overlooked, stakes = (np.pad(a, self._pad).take(cells) for a in (*coverage, stakes))
         # The slack absorbs the difference between sampling by rays and by cells.
-        better = np.maximum(quality - np.pad(seen + 0.15, self._pad).take(cells), 0)
-        return (better * np.pad(interest, self._pad).take(cells)).sum(axis=1) @ _AREA
+        found = (1 - SIGHT.overlooked) * np.maximum(quality - seen - 0.15, 0)
+        found += overlooked * SIGHT.second_chance * quality**2
+        return (found * stakes).sum(axis=1) @ _AREA / self.grid.resolution**2

@@ -8,57 +8,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xiao_hei_vln.perception.mapping.calibration import Calibration
-from xiao_hei_vln.perception.mapping.cues import borne_out
-from xiao_hei_vln.perception.mapping.hypothesis import Hypothesis, boxes_of
-from xiao_hei_vln.perception.mapping.shapes import measures, shape_odds
-from xiao_hei_vln.perception.mapping.twins import FILL, covered_shares, in_line_shares
+from xiao_hei_vln.perception.mapping.places import FILL
+from xiao_hei_vln.perception.mapping.same_object import shares_within
+from xiao_hei_vln.perception.mapping.sensor_model import Record
+from xiao_hei_vln.perception.mapping.size_prior import measures
+from xiao_hei_vln.perception.mapping.track import Context, Track, boxes_of
 
 _ERRORS = 0.5  # standard errors by which each of two mean scores is doubted
 _LEAST_PART = 0.3  # of the whole's width
 
 
-def compare(
-    changed: Sequence[Hypothesis],
-    nearby: Sequence[Hypothesis],
-    calibration: Calibration,
-    floor_z: float,
+def add_context(
+    changed: Sequence[Track], nearby: Sequence[Track], record: Record, floor_z: float
 ) -> None:
-    """Count the detections that the latest look bore out or refuted, and tell the objects."""
-    for item in changed:
-        if not item.tested and (outcome := borne_out(item)) is not None:
-            item.tested = True
-            calibration.repeated += outcome
-            calibration.refuted += not outcome
-    record = naming_record(nearby, floor_z)
-    for item, *cues, resembles in zip(
+    """Give each of the `changed` tracks what the others and the detector's record say about it."""
+    for item, part, deficit, resembles, shadowed in zip(
         changed,
-        covered_shares(changed, nearby),
-        in_line_shares(changed, nearby),
-        enclosed_shares(changed, nearby),
-        outshining(changed, nearby),
+        part_shares(changed, nearby),
+        score_deficits(changed, nearby),
         resemblances(changed, nearby, floor_z),
+        shadow_shares(changed, nearby),
         strict=True,
     ):
-        item.covered, item.in_line, item.enclosed, item.outshone = cues
-        item.resembles, item.trust, item.record = resembles, calibration.trust, record
-
-
-def naming_record(items: Sequence[Hypothesis], floor_z: float) -> float:
-    """The log odds that a well-seen object's shape suits its name, over a middling detector's."""
-    suited = [
-        shape_odds(measures(item.fit.box, floor_z), item.fit.quality, [item.usual_label])[0] > -1
-        for item in items
-        if len(item.sightings) >= 3
-    ]
-    return math.log((sum(suited) + 8) / (len(suited) - sum(suited) + 2) / 4)
+        duplicate = item.context.duplicate
+        item.context = Context(tuple(record), duplicate, part, deficit, resembles, shadowed)
 
 
 def resemblances(
-    items: Sequence[Hypothesis], others: Sequence[Hypothesis], floor_z: float
+    items: Sequence[Track], others: Sequence[Track], floor_z: float
 ) -> list[dict[str, float]]:
     """For each item, by label: furniture comes in matching sets."""
-    peers = [other for other in others if len(other.sightings) >= 3 and not other.rejected]
+    peers = [other for other in others if len(other.measurements) >= 3 and not other.rejected]
     if not peers:
         return [{} for _ in items]
     shapes = np.array([measures(peer.fit.box, floor_z) for peer in peers])
@@ -74,19 +54,35 @@ def resemblances(
     return found
 
 
-def outshining(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> list[float]:
+def shadow_shares(items: Sequence[Track], others: Sequence[Track]) -> list[float]:
+    """For each item, how much of its outlines lay in line with better-seen tracks of its name.
+
+    The back of a chair that shows over a table takes the table's range, and starts a track there.
+    """
+    settled = [other for other in others if len(other.measurements) > 2 and not other.rejected]
+    within = shares_within([each for item in items for each in item.measurements], settled)
+    hits, shares = np.array([len(other.evidence.hits) for other in settled]), []
+    for item in items:
+        own, within = np.split(within, [len(item.measurements)])
+        is_namesake = np.array([item.usual_label in other.vote_shares for other in settled], bool)
+        better = is_namesake & (hits > len(item.evidence.hits))
+        shares.append(float(own[:, better].max(axis=1, initial=0.0).mean()))
+    return shares
+
+
+def score_deficits(items: Sequence[Track], others: Sequence[Track]) -> list[float]:
     """For each item, how far its score is surely under the best of its label.
 
     Scales differ by label. Some detectors' scores for one thing vary too much to tell anything.
     """
-    settled = [other for other in others if len(other.sightings) > 1 and not other.rejected]
+    settled = [other for other in others if len(other.measurements) > 1 and not other.rejected]
     if not settled:
         return [0.0] * len(items)
     scatter = math.sqrt(np.mean([np.var(other.scores, ddof=1) for other in settled]))
 
-    def bound(item: Hypothesis, side: int) -> float:
+    def bound(item: Track, side: int) -> float:
         return statistics.fmean(item.scores) + side * _ERRORS * scatter / math.sqrt(
-            len(item.sightings)
+            len(item.measurements)
         )
 
     best: dict[str, float] = {}
@@ -95,13 +91,13 @@ def outshining(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> lis
     return [max(best.get(item.usual_label, 0.0) - bound(item, 1), 0.0) for item in items]
 
 
-def enclosed_shares(items: Sequence[Hypothesis], others: Sequence[Hypothesis]) -> list[float]:
+def part_shares(items: Sequence[Track], others: Sequence[Track]) -> list[float]:
     """For each item, the share of it in a larger object with the same underside or the same top.
 
     So lie a plant's pot and a chair's headrest. What stands on a shelf or a seat does not. A cup
     may, as a table's box often takes it in, but it is too small to be a part.
     """
-    settled = [other for other in others if len(other.sightings) > 1 and not other.rejected]
+    settled = [other for other in others if len(other.measurements) > 1 and not other.rejected]
     if not settled:
         return [0.0] * len(items)
     boxes = boxes_of(settled)

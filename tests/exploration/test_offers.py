@@ -3,9 +3,10 @@
 import pytest
 
 from tests.navigation.rooms import block, survey, two_rooms
+from xiao_hei_vln.exploration.offers import offer_viewpoints
+from xiao_hei_vln.exploration.vocabulary import labels_to_search_by
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import OdomPose
-from xiao_hei_vln.mission.interest import labels_to_search_by, offer_viewpoints
 from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
@@ -35,11 +36,17 @@ def test_landmarks_are_asked_for_only_once_a_search_drags_on():
     assert late == ["kettle", "refrigerator", "kitchen counter"]
 
 
-def test_patience_makes_a_doubtful_answer_worth_a_longer_drive():
-    def best_value(vase, patience):
-        space = searching("Find the vase.", vase)
+def test_a_thing_that_stays_missing_is_asked_for_under_other_names():
+    space = searching("Find the couch.").after({"labels": ["couch"], "decisions": 10})
+    assert {"sofa", "settee"} <= set(labels_to_search_by(space))
+
+
+def test_a_doubtful_answer_is_worth_a_longer_drive_and_more_so_with_patience():
+    def best_value(confidence, patience):
+        space = searching(
+            "Find the vase.", block(1, "vase", 5, -1, 0.3, 0.3, 0.5, confidence=confidence)
+        )
         return offer_viewpoints(space, "directed", patience=patience)["viewpoints"][0]["value"]
 
-    doubtful, sure = (block(1, "vase", 5, -1, 0.3, 0.3, 0.5, confidence=c) for c in (0.55, 1))
-    assert best_value(doubtful, 1) > 2 * best_value(doubtful, 0)
-    assert best_value(sure, 1) == best_value(sure, 0)
+    assert best_value(0.55, 1) > 2 * best_value(1, 1)
+    assert best_value(0.55, 1) > 2 * best_value(0.55, 0)

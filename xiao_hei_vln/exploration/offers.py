@@ -1,0 +1,103 @@
+"""The viewpoints that a decision is offered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xiao_hei_vln.exploration.stakes import (
+    STAKES,
+    Region,
+    Stakes,
+    reach_for,
+    regions_of,
+    targets_of,
+)
+from xiao_hei_vln.exploration.viewpoints import Price, best_views
+from xiao_hei_vln.grounding.solution import Grounding
+from xiao_hei_vln.mission.keep_outs import is_located
+from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.state import Offer, Update
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.settings import Strategy
+
+
+@dataclass(frozen=True)
+class PriceConfig:
+    """Points are those of one answer, or of one step of a route.
+
+    Attributes:
+        per_metre: The price of driving, at a patience of 1. It only decides when to stop.
+        on_route: The same on a route, whose track is judged too.
+        impatience: How many times dearer driving is at a patience of 0.
+        met_step, later_step, keep_out: The stakes of these, against that of the next step.
+    """
+
+    per_metre: float = 0.0006
+    on_route: float = 0.002
+    impatience: float = 8.0
+    met_step: float = 0.5
+    later_step: float = 0.1
+    keep_out: float = 0.1
+
+
+PRICES = PriceConfig()
+
+
+def offer_viewpoints(
+    space: Workspace, strategy: Strategy, count: int = 3, *, patience: float = 1.0
+) -> Update:
+    """The best places to look from next."""
+    if strategy == "sweep" or space.task is None:
+        stakes, price = Stakes([Region(1.0, STAKES.open_odds)]), Price(PRICES.per_metre / 2)
+    else:
+        stakes, price = _stakes(space), _price(space, patience)
+    looks, tried = places(space.looks), places(space.state.get("tried", ()))
+    views = best_views(space.planner(), stakes, price, space.known, looks, tried, count)
+    offers = [
+        Offer(
+            xy=[float(value) for value in view.xy],
+            value=float(view.value),
+            purpose=view.purpose,
+            object_id=view.subject.object_id if view.subject else None,
+        )
+        for view in views
+    ]
+    return {"viewpoints": offers}
+
+
+def _stakes(space: Workspace) -> Stakes:
+    assert space.task is not None
+    stakes, known, reaches = Stakes(), space.known, []
+    for part, stake in _parts_in_play(space):
+        stakes.regions += regions_of(part, known, stake)
+        if stake > PRICES.later_step:
+            stakes.targets += targets_of(part, known, stake, space.task.kind)
+            reaches.append(reach_for(part, known))
+    for part in (each for each in space.solution.avoid if not is_located(each)):
+        regions = regions_of(part, known, PRICES.keep_out)
+        stakes.regions += (replace(region, from_seen_floor=True) for region in regions)
+    stakes.targets = sorted(stakes.targets, key=lambda each: -each.stake)[: STAKES.most_targets]
+    stakes.reach = min(reaches, default=1.0)
+    return stakes
+
+
+def _parts_in_play(space: Workspace) -> Iterator[tuple[Grounding, float]]:
+    """Each with its stake. A later step can wait, since the drive may reveal it."""
+    if space.solution.target:
+        yield space.solution.target, 1.0
+    for index, part in enumerate(space.solution.steps):
+        ahead = index - space.state["route"]["done"]
+        yield part, PRICES.met_step if ahead < 0 else PRICES.later_step if ahead else 1.0
+
+
+def _price(space: Workspace, patience: float) -> Price:
+    dearer = PRICES.impatience / (1 + (PRICES.impatience - 1) * patience)
+    if space.solution.target:
+        return Price(PRICES.per_metre * dearer)
+    route = space.state["route"]
+    ahead = [space.known[i].box.xy for ids in route["picks"][route["done"] :][:1] for i in ids]
+    x, y = np.mean(ahead, axis=0).tolist() if ahead else space.xy
+    return Price(PRICES.on_route * dearer, (x, y) if ahead else None)

@@ -1,0 +1,153 @@
+"""The places where a look is expected to gain most, for the time that it takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+from xiao_hei_vln.exploration.gain import target_gains, unseen_stakes
+from xiao_hei_vln.exploration.sight import PLAIN, Coverage, Sight
+from xiao_hei_vln.exploration.stakes import Stakes
+from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
+from xiao_hei_vln.scene_graph import SceneObject
+
+_SPACING = 3  # cells between the places that are tried
+_MOST_PLACES = 64
+_STOP_COST = 4.0  # what turning and looking cost, in metres
+_REVISIT = 0.6
+_WELL_SEEN = 0.8
+
+
+@dataclass(frozen=True)
+class Price:
+    """What driving costs.
+
+    Attributes:
+        per_metre: In points.
+        heading_for: Where the robot will go afterwards, so that a look on the way costs less.
+    """
+
+    per_metre: float
+    heading_for: Vec2 | None = None
+
+    def of(self, places: np.ndarray, planner: Planner) -> np.ndarray:
+        metres = planner.cost[planner.grid.index(places)]
+        if self.heading_for is not None:
+            onward = np.hypot(*(places - self.heading_for).T)
+            progress = math.dist(planner.start, self.heading_for) - onward
+            metres = np.maximum(metres - progress, metres / 2)
+        return self.per_metre * (_STOP_COST + metres)
+
+
+@dataclass(frozen=True)
+class View:
+    """A place to look from. `value` is its expected gain over its price, so 1 repays the drive."""
+
+    xy: Vec2
+    value: float
+    purpose: str
+    subject: SceneObject | None = None
+
+
+def best_views(
+    planner: Planner,
+    stakes: Stakes,
+    price: Price,
+    known: Mapping[int, SceneObject],
+    looks: np.ndarray,
+    tried: np.ndarray,
+    count: int = 3,
+) -> list[View]:
+    """The best few places, well apart.
+
+    Args:
+        looks: N x 2, where the detector has already looked from.
+        tried: N x 2, earlier goals, which are not offered again whether or not they were reached.
+    """
+    sight = Sight(planner, stakes.reach)
+    coverage = sight.coverage(looks)
+    # The camera sees over a sofa, but not the floor behind it that the lidar has missed too.
+    behind = ~planner.open & (planner.clearance > 0.6)
+    floor = planner.open | (behind & (coverage.seen > 0.25) & (planner.clearance < 2.0))
+    coverage.seen[behind] *= 0.3
+    places = _standing_places(planner, floor, np.vstack([looks, tried]))
+    if not len(places):
+        return []
+    cells, prices = planner.grid.index(places), price.of(places, planner)
+    closer = target_gains(stakes.targets, places, looks, planner.floor)
+    unseen = np.zeros(len(places))
+    for wary in {region.from_seen_floor for region in stakes.regions}:
+        regions = [region for region in stakes.regions if region.from_seen_floor == wary]
+        hidden = unseen_stakes(regions, planner, coverage, known)
+        gains = _search_gains(sight, coverage, hidden, places, closer.sum(axis=0), prices)
+        unseen += gains * (coverage.seen[cells] > _WELL_SEEN if wary else 1)
+
+    comfort = np.interp(planner.clearance[cells], [0.5, 0.8], [0.7, 1])
+    comfort *= np.where(planner.open[cells], 1, 0.7)  # there may be no room to stand there
+    value = (unseen + closer.sum(axis=0)) * comfort / prices
+    views: list[View] = []
+    while len(views) < count and value.max() >= 0:
+        best = int(value.argmax())
+        x, y = places[best].tolist()
+        if not planner.can_stop_at((x, y)):
+            value[best] = -1
+            continue
+        if closer[:, best].sum() > 0.5 * unseen[best]:
+            target = stakes.targets[int(closer[:, best].argmax())]
+            views.append(View((x, y), float(value[best]), target.reason, target.item))
+        else:
+            views.append(View((x, y), float(value[best]), _unseen_purpose(stakes, (x, y))))
+        value[np.hypot(*(places - (x, y)).T) < 1.5] = -1
+    return views
+
+
+def _search_gains(
+    sight: Sight,
+    coverage: Coverage,
+    stakes: np.ndarray,
+    places: np.ndarray,
+    other_gains: np.ndarray,
+    prices: np.ndarray,
+) -> np.ndarray:
+    """Casting rays is dear, so a blur of what is unseen picks the places to cast from."""
+    side = 17  # cells
+    left = np.maximum(0.8 - coverage.seen, 0) + 0.25 * coverage.overlooked
+    nearby = ndimage.uniform_filter(stakes * left, side)[sight.grid.index(places)] * side**2
+    cast = _spread(places, (nearby / 2 + other_gains) / np.sqrt(prices), _MOST_PLACES)
+    gains = np.zeros(len(places))
+    gains[cast] = sight.gain(places[cast], coverage, stakes)
+    return gains
+
+
+def _standing_places(planner: Planner, floor: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Reachable places not yet used."""
+    fit = floor & (planner.clearance >= 0.45) & (planner.cost < FORBIDDEN)
+    # The roomiest cell of each block, so that a narrow aisle keeps its places.
+    room = np.where(fit, np.minimum(planner.clearance, 1.0), 0)
+    nx, ny = (size // _SPACING for size in room.shape)
+    tiles = room[: nx * _SPACING, : ny * _SPACING].reshape(nx, _SPACING, ny, _SPACING)
+    blocks = tiles.transpose(0, 2, 1, 3).reshape(nx, ny, _SPACING**2)
+    usable = blocks.max(axis=-1) > 0
+    within = np.column_stack(np.divmod(blocks[usable].argmax(axis=-1), _SPACING))
+    places = planner.grid.centers(np.argwhere(usable) * _SPACING + within)
+    return places[cKDTree(np.vstack([used, planner.start])).query(places)[0] >= _REVISIT]
+
+
+def _spread(places: np.ndarray, promise: np.ndarray, count: int) -> np.ndarray:
+    """Half for the best places outright, and half for the best of each 2 m square."""
+    order = np.argsort(-promise, kind="stable")
+    squares = np.floor(places[order] / 2.0) @ (1, 10_000)
+    leaders = order[np.sort(np.unique(squares, return_index=True)[1])]
+    return np.union1d(order[: count // 2], leaders[: count // 2])
+
+
+def _unseen_purpose(stakes: Stakes, xy: Vec2) -> str:
+    areas = (area for region in stakes.regions for area in region.areas or ())
+    near = any(math.dist(xy, (area.x, area.y)) < area.radius + PLAIN for area in areas)
+    return "unseen places where a match could be" if near else "unexplored space"
