@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 PYTEST := $(BIN)/pytest -q
 FURNITURE := $(firstword $(XIAO_HEI_FURNITURE_DIR) $(wildcard /usr/share/sweethome3d/furniture) .venv/furniture)
 
-.PHONY: demo demo-furnished test test-slow test-ros test-models test-vllm test-perception studio lint
+.PHONY: demo demo-furnished test test-slow test-ros test-models test-vllm test-perception gate studio lint
 
 demo: .venv/.base
 	$(BIN)/xiao-hei demo
@@ -45,6 +45,14 @@ test-vllm: .venv/.dev
 # SHORT=1 leaves out the benchmark over all the real panoramas.
 test-perception: .venv/.dev .venv/.perception
 	$(PYTEST) -m 'perception$(if $(SHORT), and not slow)'
+
+# Four of the gate's checking rooms, through the simulated detector and a vision model's boxes.
+gate: export XIAO_HEI_FURNITURE_DIR = $(FURNITURE)
+gate: .venv/.dev | $(FURNITURE)
+	$(BIN)/python benchmarks/record_tours.py .venv/tours --detectors none field robot \
+		--only lived-in:200:1 lived-in:201:1 lived-in:202:1 lived-in:203:1
+	$(BIN)/python benchmarks/gate.py .venv/tours/check/* \
+		--floors none=0.8 field=0.7 robot=0.5 vision-model=0.7
 
 studio: .venv/.dev
 	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev
