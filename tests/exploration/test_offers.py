@@ -4,7 +4,7 @@ import pytest
 
 from tests.navigation.rooms import block, survey, two_rooms
 from xiao_hei_vln.exploration.offers import offer_viewpoints
-from xiao_hei_vln.exploration.vocabulary import labels_to_search_by
+from xiao_hei_vln.exploration.vocabulary import labels_to_look_for, labels_to_search_by
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.mission.observations import Maps, Observations
@@ -39,6 +39,15 @@ def test_landmarks_are_asked_for_only_once_a_search_drags_on():
 def test_a_thing_that_stays_missing_is_asked_for_under_other_names():
     space = searching("Find the couch.").after({"labels": ["couch"], "decisions": 10})
     assert {"sofa", "settee"} <= set(labels_to_search_by(space))
+
+
+def test_a_closer_look_leaves_out_the_landmarks_and_keeps_what_a_model_added():
+    space = searching("How many chairs are in the kitchen?", block(1, "chair", 3, 0, 0.5, 0.5, 0.9))
+    space.maps.objects.resolve = int  # the chair was never mapped
+    labels = [*space.task.nouns(), "stool"]
+    space = space.after({"labels": labels, "goal": {"kind": "viewpoint", "object_ids": [1]}})
+    assert "sofa" in labels and labels_to_look_for(space, (-2, 2)) == labels
+    assert labels_to_look_for(space, (2, 1)) == ["chair", "stool"]
 
 
 def test_a_doubtful_answer_is_worth_a_longer_drive_and_more_so_with_patience():

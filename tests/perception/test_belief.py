@@ -21,6 +21,7 @@ from tests.perception.things import (
 )
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Box
+from xiao_hei_vln.perception.mapping.neighbours import shadow_shares
 
 
 def test_confidence_grows_with_places_and_not_with_repeats():
@@ -176,6 +177,14 @@ def test_a_sliver_in_line_with_a_known_object_is_no_second_object():
     room.look(0, 0, labels=["pillow"], edit=lambda _: [sliver])
     assert len(room.confirmed()) == 1
     assert all(item.confidence < 0.1 for item in room.map.objects()[1:])
+
+
+def test_only_a_namesake_that_was_seen_better_casts_a_shadow():
+    whole = tour(CRATE).map.tracks()[0]
+    piece = tour(CRATE, places=PLACES[:1], edit=lambda found: halves(found)[:1]).map.tracks()[0]
+    other = tour(CRATE, places=PLACES[:1], edit=renamed("trunk")).map.tracks()[0]
+    shares = shadow_shares([piece, other, whole], [piece, other, whole])
+    assert shares == pytest.approx([1, 0, 0], abs=0.1)
 
 
 def test_a_thin_thing_is_not_flattened_on_to_the_wall_that_shows_round_it():
