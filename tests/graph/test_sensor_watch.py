@@ -63,8 +63,8 @@ def test_a_slow_sensor_s_rate_is_learned():
 @pytest.mark.parametrize("sensor", ["pose", "terrain", "lidar"])
 @pytest.mark.parametrize(
     "wrong",
-    [lambda t: 4.5, lambda t: t - 8, lambda t: 3600, lambda t: 9 - t],
-    ids=["repeated", "old", "future", "backwards"],
+    [lambda t: 4.5, lambda t: t - 8, lambda t: 3600, lambda t: 9 - t, lambda t: -EPOCH],
+    ids=["repeated", "old", "future", "backwards", "zero"],
 )
 def test_bad_stamps_hold_the_robot_from_the_first_tick_until_they_end(sensor, wrong):
     held = held_at(**{sensor: between(5, 12, wrong)})

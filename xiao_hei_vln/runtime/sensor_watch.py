@@ -38,7 +38,7 @@ _SCAN_SHIFT = 0.08  # metres by which the mean of a sweep moves once the robot h
 class SensorWatch:
     """Takes dead sensors out of the snapshots, and says which they are.
 
-    A message with the stamp 0 has none, and is new whenever it is another object.
+    A sensor whose stamps have all been 0 has none, and a message is new if it is another object.
 
     Attributes:
         all_alive: Whether every sensor was current in the last snapshot.
@@ -107,7 +107,7 @@ class SensorWatch:
         repeated = before is not None and _has_same_content(message, before)
         was_frozen, stream.problem = stream.problem == FROZEN, None
         self._last[name] = message
-        if message.header.seconds:
+        if message.header.seconds or stream.stamp is not None:
             stream.take(message.header.seconds, self._now)
         # What changes round a parked robot, a jump of its pose included, is no sign of a fault.
         comparable = repeated and (was_frozen or not parked)
