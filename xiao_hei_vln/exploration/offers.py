@@ -33,14 +33,16 @@ class PriceConfig:
         on_route: The same on a route, whose track is judged too.
         impatience: How many times dearer driving is at a patience of 0.
         met_step, later_step, keep_out: The stakes of these, against that of the next step.
+        lost_step: The stake of finding a next step that is not in the map. Later ones hang on it.
     """
 
     per_metre: float = 0.0006
-    on_route: float = 0.002
+    on_route: float = 0.004
     impatience: float = 8.0
     met_step: float = 0.5
     later_step: float = 0.1
     keep_out: float = 0.1
+    lost_step: float = 3.0
 
 
 PRICES = PriceConfig()
@@ -72,7 +74,9 @@ def _stakes(space: Workspace) -> Stakes:
     assert space.task is not None
     stakes, known, reaches = Stakes(), space.known, []
     for part, stake in _parts_in_play(space):
-        stakes.regions += regions_of(part, known, stake)
+        is_next_step = stake == 1 and not space.solution.target
+        urgency = PRICES.lost_step * (1 - part.plausibility) * is_next_step
+        stakes.regions += regions_of(part, known, max(stake, urgency))
         if stake > PRICES.later_step:
             stakes.targets += targets_of(part, known, stake, space.task.kind)
             reaches.append(reach_for(part, known))
