@@ -52,7 +52,7 @@ gate: .venv/.dev | $(FURNITURE)
 	$(BIN)/python benchmarks/record_tours.py .venv/tours --detectors none field robot \
 		--only lived-in:200:1 lived-in:201:1 lived-in:202:1 lived-in:203:1
 	$(BIN)/python benchmarks/gate.py .venv/tours/check/* \
-		--floors none=0.88 field=0.68 robot=0.62 vision-model=0.8
+		--floors none=0.88 field=0.62 robot=0.68 vision-model=0.8
 
 studio: .venv/.dev
 	LANGGRAPH_CLI_NO_ANALYTICS=1 LANGGRAPH_NO_VERSION_CHECK=true $(BIN)/langgraph dev
