@@ -126,3 +126,14 @@ def test_passing_the_end_of_a_gap_or_touching_it_is_no_crossing():
     gap = Gap((0, -1), (0, 1))
     assert gap.first_crossing(np.linspace((-1, 1.5), (1, 1.5), 20)) is None
     assert gap.first_crossing(np.linspace((-1, 0), (0.1, 0), 20)) is None
+
+
+def test_stalls_on_a_roomy_way_do_not_send_the_robot_through_a_gap_between_furniture():
+    sofas = (
+        block(1, "sofa", -1.2, 0.2, 0.8, 2.2, 0.8),
+        block(2, "cabinet", -1.2, -2.25, 0.8, 1.4, 0.8),
+    )
+    floor = survey(two_rooms(*sofas), [(0.5, -1.2), (0.5, 2), (-2.3, 2), (-2.3, -1.2)])
+    stalls = [(-1.2, y) for y in (1.7, 2.1, 2.5)] * 2
+    path = Planner(floor, (0.5, -1.2), stall_points=stalls).path_to((-2.3, -1.2))
+    assert path[:, 1].max() > 1.3

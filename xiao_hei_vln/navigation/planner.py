@@ -13,7 +13,7 @@ from skimage.graph import MCP_Geometric
 
 from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
-from xiao_hei_vln.navigation.floor_map import MAPPING, FloorMap
+from xiao_hei_vln.navigation.floor_map import MAPPING, RESOLUTION, FloorMap
 from xiao_hei_vln.navigation.grid import pool
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 
@@ -24,7 +24,8 @@ class PlannerConfig:
 
     Attributes:
         clearance: What the local planner wants on each side, and `squeeze` the least it takes.
-        blind_squeeze_price: For a squeeze past low things, which the lidar loses as it passes.
+        blind_squeeze_price: For a squeeze past furniture, which the lidar loses as it passes. It
+            risks a collision, so it outweighs many stalls on another way, and most looks.
         leaving_price: Round the start, for each metre short of `clearance`.
         driven_price: The most that ground costs which the robot has driven over.
         roomy: From here on the converter leaves goals alone, and driving is at its surest.
@@ -36,7 +37,7 @@ class PlannerConfig:
     roomy: float = 0.8
     tight_price: float = 3.0
     squeeze_price: float = 20.0
-    blind_squeeze_price: float = 150.0
+    blind_squeeze_price: float = 450.0
     leaving_price: float = 1200.0
     unseen_price: float = 1.5
     stall_price: float = 40.0
@@ -47,6 +48,7 @@ class PlannerConfig:
 
 PLANNING = PlannerConfig()
 FORBIDDEN = 1000.0  # the least that it costs to break a keep-out; finite, so there is a way out
+_WITHIN_CLEARANCE = np.hypot(*np.ogrid[-4:5, -4:5]) * RESOLUTION < PLANNING.clearance
 
 
 class Planner:
@@ -69,7 +71,9 @@ class Planner:
         self.grid = self._fine.halved()
         self.floor, self.start, self.stall_points = floor, start, stall_points
         occupied = floor.blocked(furniture)[window]
-        self._low = occupied & (ndimage.maximum_filter(floor.height[window], 3) < MAPPING.low)
+        height = ndimage.maximum_filter(floor.height[window], 3)
+        self._low = occupied & (height < MAPPING.low)
+        self._furniture = occupied & (height < MAPPING.wall_height)
         self.occupied = pool(occupied)
         self.open = pool(floor.open[window]) & ~self.occupied
         self.height = pool(floor.height[window]) * self.occupied
@@ -85,7 +89,8 @@ class Planner:
         tightness = (PLANNING.roomy - self.clearance) / (PLANNING.roomy - PLANNING.clearance)
         prices = 1 + PLANNING.tight_price * tightness.clip(0, 1) ** 2
         prices += PLANNING.unseen_price * ~self.open
-        blind = ndimage.maximum_filter(pool(self._low), 5)
+        # A coarse cell is beside furniture if all its quarters are.
+        blind = ~pool(~ndimage.binary_dilation(self._furniture, _WITHIN_CLEARANCE))
         squeezing = np.where(blind, PLANNING.blind_squeeze_price, PLANNING.squeeze_price)
         prices += squeezing * (self.clearance < PLANNING.clearance)
         prices[self.clearance < PLANNING.squeeze] = np.inf
