@@ -18,7 +18,7 @@ PANORAMA_HEIGHT = 640
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """One object in one panorama, in 1920 x 640 pixels whatever the size of the image.
+    """One object: in 1920 x 640 pixels for a panorama of any size, or in a plain frame's own.
 
     A box across the seam keeps x1 below 1920 and lets x2 run past it. `mask` is a boolean array
     that covers `window` only; None means that the detector gives boxes alone. `partial` says
@@ -40,6 +40,10 @@ class Detection:
 
 @runtime_checkable
 class Detector(Protocol):
+    """One that sets `takes_plain_frames = True` is given a plain frame as it is, and answers in its
+    pixels. Any other is given a panorama, in which a plain frame is surrounded by grey.
+    """
+
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
         """Find the named objects, and only those. Scores rank them, on the detector's own scale.
 

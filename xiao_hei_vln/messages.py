@@ -87,9 +87,24 @@ class Quaternion(BaseModel):
         return cls(z=math.sin(yaw / 2), w=math.cos(yaw / 2))
 
 
-class ImageFrame(BaseModel):
-    """A 360 x 120 degree equirectangular panorama, laid out as sensor_msgs/Image.
+class Intrinsics(BaseModel):
+    """A pinhole camera with no distortion, in the pixels of its picture.
 
+    As in CameraInfo, the middle of the top left pixel is (0, 0).
+    """
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    fx: float = Field(gt=0)
+    fy: float = Field(gt=0)
+    cx: float
+    cy: float
+
+
+class ImageFrame(BaseModel):
+    """A picture, laid out as sensor_msgs/Image.
+
+    It is a 360 x 120 degree equirectangular panorama, or with `intrinsics` a plain frame.
     `data` may be given as a function, which is called when the pixels are first read.
     """
 
@@ -102,6 +117,7 @@ class ImageFrame(BaseModel):
     height: int = Field(gt=0)
     encoding: str = "bgr8"
     step: int = Field(gt=0)
+    intrinsics: Intrinsics | None = Field(None, exclude_if=lambda value: value is None)
     source: bytes | SkipJsonSchema[Callable[[], bytes]] = Field(
         alias="data", exclude=True, repr=False
     )
@@ -118,7 +134,9 @@ class ImageFrame(BaseModel):
         return type(self).model_validate, (self.model_dump(),)
 
     @classmethod
-    def from_rgb(cls, rgb: np.ndarray, seconds: float = 0.0) -> ImageFrame:
+    def from_rgb(
+        cls, rgb: np.ndarray, seconds: float = 0.0, intrinsics: Intrinsics | None = None
+    ) -> ImageFrame:
         height, width = rgb.shape[:2]
         return cls(
             header=Header.at(seconds, "camera"),
@@ -126,6 +144,7 @@ class ImageFrame(BaseModel):
             height=height,
             encoding="rgb8",
             step=3 * width,
+            intrinsics=intrinsics,
             data=np.ascontiguousarray(rgb, dtype=np.uint8).tobytes(),
         )
 
@@ -208,6 +227,41 @@ class OdomPose(BaseModel):
         return math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
 
 
+class DepthFrame(BaseModel):
+    """A depth image, which need not be aligned with the colour image.
+
+    Attributes:
+        metres: Height x width, along the optical axis. What is not finite and positive is unknown.
+        pose: The camera's in the map frame at the stamp, with x forward, y left and z up.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    header: Header = Field(default_factory=Header)
+    metres: np.ndarray = Field(repr=False)
+    intrinsics: Intrinsics
+    pose: OdomPose
+
+
+class LaserScan(BaseModel):
+    """A 2D scan. `pose` is the scanner's in the map frame, and angles run anticlockwise from its x.
+
+    A range is in metres. It is +inf where nothing came back, and NaN where it is not valid.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    header: Header = Field(default_factory=Header)
+    angle_min: float
+    angle_increment: float
+    ranges: np.ndarray = Field(repr=False)
+    pose: OdomPose
+
+
+# What has become of the latest FollowPath or Spin. Rejected also stands for no server.
+GoalStatus = Literal["idle", "active", "succeeded", "aborted", "rejected"]
+
+
 class ChallengeQuestion(BaseModel):
     """`type` is only a hint from the caller: the agent classifies the text itself."""
 
@@ -219,7 +273,12 @@ class ChallengeQuestion(BaseModel):
 
 
 class VLMInput(BaseModel):
-    """The latest message of each sensor at one tick. `image_pose` is at the image's stamp."""
+    """The latest message of each sensor at one tick. `image_pose` is at the image's stamp.
+
+    The challenge robot gives a panorama, the clouds, and its lidar's poses. An RGB-D robot gives a
+    plain frame, `depth`, `goal_status` and perhaps `laser_scan`. Its `pose` is that of its base,
+    and its `image_pose` that of its colour camera, with x forward, y left and z up.
+    """
 
     tick_id: int
     tick_time: Stamp
@@ -229,6 +288,9 @@ class VLMInput(BaseModel):
     sensor_scan: LidarScan | None = None
     terrain_local: TerrainMap | None = None
     terrain_ext: TerrainMap | None = None
+    depth: DepthFrame | None = None
+    laser_scan: LaserScan | None = None
+    goal_status: GoalStatus = "idle"
     pose: OdomPose | None = None
     question: ChallengeQuestion | None = None
 
@@ -265,6 +327,18 @@ class WaypointPathResponse(BaseModel):
     kind: Literal["waypoint_path"] = "waypoint_path"
     waypoints: list[Waypoint] = Field(min_length=1)
     rationale: str | None = None
+
+
+class FollowPath(WaypointPathResponse):
+    """For Nav2's action of that name: a few metres of path, which replace any earlier goal."""
+
+
+class Spin(WaypointPathResponse):
+    """For Nav2's Spin: stop, and turn on the spot to the waypoint's heading in the map frame."""
+
+
+class Stop(WaypointPathResponse):
+    """Cancel whatever Nav2 is doing. The waypoint is where the robot stands."""
 
 
 VLMOutput = Annotated[

@@ -64,6 +64,7 @@ class Settings(BaseSettings):
     time_limit: float = Field(600.0, gt=0)
     exploration_max_seconds: float = Field(480.0, gt=0)
     patience: float = Field(1.0, ge=0, le=10)
+    robot: str = "challenge"
     camera: str = "simulator"
     show_images: bool | None = None
     furniture_dir: Path | None = None
