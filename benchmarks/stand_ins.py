@@ -2,6 +2,7 @@
 
     python -m benchmarks.stand_ins random [--id 'flat-1*'] [--seeds 2]   a model at random
     python -m benchmarks.stand_ins slow      the model as the only eyes, instant and then slow
+    python -m benchmarks.stand_ins degraded --cases FILE    a small model, against the rules
     python -m benchmarks.stand_ins requests FOLDER    the requests for its vlm_boxes.json
 
 The slow model boxes what the simulated detector finds, and decides by the request's figures. Each
@@ -12,12 +13,14 @@ import argparse
 import json
 import random
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 from PIL import Image
 
+from tests.models import degraded
 from tests.models.boxes import asked_labels, asks_for_boxes, true_boxes
 from tests.models.servers import ModelServer
 from tests.prompts.chaos import at_random
@@ -88,6 +91,28 @@ def play_as_eyes(entry, seed: int, seconds: float) -> dict:
     }
 
 
+def play_degraded(entry, seed: int, *, decides: bool) -> dict:
+    case, scene, world = entry.case, entry.scene, World(entry.scene, seed=seed)
+    decider = degraded.Decider(scene, case, lambda: agent.context.observations.known, case.id)
+    with ModelServer("vllm", decider) as server:
+        settings = server.settings(show_images=True, policy="qwen" if decides else "rules")
+        simulated = SimulatedWorld(world, case.question, settings)
+        eyes, offline = degraded.Eyes(world.detector, case.id), Offline(CallCosts(3.0, 3.0))
+        with closing(Responder(settings, detector=eyes, record=False, offline=offline)) as agent:
+            agent._prompts = decider
+            agent.start_clock(0.0)
+            output = loop.run(simulated, agent)
+    used = world.time
+    simulated.come_to_rest(output)
+    score = score_case(case, scene, output, track=world.trajectory, seconds=used)
+    figures = {"points": score.points, "most": score.max_points, "seconds": used}
+    return figures | {
+        "late": int(score.late),
+        "collisions": world.collisions,
+        "calls": len(server.seen),
+    }
+
+
 def count_requests(folder: Path) -> None:
     recording = json.loads((folder / "vlm_boxes.json").read_text())
     with ModelServer("vllm") as server, closing(connect(server.settings())) as client:
@@ -110,9 +135,10 @@ def summarise(title: str, rows: list[dict]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["random", "slow", "requests"])
+    parser.add_argument("what", choices=["random", "slow", "degraded", "requests"])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--id", action="append", default=[], help="a pattern of case ids")
+    parser.add_argument("--cases", action="append", default=[], type=Path)
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     if options.what == "requests":
@@ -124,8 +150,14 @@ def main() -> None:
             "Instant": lambda entry, seed: play_as_eyes(entry, seed, 0.0),
             "Slow": lambda entry, seed: play_as_eyes(entry, seed, SLOW_SECONDS),
         }
+    if options.what == "degraded":
+        players = {
+            "The rules": partial(play_degraded, decides=False),
+            "The stand-in": partial(play_degraded, decides=True),
+        }
+    entries = gather(options.cases, [], None, not options.cases, Problems())
     rows: dict[str, list[dict]] = {title: [] for title in players}
-    for entry in select(gather([], [], None, True, Problems()), options.id, [], None):
+    for entry in select(entries, options.id, [], None):
         for seed in range(options.seeds):
             for title, play in players.items():
                 rows[title].append(play(entry, seed))

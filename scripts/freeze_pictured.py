@@ -18,6 +18,7 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.evals.jsonl import write_rows
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.evals.regression.points import PICTURED, Point
+from xiao_hei_vln.exploration.offers import Effort
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import ImageFrame, OdomPose, Stamp, VLMInput
 from xiao_hei_vln.mission.clock import Clock
@@ -92,7 +93,7 @@ def explored(case: Staged) -> Workspace:
         space = space.after(assess(space))
         space = space.after({"tallies": tally_here(space)})
     # Except at a choice of doors, the search is over: no viewpoint is left to try.
-    return space.after(offer_every_door(space, "directed")) if case.room else space
+    return space.after(offer_every_door(space, "directed", Effort())) if case.room else space
 
 
 def mapped(space: Workspace, true_id: int) -> list[int]:

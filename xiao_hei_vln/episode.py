@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.graph.state import State
@@ -182,13 +183,15 @@ def run_episode(
     world: str = "boxes",
     run_dir: Path | Callable[[], Path] | None = None,
     chat_model: BaseChatModel | None = None,
+    detector: Detector | None = None,
     resume: SavedRun | None = None,
     listeners: Sequence[Listener] = (),
     on_tick: Callable[[float], None] | None = None,
 ) -> EpisodeResult:
     """Drive one question to its answer. Nothing is written unless `run_dir` or `resume` is given.
 
-    A function for `run_dir` is called only once the settings have proved usable.
+    `detector` replaces the simulated one, and sees only the pictures. A function for `run_dir`
+    is called only once the settings have proved usable.
 
     Raises:
         InputError: if the question is empty, too long, or names no object.
@@ -197,6 +200,7 @@ def run_episode(
     by_rules = settings.provider == "rules" and chat_model is None
     if by_rules:
         parse_question(question)  # a model may understand what the grammar cannot
+    real_eyes = bool(detector or settings.detector)
     simulator = World(
         scene,
         faults=faults,
@@ -204,15 +208,15 @@ def run_episode(
         seed=seed,
         world=world,
         furniture=settings.furniture_dir,
-        draft=by_rules and not settings.detector,
+        draft=by_rules and not real_eyes,
     )
     simulated = SimulatedWorld(simulator, question, settings, on_tick)
-    books = _Bookkeeper(simulator, real_eyes=bool(settings.detector))
+    books = _Bookkeeper(simulator, real_eyes=real_eyes)
     responder: Responder | DummyResponder = DummyResponder()
     if settings.responder != "dummy":
         responder = Responder(
             settings,
-            detector=None if settings.detector else simulator.detector,
+            detector=detector if real_eyes else simulator.detector,
             chat_model=chat_model,
             record=bool(run_dir or resume),
             listeners=[books, *listeners],

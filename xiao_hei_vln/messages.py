@@ -117,7 +117,7 @@ class ImageFrame(BaseModel):
     height: int = Field(gt=0)
     encoding: str = "bgr8"
     step: int = Field(gt=0)
-    intrinsics: Intrinsics | None = Field(None, exclude_if=lambda value: value is None)
+    intrinsics: Intrinsics | None = Field(default=None, exclude_if=lambda value: value is None)
     source: bytes | SkipJsonSchema[Callable[[], bytes]] = Field(
         alias="data", exclude=True, repr=False
     )

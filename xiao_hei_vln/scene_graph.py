@@ -41,6 +41,7 @@ class SceneObject:
         roundness: From 0 for a footprint with square corners to 1 for a round one, if measured.
         front: The heading in which it faces, where a scene file says.
         region: The room that it is in, where a scene file says.
+        verdicts: By a condition of the question, whether a model has seen it to hold.
     """
 
     object_id: int
@@ -60,6 +61,7 @@ class SceneObject:
     roundness: float | None = None
     front: float | None = None
     region: Region | None = None
+    verdicts: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def is_confirmed(self) -> bool:

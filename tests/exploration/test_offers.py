@@ -3,7 +3,7 @@
 import pytest
 
 from tests.navigation.rooms import block, survey, two_rooms
-from xiao_hei_vln.exploration.offers import offer_viewpoints
+from xiao_hei_vln.exploration.offers import Effort, offer_viewpoints
 from xiao_hei_vln.exploration.vocabulary import labels_to_look_for, labels_to_search_by
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import OdomPose
@@ -55,7 +55,7 @@ def test_a_doubtful_answer_is_worth_a_longer_drive_and_more_so_with_patience():
         space = searching(
             "Find the vase.", block(1, "vase", 5, -1, 0.3, 0.3, 0.5, confidence=confidence)
         )
-        return offer_viewpoints(space, "directed", patience=patience)["viewpoints"][0]["value"]
+        return offer_viewpoints(space, "directed", Effort(patience))["viewpoints"][0]["value"]
 
     assert best_value(0.55, 1) > 2 * best_value(1, 1)
     assert best_value(0.55, 1) > 2 * best_value(0.55, 0)

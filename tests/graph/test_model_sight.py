@@ -1,5 +1,6 @@
 """The model sees what it decides about, and its corrections reach the answer."""
 
+import math
 import random
 
 import numpy as np
@@ -12,9 +13,11 @@ from tests.models.servers import ModelServer
 from tests.prompts.chaos import at_random
 from tests.prompts.reader import call, letters, listed, read, tally
 from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.mission.pointing import MapFrame, layout_of
 from xiao_hei_vln.mission.state import Tally
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.policy.counting import measure
+from xiao_hei_vln.policy.news import news
 from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.sim.world import World
 from xiao_hei_vln.tools.base import Refusal, ToolContext, run_tool
@@ -105,8 +108,13 @@ def test_an_early_answer_waits_for_the_check():
         eager = "commit_object" in seen.tools
         return call(seen, "commit_object", object_id=listed(seen)[0]) if eager else read(seen)
 
-    result, _ = play("Find the pillow closest to the floor lamp.", hasty, show_images=True)
-    assert moves(result) == [("model", "name_pictures"), ("model", "commit_object")]
+    result, seen = play("Find the pillow closest to the floor lamp.", hasty, show_images=True)
+    assert [tool for _, tool in moves(result)] == [
+        "commit_object",
+        "name_pictures",
+        "commit_object",
+    ]
+    assert len(seen) == 3 and result.fallbacks == 0  # the answer is not asked for again
 
 
 @slow
@@ -142,3 +150,74 @@ def test_a_routes_ids_start_at_the_next_step_unless_all_are_given(ids, steps):
             by_step(ids, [1, 2, 1], done=1)
     else:
         assert steps.items() <= by_step(ids, [1, 2, 1], done=1).items()
+
+
+def said(space, tool, **arguments):
+    return run_tool(tool_named(tool), ToolContext(space), {**arguments, "rationale": ""})
+
+
+def test_a_verdict_is_evidence_on_the_questions_own_words(space):
+    first, second = counted(space)
+    denied = run(space, "judge_objects", object_ids=[first], words="yellow", holds=False)
+    assert counted(denied) == [second]
+    other = next(
+        i for i, o in space.known.items() if o.label == "pillow" and i not in (first, second)
+    )
+    granted = run(space, "judge_objects", object_ids=[other], words="Are yellow", holds=True)
+    assert other in counted(granted)
+    moved = run(space, "judge_objects", object_ids=[first], words="on the sofa", holds=False)
+    assert counted(moved) == [second]
+    with pytest.raises(Refusal, match="one of: yellow; on the sofa"):
+        said(space, "judge_objects", object_ids=[first], words="not on the sofa", holds=True)
+
+
+def test_a_point_in_the_picture_or_on_the_map_is_where_the_robot_goes(space):
+    # In the view ahead, a camera 0.85 m up has the floor 1.5 m off this far below the horizon.
+    row = (0.28 + 0.85 / 1.5 / 2 / math.tan(math.radians(51))) / 1.2
+    _, update = said(space, "go_to_point", picture=1, x=250, y=round(1000 * row))
+    assert math.dist(update["goal"]["xy"], (1.4, 0)) < 0.5
+    place = (
+        space.state["viewpoints"][0]["xy"] if space.state["viewpoints"] else update["goal"]["xy"]
+    )
+    ((across, down),) = MapFrame.of(space).to_shares([place])
+    _, update = said(space, "go_to_point", picture=2, x=round(500 * across), y=round(1000 * down))
+    assert math.dist(update["goal"]["xy"], place) < 0.35
+    with pytest.raises(Refusal, match="at most 500"):
+        said(space, "go_to_point", picture=2, x=700, y=500)
+
+
+def test_a_zoom_at_the_top_edge_shows_what_is_above_the_picture(space):
+    zoomed = run(space, "zoom_in", left=700, top=0, right=800, bottom=100)
+    (view,) = layout_of(zoomed).views
+    assert view.yaw == pytest.approx(90, abs=1) and view.pitch + view.fov / 2 >= 60
+    whole = run(zoomed, "zoom_in", left=0, top=0, right=1000, bottom=1000)
+    assert len(layout_of(whole).views) == 4
+
+
+def test_pointing_gives_the_id_that_the_map_then_has(space):
+    before = set(space.known)
+    box = {"label": "lamp", "left": 600, "top": 150, "right": 640, "bottom": 260}
+    text, _ = said(space, "point_at_object", **box)
+    assert set(space.known) == before
+    (new,) = set(run(space, "point_at_object", **box).known) - before
+    assert text == f"The lamp is id {new}."
+
+
+def test_a_merge_that_the_model_did_not_ask_for_is_reported(space):
+    first, second = sorted(counted(space))
+    space = space.after({"told": {"object_ids": [first, second], "steps_done": 0}})
+    assert not news(space)
+    space.maps.objects.merge(first, second)
+    assert news(space) == [f"id {second} and id {first} are one object, now {first}"]
+
+
+def test_a_chosen_viewpoint_is_the_end_of_the_drive():
+    def one_by_one(seen):
+        usual = read(seen)
+        return call(seen, usual.name, viewpoint_id=1) if "viewpoint_id" in usual.args else usual
+
+    result, seen = play(COUNT, one_by_one, qwen_max_ticks=4)
+    assert len(result.state["tried"]) == moves(result).count(("model", "go_to_viewpoint")) > 1
+    assert all(
+        "commit_count" in each.tools and "Detected from here" in each.user for each in seen[1:]
+    )

@@ -134,6 +134,6 @@ def test_stalls_on_a_roomy_way_do_not_send_the_robot_through_a_gap_between_furni
         block(2, "cabinet", -1.2, -2.25, 0.8, 1.4, 0.8),
     )
     floor = survey(two_rooms(*sofas), [(0.5, -1.2), (0.5, 2), (-2.3, 2), (-2.3, -1.2)])
-    stalls = [(-1.2, y) for y in (1.7, 2.1, 2.5)] * 2
+    stalls = [(-1.2, y) for y in (1.7, 2.1, 2.5)] * 4
     path = Planner(floor, (0.5, -1.2), stall_points=stalls).path_to((-2.3, -1.2))
     assert path[:, 1].max() > 1.3

@@ -16,6 +16,8 @@ def at_random(dice: random.Random, *, reads_question: bool = True):
             return [value(schema["items"], ids) for _ in range(dice.randrange(4))]
         if schema["type"] == "object":
             return {name: value(field, ids) for name, field in schema["properties"].items()}
+        if schema["type"] == "boolean":
+            return dice.random() < 0.5
         if schema["type"] == "integer":
             return dice.choice([*ids, 1, 2, 3, dice.randrange(-5, 40), dice.randrange(1001)])
         return dice.choice(WORDS)
@@ -27,7 +29,9 @@ def at_random(dice: random.Random, *, reads_question: bool = True):
         names = list(seen.tools)
         (name,) = dice.choices(names, [0.2 if "commit" in each else 1 for each in names])
         arguments = value({**seen.tools[name], "type": "object"}, listed(seen))
-        if name == "point_at_object":
+        if name == "go_to_point":
+            arguments |= {"picture": dice.randint(1, 2), "x": dice.randrange(500)}
+        if name in ("point_at_object", "zoom_in"):
             left, top = dice.randrange(900), dice.randrange(900)
             right, bottom = dice.randint(left + 1, 1000), dice.randint(top + 1, 1000)
             arguments |= {"left": left, "top": top, "right": right, "bottom": bottom}

@@ -37,7 +37,7 @@ def read(seen: Seen) -> ToolCall | str:
     view = _line(r"Viewpoint 1: value ([\d.]+)", seen)
     worth_it = rule and view and float(view[1]) >= float(rule[1])
     if told("go_to_viewpoint") and (worth_it or _line("Too early to commit", seen)):
-        return call(seen, "go_to_viewpoint", viewpoint_id=1)
+        return call(seen, "go_to_viewpoint", viewpoint_id=0 if _line("Viewpoint 0:", seen) else 1)
     if told("commit_count") and (counted := tally(seen)):
         return call(seen, "commit_count", value=min(counted[1], 1000))
     if told("commit_object") and (ids := listed(seen)):

@@ -33,6 +33,7 @@ EVAL_COMMANDS = {
     "drive": "eval_drive",
     "prompts": "eval_prompts",
     "promote": "eval_promote",
+    "episodes": "eval_episodes",
     "estimate": "eval_estimate",
     "perception": "eval_perception",
 }

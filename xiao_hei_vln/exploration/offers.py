@@ -11,16 +11,19 @@ from xiao_hei_vln.exploration.stakes import (
     STAKES,
     Region,
     Stakes,
+    ViewTarget,
     reach_for,
     regions_of,
     targets_of,
 )
 from xiao_hei_vln.exploration.viewpoints import Price, best_views
+from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.mission.keep_outs import is_located
 from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.state import Offer, Update
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Strategy
 
 
@@ -31,6 +34,7 @@ class PriceConfig:
     Attributes:
         per_metre: The price of driving, at a patience of 1. It only decides when to stop.
         on_route: The same on a route, whose track is judged too.
+        per_call: What a look costs on top, where a model draws the boxes.
         impatience: How many times dearer driving is at a patience of 0.
         met_step, later_step, keep_out: The stakes of these, against that of the next step.
         lost_step: The stake of finding a next step that is not in the map. Later ones hang on it.
@@ -38,6 +42,7 @@ class PriceConfig:
 
     per_metre: float = 0.0006
     on_route: float = 0.004
+    per_call: float = 0.02
     impatience: float = 8.0
     met_step: float = 0.5
     later_step: float = 0.1
@@ -48,14 +53,27 @@ class PriceConfig:
 PRICES = PriceConfig()
 
 
+@dataclass(frozen=True)
+class Effort:
+    """`patience` is the setting, and `slow_looks` says that each look costs a model call."""
+
+    patience: float = 1.0
+    slow_looks: bool = False
+
+
+USUAL_EFFORT = Effort()
+
+
 def offer_viewpoints(
-    space: Workspace, strategy: Strategy, count: int = 3, *, patience: float = 1.0
+    space: Workspace, strategy: Strategy, effort: Effort = USUAL_EFFORT, count: int = 3
 ) -> Update:
     """The best places to look from next."""
     if strategy == "sweep" or space.task is None:
         stakes, price = Stakes([Region(1.0, STAKES.open_odds)]), Price(PRICES.per_metre / 2)
     else:
-        stakes, price = _stakes(space), _price(space, patience)
+        stakes, price = _stakes(space), _price(space, effort.patience)
+        if effort.slow_looks:
+            price = replace(price, per_call=PRICES.per_call / max(effort.patience, 0.1))
     looks, tried = places(space.looks), places(space.state.get("tried", ()))
     views = best_views(space.planner(), stakes, price, space.known, looks, tried, count)
     offers = [
@@ -68,6 +86,15 @@ def offer_viewpoints(
         for view in views
     ]
     return {"viewpoints": offers}
+
+
+def closer_view(space: Workspace, item: SceneObject) -> Vec2 | None:
+    """The place from which one more look tells most about an object, for the drive."""
+    stakes = Stakes(targets=[ViewTarget(item, 1.0, STAKES.doubt_repeats, "")])
+    # A long stop makes the drive matter little beside the view.
+    price, looks = Price(PRICES.per_metre, per_call=PRICES.per_call), places(space.looks)
+    views = best_views(space.planner(), stakes, price, space.known, looks, looks[:0], count=1)
+    return next((view.xy for view in views if view.value > 0), None)
 
 
 def _stakes(space: Workspace) -> Stakes:

@@ -29,12 +29,13 @@ class Price:
     """What driving costs.
 
     Attributes:
-        per_metre: In points.
+        per_metre, per_call: In points. The second is for the look itself.
         heading_for: Where the robot will go afterwards, so that a look on the way costs less.
     """
 
     per_metre: float
     heading_for: Vec2 | None = None
+    per_call: float = 0.0
 
     def of(self, places: np.ndarray, planner: Planner) -> np.ndarray:
         metres = planner.cost[planner.grid.index(places)]
@@ -42,7 +43,7 @@ class Price:
             onward = np.hypot(*(places - self.heading_for).T)
             progress = math.dist(planner.start, self.heading_for) - onward
             metres = np.maximum(metres - progress, metres / 2)
-        return self.per_metre * (_STOP_COST + metres)
+        return self.per_metre * (_STOP_COST + metres) + self.per_call
 
 
 @dataclass(frozen=True)

@@ -9,22 +9,30 @@ from xiao_hei_vln.graph.state import STATE_VERSION, State, save_point
 from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.mission.task import start_task
 from xiao_hei_vln.policy.decisions import Decision
-from xiao_hei_vln.policy.reading import read_question
+from xiao_hei_vln.policy.reading import draft_of, read_question
 
 
 def classify(state: State, runtime: Runtime[Context]) -> State:
-    """Runs on the first tick, and once more if the model was still warming up then."""
+    """Runs on the first tick, and once more if the model had not read the question by then."""
     context, space = runtime.context, runtime.context.workspace(state)
-    warming = context.policy.is_warming
+    warming, more_labels = (
+        context.policy.is_warming,
+        context.replay.labels if context.replay else (),
+    )
     if "task" in state and warming:
         return {}
+    if "task" not in state and _looks_first(context) and (draft := draft_of(state["question"])):
+        return merged(
+            State(state_version=STATE_VERSION, provisional=True),
+            start_task(space, draft, context.clock.now(), more_labels),
+            save_point(context.tick.seconds),
+        )
 
     task, result, choice = read_question(context.policy, space)
     assert choice.call is not None
     decision = Decision.of(choice.call, result, space, context.clock.now(), receipt=choice.receipt)
     context.decisions.append(decision)
 
-    more_labels = context.replay.labels if context.replay else ()
     return merged(
         State(state_version=STATE_VERSION, provisional=warming),
         choice.update,
@@ -32,3 +40,10 @@ def classify(state: State, runtime: Runtime[Context]) -> State:
         decision.update,
         save_point(context.tick.seconds),
     )
+
+
+def _looks_first(context: Context) -> bool:
+    """Whether a look for the grammar's nouns can be under way while the model reads."""
+    has_picture = context.tick.snapshots[-1].image is not None and not context.tick.held
+    is_ready = context.policy.model is not None and not context.policy.is_warming
+    return is_ready and has_picture and context.has_slow_looks and not context.replay

@@ -64,6 +64,11 @@ class Context:
     decisions: list[Decision] = field(default_factory=list)
     memo: Memo = field(default_factory=Memo)
 
+    @property
+    def has_slow_looks(self) -> bool:
+        """Whether each look costs a model call."""
+        return getattr(self.detector, "is_slow", False)
+
     def begin(self, tick: Tick) -> None:
         self.tick, self.decisions = tick, []
         self.clock.begin_tick(tick.seconds)

@@ -11,11 +11,12 @@ from xiao_hei_vln.detection import Detection, checked
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.exploration.vocabulary import labels_to_look_for
 from xiao_hei_vln.graph.context import Context
+from xiao_hei_vln.graph.modes import mode_of
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.messages import ImageFrame, OdomPose
 from xiao_hei_vln.mission.failures import SENSORS, VISION, noted
 from xiao_hei_vln.mission.frames import BLANK, FROZEN, has_moved, is_blank
-from xiao_hei_vln.mission.looks import LOOKS, repays_slow_look, wants_look
+from xiao_hei_vln.mission.looks import LOOKS
 from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Update, merged
@@ -58,7 +59,7 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
         and not context.tick.held
         and latest.image
         and pose
-        and _wants_look(space, context, latest.image, pose)
+        and mode_of(context).wants_look(space, latest.image, pose)
     ):
         _start_look(space, context, latest.image, pose)
     if (look := seen.in_flight) and look.has_landed(context.clock.now()):
@@ -67,21 +68,10 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
     return merged(update, assess(space))
 
 
-def _wants_look(space: Workspace, context: Context, frame: ImageFrame, pose: OdomPose) -> bool:
-    if context.replay:
-        return context.replay.wants_look(space, frame, pose.xy)
-    arrived = context.tick.status == "arrived"
-    if getattr(context.detector, "is_slow", False) and not (
-        arrived or repays_slow_look(space, pose)
-    ):
-        return False
-    return wants_look(space, pose, arrived=arrived, now=context.clock.now())
-
-
 def _start_look(space: Workspace, context: Context, frame: ImageFrame, pose: OdomPose) -> None:
     """The tick waits for the detector, unless that is slow and the robot can go on meanwhile."""
     clock, labels = context.clock, labels_to_look_for(space, pose.xy)
-    is_slow = getattr(context.detector, "is_slow", False) and not context.replay
+    is_slow = context.has_slow_looks and not context.replay
     clock.spend_call("detector", share=0.5, waits=not is_slow)
     ready_at = clock.now() + clock.costs.detector if is_slow and clock.costs else -math.inf
     look = LookInFlight(context.tick.seconds, frame, pose, labels, ready_at)

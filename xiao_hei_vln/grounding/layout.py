@@ -61,6 +61,7 @@ class Layout:
         self.present = np.ones(len(objects), bool) if present is None else present
         self.box_uncertainty = 1 - np.clip(table[:, 7], 0, 1)
         self.is_place = np.array([item.is_place for item in objects], dtype=bool)
+        self.has_verdicts = any(item.verdicts for item in objects)
         self.rows_by_label: dict[str, list[int]] = {}
         for row in np.flatnonzero(~self.is_place).tolist():
             self.rows_by_label.setdefault(objects[row].label, []).append(row)

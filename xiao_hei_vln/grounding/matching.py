@@ -16,6 +16,7 @@ from xiao_hei_vln.grounding.measures import quality_fit, size_fit, size_measure
 from xiao_hei_vln.grounding.naming import Namer, exactness, with_near_names
 from xiao_hei_vln.grounding.ranking import combined_key, rank_scores
 from xiao_hei_vln.grounding.readings import EXTREMES, readings
+from xiao_hei_vln.grounding.verdicts import weighed, weighed_adjective
 from xiao_hei_vln.grounding.viewer import Viewer, assumed_viewer, meant, robot_viewer, stated_viewer
 from xiao_hei_vln.language.lexicon import room_kind
 from xiao_hei_vln.language.task import SIDES, SURROUNDINGS, Clause, Phrase, View
@@ -101,8 +102,11 @@ class Matcher:
         rankings = [clause for clause in phrase.clauses if self._is_ranking(clause, phrase)]
         for clause in phrase.clauses:
             if clause not in rankings:
-                fit.links.append(self._link(fit, clause))
-                fit.meets = fit.meets * fit.links[-1].score
+                link = self._link(fit, clause)
+                if self.scene.has_verdicts:
+                    link.score = weighed(self.scene, rows, clause.gist, link.score)
+                fit.links.append(link)
+                fit.meets = fit.meets * link.score
         if len(rows) and (target or phrase.view):
             self._setting(fit)
         if (
@@ -135,7 +139,10 @@ class Matcher:
     def _adjectives(self, fit: Fit, qualities: list[str]) -> None:
         scene, phrase, rows, peers = self.scene, fit.phrase, fit.rows, fit.peers
         if phrase.colors:
-            fits = [color_fit(scene, rows, color, peers) for color in phrase.colors]
+            fits = [
+                weighed_adjective(scene, rows, color, *color_fit(scene, rows, color, peers))
+                for color in phrase.colors
+            ]
             fit.meets = np.max([scores for scores, _ in fits], axis=0)
             if not phrase.plural:
                 # Measured colours are often wrong, so the other words may outweigh this one.
@@ -146,7 +153,8 @@ class Matcher:
         if phrase.size and not phrase.size_rank:
             fit.meets = fit.meets * size_fit(scene, rows, phrase.size, peers)
         for word in qualities:
-            scores, told = quality_fit(scene, rows, word, peers)
+            measured = quality_fit(scene, rows, word, peers)
+            scores, told = weighed_adjective(scene, rows, word, *measured)
             fit.meets = fit.meets * scores
             if not told and word in QUALITIES:  # the parser has reported the others
                 fit.support *= _UNJUDGED

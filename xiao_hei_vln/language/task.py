@@ -45,6 +45,7 @@ SIDES = ("left", "right", "front", "behind")
 # Nouns for a patch of floor: where the robot was asked, and one that a clause locates.
 START, SPOT = "starting point", "spot"
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+_MEASURED = ("closest", "farthest", "except")
 _SUPERLATIVES = {"big": "biggest", "wide": "widest"}
 _WORDING = {
     "closest": "closest to",
@@ -100,6 +101,12 @@ class Clause(BaseModel):
             return words
         metres = f"{self.distance:g} m"
         return f"within {metres} of" if self.relation == "near" else f"{metres} {words}"
+
+    @property
+    def gist(self) -> str:
+        """Its wording with bare anchors, which is the same in every reading of the question."""
+        bare = [Phrase(noun=each.noun, plural=each.plural) for each in self.anchors]
+        return self.model_copy(update={"anchors": bare}).describe()
 
     def describe(self, *, followed: bool = False, pronoun: str = "it") -> str:
         """`followed`: more text comes next, which must not be read as part of the last anchor."""
@@ -246,6 +253,14 @@ class Task(BaseModel):
         named = [kind for kind in kinds if kind and kind != "room"]
         described = any(phrase.noun == "room" and phrase.clauses for phrase in self.phrases())
         return list(dict.fromkeys(named + ["room"] * described))
+
+    def conditions(self) -> list[str]:
+        """The colours, qualities and relations that a picture can settle. Rankings are measured."""
+        found: list[str] = []
+        for phrase in self.phrases():
+            plain = (c for c in phrase.clauses if c.anchors and c.relation not in _MEASURED)
+            found += [*phrase.colors, *phrase.qualities, *(clause.gist for clause in plain)]
+        return list(dict.fromkeys(found))
 
     def names_a_shape(self) -> bool:
         words = {word for part in self.phrases() for word in (*part.qualities, *part.noun.split())}

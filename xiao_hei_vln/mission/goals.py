@@ -23,7 +23,10 @@ _LOOKING_SLACK = 0.6  # metres from a viewpoint at which the view is as good
 _LIDAR_TOP = math.radians(17)  # straight ahead; the scanner is tilted, and sees higher behind
 
 
-def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) -> Goal | None:
+def head_for_viewpoint(
+    space: Workspace, xy: Vec2, subject: SceneObject | None, heading: float | None = None
+) -> Goal | None:
+    """With no `heading`, the robot turns at the end as suits the subject."""
     planner = space.planner()
     path = planner.path_to(xy)
     if path is None or planner.cost[planner.grid.index(xy)] >= FORBIDDEN:
@@ -31,8 +34,10 @@ def head_for_viewpoint(space: Workspace, xy: Vec2, subject: SceneObject | None) 
     # Furniture may have come to light round the place. Then the look is taken from before it.
     roomy = np.flatnonzero(planner.room_at(path) >= PLANNING.clearance)
     path = path[: max(roomy, default=0) + 1]
-    heading = _heading_for(subject, xy, space.floor_z) if subject else None
-    goal = _set_out(space, path, heading, _LOOKING_SLACK)
+    facing = _heading_for(subject, xy, space.floor_z) if subject and heading is None else heading
+    goal = _set_out(space, path, facing, _LOOKING_SLACK)
+    if heading is not None:
+        goal["heading"] = round(heading, 3)
     return {**goal, "object_ids": [subject.object_id] if subject else []}
 
 

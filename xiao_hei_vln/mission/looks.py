@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.slow_looks import SLOW_LOOKS
-from xiao_hei_vln.mission.state import MissionState
+from xiao_hei_vln.mission.state import MissionState, Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 
 
@@ -80,14 +84,32 @@ def wants_look(space: Workspace, pose: OdomPose, *, arrived: bool, now: float) -
     return not ending and space.distance_to_looks(taken_at) > spacing
 
 
-def repays_slow_look(space: Workspace, pose: OdomPose) -> bool:
-    """A further condition where a look costs a model call."""
+def repays_slow_look(space: Workspace, pose: OdomPose, *, arrived: bool) -> bool:
+    """A further condition where a look costs a model call: it is new, or may settle something."""
     goal = space.state["goal"]
-    return goal is None or (
-        space.distance_to_looks(pose.xy) > SLOW_LOOKS.spacing
+    if goal and arrived and (goal["kind"] == "viewpoint" or goal["pausing"]):
+        return True
+    if is_route_settled(space):
+        return False
+    if goal is None or arrived:
+        return True
+    looks = places(space.looks)
+    apart = np.hypot(*(looks - pose.xy).T)
+    in_sight = ~space.maps.floor.walled_off(looks, np.array(pose.xy))
+    return (
+        bool((apart > np.where(in_sight, SLOW_LOOKS.open_spacing, SLOW_LOOKS.spacing)).all())
         and math.dist(pose.xy, goal["xy"]) > SLOW_LOOKS.before_stop
         and space.maps.objects.turn_rate(pose) < SLOW_LOOKS.most_turn
     )
+
+
+def is_route_settled(space: Workspace) -> bool:
+    """Whether the robot is on a route whose steps and keep-outs are all known."""
+    state, solution = space.state, space.solution
+    under_way = state.get("trigger") in (None, Trigger.STEP_MET) and not state.get("look_again")
+    is_sure = all(part.confidence >= SURE for part in solution.parts)
+    is_step = state["goal"]["kind"] == "step" if state["goal"] else state["trigger"] is not None
+    return bool(solution.steps) and under_way and is_step and is_sure
 
 
 def _is_near_answer(space: Workspace, xy: Vec2) -> bool:

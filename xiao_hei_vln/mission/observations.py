@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,9 +17,11 @@ from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Correction
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
+from xiao_hei_vln.perception.views import Xyxy
 from xiao_hei_vln.scene_graph import SceneObject
 
 _TRACK_SPACING = 0.1
+_SAME_VIEW = 0.5  # metres
 # Of the snapshots that queued up during a slow call, one is mapped for each such move or turn.
 _BACKLOG_METRES, _BACKLOG_RADIANS = 0.6, 0.8
 
@@ -75,8 +78,7 @@ class Observations:
         looks: Where the detector has looked from.
         known: The objects as of the last `refresh`. A change makes a new dictionary.
         in_flight: A look whose boxes are still to come. A resumed run takes it again.
-        shot: The newest panorama, whether or not the detector has seen it.
-        album: Earlier ones, if a model is to be shown close-ups.
+        album: The pictures of earlier looks, if a model is to be shown close-ups.
     """
 
     def __init__(self, maps: Maps) -> None:
@@ -87,7 +89,8 @@ class Observations:
         self.looks: list[Vec2] = []
         self.latest_look: Look | None = None
         self.in_flight: LookInFlight | None = None
-        self.shot: Shot | None = None
+        self._newest: Shot | None = None
+        self._frames_by_stamp: dict[float, list[int]] = {}
         self.album = Album()
         self.has_scan = False
         self.known: dict[int, SceneObject] = {}
@@ -109,7 +112,19 @@ class Observations:
 
     def see(self, snapshot: VLMInput) -> None:
         if snapshot.image and (pose := snapshot.image_pose or snapshot.pose):
-            self.shot = Shot(snapshot.image, pose)
+            self._newest = Shot(snapshot.image, pose)
+
+    @property
+    def shot(self) -> Shot | None:
+        """What a model is shown: the picture that was last searched, unless the robot has left."""
+        look = self.latest_look
+        if look and self.pose and math.dist(look.pose.xy, self.pose.xy) < _SAME_VIEW:
+            return Shot(look.frame, look.pose)
+        return self._newest
+
+    def outlines(self, frame: ImageFrame) -> dict[int, Xyxy]:
+        """By id, the boxes that were detected or pointed at in the latest look or the `shot`."""
+        return self.maps.objects.outlines(self._frames_by_stamp.get(frame.header.seconds, ()))
 
     def move_to(self, pose: OdomPose) -> None:
         self.pose = pose
@@ -125,6 +140,8 @@ class Observations:
         objects.observe(look.frame, look.pose, look.detections, labels, tick_id)
         if keep_picture and look.detections and objects.frames > before:
             self.album.add(objects.frames, look.frame.rgb())
+        if objects.frames > before:
+            self._frames_by_stamp = {look.frame.header.seconds: [objects.frames]}
         self.looks.append(look.pose.xy)
         self.latest_look = look
 
@@ -145,12 +162,21 @@ class Observations:
                 objects.relabel(correction["object_id"], correction["label"])
 
     def _place(self, correction: Correction) -> None:
-        shot, objects, (x1, y1, x2, y2) = self.shot, self.maps.objects, correction["bbox"]
-        if shot is None or shot.frame.header.seconds != correction["stamp"]:
-            return  # the run was resumed, and that picture is gone
-        found = Detection(str(correction["label"]), 1.0, (x1, y1, x2, y2))
-        if objects.place(shot.frame, shot.pose, found) is not None:
+        objects = self.maps.objects
+        if self._pointed(objects, correction) is not None and (shot := self.shot):
             self.album.add(objects.frames, shot.frame.rgb())
+            self._frames_by_stamp.setdefault(correction["stamp"], []).append(objects.frames)
+
+    def id_if_placed(self, correction: Correction) -> int | None:
+        """The id that `apply` will give an object that was pointed at. The map stays as it is."""
+        return self._pointed(copy.deepcopy(self.maps.objects), correction)
+
+    def _pointed(self, objects: ObjectMap, correction: Correction) -> int | None:
+        shot, (x1, y1, x2, y2) = self.shot, correction["bbox"]
+        if shot is None or shot.frame.header.seconds != correction["stamp"]:
+            return None  # the run was resumed, and that picture is gone
+        found = Detection(str(correction["label"]), 1.0, (x1, y1, x2, y2))
+        return objects.place(shot.frame, shot.pose, found)
 
     def refresh(self) -> None:
         """Bring `known` up to date with the object map."""

@@ -103,7 +103,7 @@ def _stop(trigger: Trigger, now: float) -> Update:
 
 def _replan_viewpoint(space: Workspace, goal: Goal, now: float) -> Update:
     subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
-    fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject)
+    fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject, goal.get("heading"))
     if fresh is None or goal["setbacks"] >= REPLANNING.viewpoint_setbacks:
         return _stop(Trigger.UNREACHABLE, now)
     return {"goal": {**fresh, "setbacks": goal["setbacks"]}}

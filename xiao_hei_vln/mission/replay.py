@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.messages import ImageFrame, OdomPose
 from xiao_hei_vln.mission.looks import LOOKS
 from xiao_hei_vln.mission.state import Trigger, Update, triggered
 from xiao_hei_vln.mission.workspace import Workspace
@@ -26,11 +25,11 @@ class Replay:
     spacing: float = LOOKS.same_place
     labels: tuple[str, ...] = ()
 
-    def wants_look(self, space: Workspace, frame: ImageFrame, taken_at: Vec2) -> bool:
+    def wants_look(self, space: Workspace, frame: ImageFrame, pose: OdomPose) -> bool:
         seen, last = space.observations, space.observations.latest_look
         repeated = last is not None and 0 != frame.header.seconds == last.frame.header.seconds
         ready = space.state["labels"] and seen.has_scan and seen.maps.floor.floor_z is not None
-        return bool(ready) and not repeated and space.distance_to_looks(taken_at) >= self.spacing
+        return bool(ready) and not repeated and space.distance_to_looks(pose.xy) >= self.spacing
 
 
 def watch_recording(space: Workspace, *, ended: bool, now: float) -> Update:

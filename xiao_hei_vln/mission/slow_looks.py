@@ -14,16 +14,17 @@ from xiao_hei_vln.messages import ImageFrame, OdomPose
 
 @dataclass(frozen=True)
 class SlowLookConfig:
-    """When a look is worth taking on the move. At a stop, it always is.
+    """When a look is worth taking on the move.
 
     Attributes:
-        spacing: Metres from every earlier look.
+        spacing: Metres from every earlier look, and `open_spacing` from any that is in sight.
         before_stop: Metres from the goal. A look in flight there would hold up a better one.
         most_turn: Radians a second, since a late stamp misplaces a turning camera.
     """
 
     spacing: float = 2.5
-    before_stop: float = 2.0
+    open_spacing: float = 5.0
+    before_stop: float = 3.0
     most_turn: float = 0.35
 
 

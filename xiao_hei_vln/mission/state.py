@@ -49,6 +49,7 @@ class Goal(TypedDict):
         object_ids: What it will look at, or the step's objects.
         retries: How often the robot has set out again for a step that it had come short of.
         reach: How far from the step's object the path was to end.
+        heading: Which way to face at the end, if that was chosen.
         pausing: The leg ends early, for a look. The robot then goes on with no new decision.
         leg: What the follower drives, as `mission.legs` writes it.
     """
@@ -60,6 +61,7 @@ class Goal(TypedDict):
     setbacks: int
     retries: NotRequired[int]
     reach: NotRequired[float]
+    heading: NotRequired[float]
     pausing: bool
     leg: dict[str, Any]
 
@@ -98,6 +100,21 @@ class Correction(TypedDict, total=False):
     same_as: int
     bbox: list[float]
     stamp: float
+
+
+class Verdict(TypedDict):
+    """A model's word on whether an object meets one of the task's conditions."""
+
+    object_id: int
+    words: str
+    holds: bool
+
+
+class Told(TypedDict):
+    """What the model was last shown, so that it can be told what has changed since."""
+
+    object_ids: list[int]
+    steps_done: int
 
 
 class Failure(TypedDict):
@@ -175,6 +192,10 @@ class MissionState(TypedDict, total=False):
         inspecting: The object whose picture the next request shows, and `checking` several.
         seen_as: By id, what the model said of each close-up that it has been shown.
         excluded: Objects that are no part of this question's answer, whatever their labels.
+        marked: Objects that a tool has turned up, which are listed until the robot moves on.
+        zoom: The yaw, pitch and field of view, in degrees, that picture 1 is narrowed to.
+        held_call: An answer that waits for the check of its close-ups.
+        agreed: For each step, the ids that a model has sent the robot to.
         rationales: The latest decisions, each with its reason and its result.
         proposal: An answer that a tool has handed to `commit`.
     """
@@ -217,6 +238,12 @@ class MissionState(TypedDict, total=False):
     checking: list[int]
     seen_as: dict[str, str]
     excluded: list[int]
+    verdicts: list[Verdict]
+    marked: list[int]
+    zoom: list[float] | None
+    told: Told
+    held_call: dict[str, Any] | None
+    agreed: list[list[int]]
     rationales: Annotated[list[dict[str, Any]], add_notes]
     model_calls: Annotated[int, operator.add]
     fallbacks: Annotated[int, operator.add]

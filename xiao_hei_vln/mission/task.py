@@ -30,6 +30,8 @@ def start_task(
         "exhausted": False,
         "inspecting": None,
         "excluded": [],
+        "verdicts": [],
+        "held_call": None,
         "proposal": None,
         **triggered(Trigger.QUESTION, now),
     }

@@ -78,6 +78,10 @@ class Workspace:
         return self.memo.get("known", lambda: {**objects, **places}, same=(objects, places))
 
     @property
+    def has_objects(self) -> bool:
+        return bool(self.observations.known)
+
+    @property
     def pose(self) -> OdomPose | None:
         return self.observations.pose
 
@@ -123,7 +127,8 @@ class Workspace:
         # Rooms take shape as the robot drives, even while it sees no new object.
         driven = len(self.track) // _TRACK_POINTS_A_PLAN if self.task and self.task.rooms() else 0
         same = self.task, self.observations.known
-        equal = self.origin, self.observations.start_yaw, driven, self.excluded
+        verdicts = self.state.get("verdicts")
+        equal = self.origin, self.observations.start_yaw, driven, self.excluded, verdicts
         return self.memo.get("solution", self._solve, same=same, equal=equal)
 
     @property
@@ -135,6 +140,13 @@ class Workspace:
             return Solution()
         excluded = self.excluded
         objects = [item for i, item in self.observations.known.items() if i not in excluded]
+        said: dict[int | None, dict[str, bool]] = {}
+        for verdict in self.state.get("verdicts", ()):
+            heir = self.maps.objects.resolve(verdict["object_id"])
+            said.setdefault(heir, {})[verdict["words"]] = verdict["holds"]
+        objects = [
+            replace(o, verdicts=said[o.object_id]) if o.object_id in said else o for o in objects
+        ]
         if self.task.names_a_shape():
             measure = self.maps.objects.roundness
             live = (
@@ -149,6 +161,10 @@ class Workspace:
             robot_yaw=self.observations.start_yaw,
             plan=self.floor_plan(),
         )
+
+    def conditions(self) -> list[str]:
+        """The words of the task on which a model may give a verdict."""
+        return self.task.conditions() if self.task else []
 
     def floor_plan(self) -> FloorPlan | None:
         return self.memo.get("floor plan", lambda: plan_of(self.maps.floor), same=(self.pose,))

@@ -101,5 +101,19 @@ class Mosaic:
         return [replace(self, headings=part) for part in parts]
 
 
+@dataclass(frozen=True)
+class Zoom(Mosaic):
+    """One view in any direction, as a picture of its own."""
+
+    headings: Sequence[str] = ("zoomed",)
+    yaw: float = 0.0
+    pitch: float = 0.0
+    fov: float = FIELD_OF_VIEW
+
+    @property
+    def views(self) -> list[View]:
+        return [View(self.yaw, self.pitch, self.fov, self.tile)]
+
+
 # What a model is shown at a decision, and points into.
 SURROUND = Mosaic(above=0.28, below=0.32)

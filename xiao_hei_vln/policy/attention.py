@@ -8,6 +8,7 @@ from xiao_hei_vln.mission.state import Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.situation import Situation
+from xiao_hei_vln.tools.navigation import TOUR
 
 ANSWERS = ("commit_count", "commit_object", "follow_route")
 
@@ -17,50 +18,56 @@ class AttentionConfig:
     """How calls are rationed.
 
     Attributes:
-        short_drive: Metres. In a search, a longer drive may be to another room, so the model picks.
-        longest_silence: Seconds after which it is asked in any case.
+        longest_tour: Seconds after which a model that left the search to the robot is asked again.
         most_checked: Close-ups in one blind check.
         most_checks: Blind checks in one question.
         least_seconds: With less time left, an answer goes unchecked.
+        beyond_doubt: An answer this sure needs no check, if the model drew the boxes itself.
     """
 
-    short_drive: float = 3.5
-    longest_silence: float = 90.0
+    longest_tour: float = 90.0
     most_checked: int = 12
     most_checks: int = 3
     least_seconds: float = 45.0
+    beyond_doubt: float = 0.9
 
 
 ATTENTION = AttentionConfig()
 
 
-def carries_on(space: Workspace, situation: Situation, by_rules: ToolCall | None) -> bool:
-    """Whether the next viewpoint only continues the look that the model last sent the robot on."""
+def is_touring(space: Workspace) -> bool:
+    """Whether the model has left the choice of viewpoints to the robot, and nothing is new."""
     state, last = space.state, space.state["rationales"][-1]
-    if not (by_rules and by_rules.name == last["tool"] == "go_to_viewpoint"):
-        return False
-    if last["by"] != "model" or state["trigger"] not in (Trigger.ARRIVED, Trigger.UNREACHABLE):
-        return False
-    if state["seconds"] - last["seconds"] > ATTENTION.longest_silence:
-        return False
-    index = by_rules.args["viewpoint_id"] - 1
-    ahead = next((part for part in situation.parts if not part.done), None)
-    is_search = ahead and ahead.missing and state["viewpoints"][index]["object_id"] is None
-    return not is_search or situation.viewpoints[index].metres <= ATTENTION.short_drive
+    return (
+        (last["by"], last["tool"]) == ("model", "go_to_viewpoint")
+        and last["args"].get("viewpoint_id") == TOUR
+        and state["trigger"] in (Trigger.ARRIVED, Trigger.UNREACHABLE)
+        and state["seconds"] - last["seconds"] <= ATTENTION.longest_tour
+    )
+
+
+def is_agreed(space: Workspace, steps: int) -> bool:
+    """Whether the first so many steps still mean what the last `follow_route` took them to."""
+    agreed, picks = space.state.get("agreed", []), space.state["route"]["picks"]
+    heirs = [{item.object_id for i in ids if (item := space.item(i))} for ids in agreed[:steps]]
+    return heirs == [set(ids) for ids in picks[:steps]]
 
 
 def can_go_on(situation: Situation, by_rules: ToolCall | None) -> bool:
-    """Whether a decision need not wait for the look in flight: there is more to see anyway."""
+    """Whether the rules need not wait for the look in flight: there is more to see anyway."""
     is_move = by_rules is not None and by_rules.name == "go_to_viewpoint"
     return is_move and any(view.value >= 1 for view in situation.viewpoints)
 
 
-def unchecked(space: Workspace, situation: Situation) -> list[int]:
+def unchecked(space: Workspace, situation: Situation, *, own_boxes: bool) -> list[int]:
     """The listed objects that the model has yet to name, if a check can be afforded."""
     checks = sum(row["tool"] == "name_pictures" for row in space.state["rationales"])
     if checks >= ATTENTION.most_checks or situation.tick >= situation.max_ticks:
         return []
     if situation.seconds_left < ATTENTION.least_seconds:
+        return []
+    is_sure = not situation.unparsed and space.state["confidence"] >= ATTENTION.beyond_doubt
+    if own_boxes and is_sure:
         return []
     seen, objects, album = (
         space.state.get("seen_as", {}),

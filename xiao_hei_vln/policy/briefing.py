@@ -18,7 +18,9 @@ from xiao_hei_vln.navigation.planner import path_length
 from xiao_hei_vln.policy import rules
 from xiao_hei_vln.policy.counting import measure
 from xiao_hei_vln.policy.doors import last_in_sight
+from xiao_hei_vln.policy.menu import tools_for
 from xiao_hei_vln.policy.model import Policy
+from xiao_hei_vln.policy.news import last_look, news
 from xiao_hei_vln.prompts.situation import (
     HOPELESS,
     Node,
@@ -30,7 +32,6 @@ from xiao_hei_vln.prompts.situation import (
     Viewpoint,
 )
 from xiao_hei_vln.scene_graph import NEAR_THRESHOLD, Room, SceneObject
-from xiao_hei_vln.tools.registry import ANSWERING, LOOKING
 
 _NOTES = 8
 _SUSPECTS = 2
@@ -85,7 +86,7 @@ def brief(space: Workspace, policy: Policy) -> Situation:
         ],
         count=measure(state["tallies"], space) if task.kind == "numerical" else None,
         notes=[Note(**row) for row in state["rationales"][-_NOTES:] if row["tick"]],
-        tools=_tools(space, policy, parts),
+        tools=[],
         inspecting=state.get("inspecting"),
         room=_room_at(space.xy, rooms),
         outage=state.get("outage"),
@@ -94,7 +95,12 @@ def brief(space: Workspace, policy: Policy) -> Situation:
         object_ids=sorted(space.known) if policy.model else None,
         scene=_scene_graph(space, parts) if whole_scene else [],
         floor_map=whole_scene and policy.settings.show_images is not False,
+        last_look=last_look(space) if policy.model else None,
+        news=news(space),
+        conditions=space.conditions() if policy.model else [],
+        zoomed=bool(state.get("zoom")),
     )
+    situation.tools = tools_for(situation, sees=policy.sees)
     # Whenever the rules would commit, the model's own commit stands.
     if situation.count and (move := rules.decide(situation)) and move.name != "commit_count":
         situation.too_early = situation.count.objection()
@@ -156,7 +162,7 @@ def _bearing(space: Workspace, xy: Sequence[float]) -> int:
 
 
 def _others(space: Workspace, parts: list[Part]) -> list[Option]:
-    """The anchors that the listed options rest on, and the objects in doubt."""
+    """What a tool has turned up, the listed options' anchors, and the objects in doubt."""
     listed = {i for part in parts for option in part.options for i in option.ids}
     ahead = [
         found for found, part in zip(space.solution.parts, parts, strict=True) if not part.done
@@ -169,35 +175,17 @@ def _others(space: Workspace, parts: list[Part]) -> list[Option]:
         for i in c.anchor_ids
     ]
     suspects = [each.id for part in parts if not part.done for each in part.suspects]
-    ids = dict.fromkeys([*anchors[:2], *suspects, *anchors])
-    others = [space.known[i] for i in ids if i >= 0 and i in space.known and i not in listed][
-        :_OTHERS
+    marked = [item.object_id for i in space.state.get("marked", ()) if (item := space.item(i))]
+    missing = [noun for part in parts if not part.done for noun in part.missing]
+    glimpsed = [
+        item.object_id
+        for item in sorted(space.known.values(), key=lambda each: -each.confidence)
+        if any(noun_match(noun, item.label) >= KIND_OF for noun in missing)
     ]
+    ids = dict.fromkeys([*marked[:_OTHERS], *anchors[:2], *suspects, *glimpsed[:2], *anchors])
+    others = [space.known[i] for i in ids if i >= 0 and i in space.known and i not in listed]
+    others = others[: _OTHERS + len(marked[:_OTHERS])]
     return [_option(Candidate((o.object_id,), o.confidence), False, space) for o in others]
-
-
-def _tools(space: Workspace, policy: Policy, parts: list[Part]) -> list[str]:
-    """Only what could act now is offered, since every tool costs tokens and invites a slip."""
-    state, task = space.state, space.task
-    assert task is not None
-    looking = [] if state["exhausted"] else LOOKING
-    names = [each.name for each in (*looking, *ANSWERING[task.kind])]
-    useless = set()
-    if not state["viewpoints"]:
-        useless.add("go_to_viewpoint")
-    if not space.known:
-        useless |= {"approach_object", "inspect_object", "correct_object", "commit_object"}
-    if len(space.known) < 2:
-        useless |= {"exclude_objects", "merge_objects"} if not space.known else {"merge_objects"}
-    if space.observations.in_flight:
-        useless |= {"commit_count", "commit_object"}
-    if not policy.sees:
-        useless |= {"inspect_object", "point_at_object"}
-    if any(part.role == "step" and not part.done for part in parts):
-        useless.add("finish_route")
-    elif state["exhausted"]:
-        useless.add("follow_route")
-    return [name for name in names if name not in useless]
 
 
 def _parts(space: Workspace) -> list[Part]:

@@ -48,6 +48,7 @@ class _Recalled(Workspace):
     """As much of a workspace as a recorded situation holds: ids and lists, and no geometry."""
 
     ids: frozenset[int] | None = None
+    words: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, situation: Situation | None) -> _Recalled:
@@ -67,7 +68,19 @@ class _Recalled(Workspace):
             ],
         )
         ids = situation.object_ids
-        return cls(observations, state, ids=None if ids is None else frozenset(ids))
+        return cls(
+            observations,
+            state,
+            ids=None if ids is None else frozenset(ids),
+            words=tuple(situation.conditions),
+        )
+
+    @property
+    def has_objects(self) -> bool:
+        return self.ids != frozenset()
+
+    def conditions(self) -> list[str]:
+        return list(self.words)
 
     def item(self, object_id: int) -> SceneObject | None:
         if self.ids is not None and object_id not in self.ids:

@@ -69,6 +69,11 @@ class Decision:
             warning = drift(rationale, situation.count, call["tool"])
             if warning:
                 log.warning("The model's rationale drifts from the tally: %s", warning)
+        if call["by"] == "model" and receipt and receipt.retries:
+            errors = dict.fromkeys(each.error for each in receipt.attempts if each.error)
+            warning = (
+                " ".join([*(f"First refused: {e}" for e in errors), warning or ""]).strip() or None
+            )
         note = Note(
             tick=situation.tick if situation else 0,
             seconds=round(now, 1),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -15,13 +16,17 @@ from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.client import ModelClient
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
-from xiao_hei_vln.policy.attention import ANSWERS, unchecked
+from xiao_hei_vln.policy.attention import ANSWERS, is_agreed, unchecked
 from xiao_hei_vln.policy.checks import TOO_EARLY, refusal
 from xiao_hei_vln.policy.decisions import Call, Choice
+from xiao_hei_vln.policy.news import told
 from xiao_hei_vln.policy.pictures import compose
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.tools.base import ToolContext
+from xiao_hei_vln.tools.base import refusal as tool_refusal
+from xiao_hei_vln.tools.registry import tool_named
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +44,7 @@ class Policy:
     prompts: Prompts
     clock: Clock
     shows_images: bool = True
+    draws_boxes: bool = False
 
     @property
     def is_warming(self) -> bool:
@@ -74,49 +80,81 @@ class Policy:
             uncounted: Update = {"decisions": space.state["decisions"] - 1}
             return Choice(_call(by_rules, "rules"), update=uncounted)
 
-        share = _ROUTE_SHARE if situation.kind == "instruction_following" else _ANSWER_SHARE
-        to_check = unchecked(space, situation) if self.sees and not self.is_warming else []
-        receipts: list[Receipt] = []
-        update: Update = {}
-        if situation.inspecting is not None and not situation.exhausted:
-            receipts += self._name(space, situation, share)
-        elif to_check and by_rules and by_rules.name in ANSWERS:
-            update = self._check(space, situation, to_check, receipts, share)
-        if not (receipts and receipts[-1].call):
-            # A picture that went unnamed is no reason for the rules to take over.
-            situation.inspecting, situation.checking = None, []
-            request = self.prompts.decision(situation, self._pictures(space, situation), self.model)
-            receipts += self._ask(space, request, situation, share)
-            answer = receipts[-1].call if receipts else None
-            if answer and answer.name in ANSWERS and to_check and not update:
-                # The answer waits for the check. If that comes to nothing, the answer stands.
-                checks: list[Receipt] = []
-                update = self._check(space, situation, to_check, checks, share)
-                receipts = receipts + checks if situation.checking else checks + receipts
-        choice = self._settle(space, receipts, situation, by_rules)
-        return replace(choice, update=merged(choice.update, update))
+        if by_rules and _is_a_formality(space, situation, by_rules):
+            return Choice(_call(by_rules, "rules"))
 
-    def _check(
+        share = _ROUTE_SHARE if situation.kind == "instruction_following" else _ANSWER_SHARE
+        can_check = self.sees and not self.is_warming
+        to_check = unchecked(space, situation, own_boxes=self.draws_boxes) if can_check else []
+        if held := space.state.get("held_call"):
+            if choice := self._release(space, situation, cast(Call, held), to_check, share):
+                return choice
+            return self._decide(space, situation, by_rules, [], share)
+        naming = Choice(None)
+        if situation.inspecting is not None and not situation.exhausted:
+            naming = self._name(space, situation, share)
+        elif to_check and by_rules and by_rules.name in ANSWERS:
+            naming, to_check = self._check(space, situation, to_check, share), []
+        if naming.call:
+            return naming
+        # A picture that went unnamed is no reason for the rules to take over.
+        choice = self._decide(space, situation, by_rules, to_check, share)
+        return replace(choice, update=merged(naming.update, choice.update))
+
+    def _decide(
         self,
         space: Workspace,
         situation: Situation,
-        ids: list[int],
-        receipts: list[Receipt],
+        by_rules: ToolCall | None,
+        to_check: list[int],
         share: float,
-    ) -> Update:
+    ) -> Choice:
+        """An answer that rests on objects still `to_check` is held, and logged as such."""
+        situation.inspecting, situation.checking = None, []
+        request = self.prompts.decision(situation, self._pictures(space, situation), self.model)
+        choice = self._settle(
+            space, self._ask(space, request, situation, share), situation, by_rules
+        )
+        call = choice.call
+        is_held = call and call["by"] == "model" and call["tool"] in ANSWERS and to_check
+        update: Update = {
+            "told": told(situation),
+            "held_call": dict(call) if call and is_held else None,
+        }
+        return replace(choice, update=merged(choice.update, update))
+
+    def _release(
+        self, space: Workspace, situation: Situation, held: Call, to_check: list[int], share: float
+    ) -> Choice | None:
+        """The check that a held answer waits for, and then that answer, if it is still valid."""
+        update: Update = {"held_call": None}
+        if to_check and space.state["rationales"][-1]["tool"] != "name_pictures":
+            check = self._check(space, situation, to_check, share)
+            if check.call:
+                return check
+            update = merged(check.update, update)
+        stands = not tool_refusal(tool_named(held["tool"]), ToolContext(space), held["args"])
+        return Choice(held, update=update) if stands else None
+
+    def _check(
+        self, space: Workspace, situation: Situation, ids: list[int], share: float
+    ) -> Choice:
         """Have these objects named blind. They are not shown again, whatever the reply."""
         situation.checking = ids
-        receipts += self._name(space.after({"checking": ids}), situation, share)
-        if not (receipts and receipts[-1].call):
-            situation.checking = []
+        choice = self._name(space.after({"checking": ids}), situation, share)
+        situation.checking = ids if choice.call else []
         shown = space.state.get("seen_as", {}) | dict.fromkeys(map(str, ids), "")
-        return {"checking": situation.checking, "seen_as": shown}
+        update: Update = {"checking": situation.checking, "seen_as": shown}
+        return replace(choice, update=merged(choice.update, update))
 
-    def _name(self, space: Workspace, situation: Situation, share: float) -> list[Receipt]:
-        if not (self.sees and (pictures := compose.for_naming(space, situation))):
-            return []
-        request = self.prompts.decision(situation, pictures, self.model)
-        return self._ask(space, request, situation, share / 2)
+    def _name(self, space: Workspace, situation: Situation, share: float) -> Choice:
+        """With no call if there is no picture, or the model gave no names."""
+        receipt = None
+        if self.sees and (pictures := compose.for_naming(space, situation)):
+            request = self.prompts.decision(situation, pictures, self.model)
+            receipt = self._ask(space, request, situation, share / 2)
+        call = _call(receipt.call, "model") if receipt and receipt.call else None
+        return Choice(call, receipt, _counted(receipt))
 
     def _pictures(self, space: Workspace, situation: Situation) -> list[np.ndarray]:
         try:
@@ -131,24 +169,23 @@ class Policy:
 
     def _ask(
         self, space: Workspace, request: ModelRequest, situation: Situation | None, share: float
-    ) -> list[Receipt]:
+    ) -> Receipt | None:
         """The call's receipt, or none while the model is warming up."""
         assert self.model is not None
         if self.is_warming:
-            return []
+            return None
 
         self.clock.spend_call("model", share)
-        return [self.model.call(replace(request, check=lambda c: refusal(c, situation, space)))]
+        return self.model.call(replace(request, check=lambda c: refusal(c, situation, space)))
 
     def _settle(
         self,
         space: Workspace,
-        receipts: list[Receipt],
+        receipt: Receipt | None,
         situation: Situation | None,
         by_rules: ToolCall | None,
     ) -> Choice:
-        receipt = receipts[-1] if receipts else None
-        update: Update = {"model_calls": sum(bool(each.attempts) for each in receipts)}
+        update = _counted(receipt)
         if receipt and receipt.call:
             return Choice(_call(receipt.call, "model"), receipt, update)
         problem = _problem(receipt, situation)
@@ -158,6 +195,19 @@ class Policy:
             log.warning("The rules decided, because %s: %s", problem, receipt.error)
         call = _call(by_rules, "rules", problem) if by_rules else None
         return Choice(call, receipt, {**update, "fallbacks": 1})
+
+
+def _is_a_formality(space: Workspace, situation: Situation, by_rules: ToolCall) -> bool:
+    """Whether all that is left is to end a route that went where the model sent it."""
+    if by_rules.name != "finish_route":
+        return False
+    steps = [part for part in situation.parts if part.role == "step"]
+    as_sent = is_agreed(space, len(steps)) and not any(part.skipped for part in steps)
+    return as_sent or situation.tools == [by_rules.name]
+
+
+def _counted(receipt: Receipt | None) -> Update:
+    return {"model_calls": int(bool(receipt and receipt.attempts))}
 
 
 def _problem(receipt: Receipt | None, situation: Situation | None) -> str:

@@ -18,6 +18,13 @@ from xiao_hei_vln.tools.base import ToolContext, run_tool
 log = logging.getLogger(__name__)
 
 
+def draft_of(question: str) -> Task | None:
+    try:
+        return parse_question(question)
+    except InputError:
+        return None
+
+
 def read_question(policy: Policy, space: Workspace) -> tuple[Task | None, str, Choice]:
     """The task, the result to log, and the `set_task` call that stands for the reading."""
     question = space.state["question"]

@@ -30,7 +30,7 @@ class Detail:
         results: How many of those keep their warning, and a drive its result.
         options: Candidates for a target. A step or keep-out gets half as many.
         extras: Sizes, colours, distances and evidence; the labels; the grammar's draft.
-        every_tool: Without it, those that the others can stand in for are withheld.
+        withheld: How many are left out of the tools that others can stand in for.
         parts: Steps, from the next one on, and keep-outs.
         question: Characters of the question, and `clause` of each clause.
     """
@@ -40,7 +40,7 @@ class Detail:
     results: int = 8
     options: int = 12
     extras: bool = True
-    every_tool: bool = True
+    withheld: int = 0
     parts: int = 100
     question: int = 2000
     clause: int = 400
@@ -57,10 +57,13 @@ _FOR_BREVITY: list[dict[str, int]] = [
 ]
 _FOR_ROOM: list[dict[str, int]] = [
     {"scene": 0},
+    {"withheld": 2},
+    {"withheld": 3},
     {"options": 6},
+    {"withheld": 4},
     {"options": 4, "clause": 200},
     {"notes": 1},
-    {"every_tool": False},
+    {"withheld": 100},
     {"options": 2},
     {"extras": False},
     {"parts": 4},

@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +29,18 @@ _GUIDANCE = {
     "object_reference": "reference.md",
     "instruction_following": "instruction.md",
 }
-_SPARE = ("search_objects", "add_labels", "inspect_object", "merge_objects", "point_at_object")
+# The tools that are withheld for room, in that order.
+_SPARE = (
+    "inspect_object",
+    "search_objects",
+    "approach_object",
+    "add_labels",
+    "merge_objects",
+    "zoom_in",
+    "judge_objects",
+    "point_at_object",
+    "go_to_point",
+)
 
 
 class Prompts:
@@ -72,9 +83,16 @@ class Prompts:
         return fit(render, model)
 
     def decision(
-        self, situation: Situation, images: Sequence[np.ndarray], model: ModelClient | None = None
+        self,
+        situation: Situation,
+        images: Sequence[np.ndarray],
+        model: ModelClient | None = None,
+        needed: Collection[str] = (),
     ) -> ModelRequest:
-        """`images` are those that `situation.pictures` names, or the close-ups to be named."""
+        """`images` are those that `situation.pictures` names, or the close-ups to be named.
+
+        The `needed` tools are never withheld for room.
+        """
         if (naming := situation.naming_tool) and images:
             # A model that is told what to expect in a picture agrees, so this one is told nothing.
             letters = ", ".join(string.ascii_uppercase[: len(situation.checking)])
@@ -103,7 +121,8 @@ class Prompts:
                 pictures=self._pictures(situation, len(images)),
                 exhausted=self._fill("exhausted.md") if situation.exhausted else "",
             )
-            names = [name for name in situation.tools if detail.every_tool or name not in _SPARE]
+            withheld = set(_SPARE[: detail.withheld]).difference(needed)
+            names = [name for name in situation.tools if name not in withheld]
             return ModelRequest(system, user, [*map(tool_named, names)], images)
 
         return fit(render, model)
@@ -112,6 +131,8 @@ class Prompts:
         if not situation.pictures:
             return sections.plain_pictures(situation, count)
         legend = self._fill("pictures.md") if count else ""
+        if count and situation.zoomed:
+            legend += "\nPicture 1 is zoomed. Zooming in on all of it gives the whole view again."
         if count and situation.picture_lag:
             legend += f"\nPicture 1 was taken {situation.picture_lag:g} m back along the track."
         return legend + "\nPicture 3 is the whole floor map." * (count > 2)

@@ -48,14 +48,14 @@ def _note(note: Note, with_result: bool) -> str:
     arguments = " ".join(json.dumps(value, ensure_ascii=False) for value in note.args.values())
     by_model = note.by == "model"
     if note.tool == "name_pictures":  # what was said of each is in the lists
-        done = "Before any answer could stand, you checked the close-ups"
+        done = "You checked the close-ups"
         return f"{note.tick}. {done} -> {plain(note.result, 400)}"
     call = plain(f"{note.tool} {arguments}", 120)
     line = f"{note.tick}. {'You' if by_model else 'The rules'}: {call}"
     if by_model:
         line += f' "{plain(note.rationale, 1000)}"'
     # Where a drive went is old news, but what a search or a picture showed is told only here.
-    if with_result or note.tool not in ("go_to_viewpoint", "follow_route"):
+    if with_result or note.tool not in ("go_to_viewpoint", "go_to_point", "follow_route"):
         line += f" -> {plain(note.result, 400)}"
     if note.warning and with_result:
         line += f" Warning: {plain(note.warning, 200)}"
@@ -64,6 +64,11 @@ def _note(note: Note, with_result: bool) -> str:
 
 def evidence(situation: Situation, detail: Detail) -> str:
     lines, marked = [], {i for option in situation.others for i in option.ids}
+    if situation.news:
+        lines.append(f"Since you were last asked: {plain('; '.join(situation.news), 400)}.")
+    if situation.last_look is not None and detail.extras:
+        found = (f"{k} {', '.join(map(str, ids))}" for k, ids in situation.last_look.items())
+        lines.append(f"Detected from here: {plain('; '.join(found), 300) or 'nothing asked for'}.")
     for role, heading in (("target", "Target"), ("step", "Step {}"), ("avoid", "Keep-out {}")):
         parts = [part for part in situation.parts if part.role == role]
         ahead = next((i for i, part in enumerate(parts) if not part.done), len(parts))
@@ -111,7 +116,7 @@ def _part(heading: str, part: Part, detail: Detail, marked: Collection[int]) -> 
             if each.id not in marked
         ]
     if part.missing:
-        lines.append(f"Not found for certain yet: {plain(', '.join(part.missing), detail.clause)}")
+        lines.append(f"Not confirmed yet: {plain(', '.join(part.missing), detail.clause)}")
     elif not shown:
         lines.append("Nothing fits yet.")
     return lines
@@ -133,9 +138,9 @@ def _option(option: Option, detail: Detail) -> str:
 
 def _other(option: Option, situation: Situation) -> str:
     doubted = any(each.id in option.ids for part in situation.parts for each in part.suspects)
-    role = "may change the answer" if doubted else "named above"
-    place = _place(option.metres_away, option.bearing)
-    return f"id {option.ids[0]}: {plain(option.label, 60)}, {place}; {role}{_looks(option, 140)}"
+    role = "; may change the answer" if doubted else ""
+    place = f"{_place(option.metres_away, option.bearing)}, sure {option.fit:.2f}"
+    return f"id {option.ids[0]}: {plain(option.label, 60)}, {place}{role}{_looks(option, 140)}"
 
 
 def _looks(option: Option, limit: int) -> str:
@@ -161,6 +166,8 @@ def viewpoints(situation: Situation) -> str:
         + f"for {plain(view.purpose, 80)}"
         for view in situation.viewpoints
     ]
+    if situation.viewpoints and situation.viewpoints[0].value >= 1:
+        lines.append("Viewpoint 0: a tour from 1 on, by value, until there is news")
     here = [f"The robot is in the {plain(situation.room, 30)}."] if situation.room else []
     return "\n".join(here + lines)
 

@@ -145,10 +145,14 @@ class Situation(BaseModel):
         checking: Likewise, several objects with one close-up each.
         pictures: What each picture is. If none is named, the first is a plain panorama.
         picture_lag: Metres that the robot has driven since the first was taken, if that is far.
-        others: Anchors and doubtful objects, which are marked like the options.
+        others: Anchors, doubtful objects and what a tool has turned up, marked like the options.
         excluded: The objects that have been ruled out for this question.
         object_ids: Every id that a call may name. None in a case that was stored without them.
         unparsed: Words of the question that the lists take no account of.
+        last_look: By label, the objects that were detected from where the robot stands.
+        news: What has changed in the ids and steps since the model was last asked.
+        conditions: The words of the question on which a model may give a verdict.
+        zoomed: The first picture shows only a part of the view.
         room: The kind of room that the robot is in, if its furniture tells.
         too_early: Why a count that was committed now would be turned back.
         scene: For `scene_gemini`, a bounded scene graph, the likeliest objects first.
@@ -181,6 +185,10 @@ class Situation(BaseModel):
     excluded: list[int] = Field(default_factory=list)
     object_ids: list[int] | None = None
     room: str | None = None
+    last_look: dict[str, list[int]] | None = None
+    news: list[str] = Field(default_factory=list)
+    conditions: list[str] = Field(default_factory=list)
+    zoomed: bool = False
 
     @property
     def naming_tool(self) -> str | None:
@@ -188,6 +196,9 @@ class Situation(BaseModel):
         if self.inspecting is not None:
             return "name_picture"
         return "name_pictures" if self.checking else None
+
+    def sighted_ids(self) -> list[int]:
+        return [i for ids in (self.last_look or {}).values() for i in ids]
 
     def listed_ids(self) -> list[int]:
         """The things in the lists, those that the answer would use first. A place is none."""

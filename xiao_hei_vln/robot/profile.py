@@ -52,10 +52,10 @@ class SimulatedCamera(_Section):
         scan_height: Of the 2D scanner. None for a robot that has none.
     """
 
-    camera_height: float = Field(1.0, gt=0, le=2)
-    camera_fov: float = Field(70.0, ge=30, le=120)
-    camera_pitch: float = Field(8.0, ge=-30, le=45)
-    scan_height: float | None = Field(0.2, gt=0, le=2)
+    camera_height: float = Field(default=1.0, gt=0, le=2)
+    camera_fov: float = Field(default=70.0, ge=30, le=120)
+    camera_pitch: float = Field(default=8.0, ge=-30, le=45)
+    scan_height: float | None = Field(default=0.2, gt=0, le=2)
 
 
 class RobotProfile(_Section):
@@ -71,9 +71,9 @@ class RobotProfile(_Section):
 
     version: Literal[1] = 1
     kind: Literal["challenge", "rgbd"] = "rgbd"
-    radius: float = Field(0.22, ge=0.05, le=0.8)
-    height: float = Field(1.1, ge=0.1, le=1.9)
-    speed: float = Field(0.5, gt=0, le=3)
+    radius: float = Field(default=0.22, ge=0.05, le=0.8)
+    height: float = Field(default=1.1, ge=0.1, le=1.9)
+    speed: float = Field(default=0.5, gt=0, le=3)
     depth_range: tuple[float, float] = (0.3, 6.0)
     ros: RosNames = RosNames()
     sim: SimulatedCamera = SimulatedCamera()

@@ -275,13 +275,13 @@ class Responder:
         clock = Clock(settings.time_limit, costs, model.allow if model else None)
         realistic = offline.realistic if offline else True
         shows_images = realistic if settings.show_images is None else settings.show_images
-        listeners = list(self._listeners)
+        listeners, draws_boxes = list(self._listeners), getattr(self._detector, "is_slow", False)
         if folder:
             listeners.insert(0, Recorder(folder, lambda: clock.tick_seconds, settings.secrets()))
         return Context(
             settings=settings,
             detector=self._detector,
-            policy=Policy(settings, model, self._prompts, clock, shows_images),
+            policy=Policy(settings, model, self._prompts, clock, shows_images, draws_boxes),
             clock=clock,
             observations=Observations(self._maps),
             live=self._live,

@@ -34,7 +34,8 @@ class ToolContext:
     def item(self, object_id: int) -> SceneObject:
         item = self.space.item(object_id)
         if item is None:
-            raise Refusal(f"There is no object {object_id}. Use an id from the list.")
+            advice = "Use an id from the list" if self.space.has_objects else "Look for it first"
+            raise Refusal(f"There is no object {object_id}. {advice}.")
         return item
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from xiao_hei_vln.exploration.vocabulary import MAX_LABELS
-from xiao_hei_vln.mission.state import Correction, Update
-from xiao_hei_vln.perception.mosaic import SURROUND
+from rapidfuzz import fuzz, process, utils
+
+from xiao_hei_vln.mission.state import Correction, Update, Verdict
 from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, names_an_object, tool
-from xiao_hei_vln.tools.schemas import CorrectObject, ExcludeObjects, MergeObjects, PointAtObject
+from xiao_hei_vln.tools.schemas import CorrectObject, ExcludeObjects, JudgeObjects, MergeObjects
 
 NO_OBJECT = {"", "none", "nothing", "no object", "null"}
-SCALE = 1000  # of a picture's width and height
+_ALIKE = 85  # of 100, between two wordings of one condition
 _FARTHEST_PIECES = 1.5  # metres between two boxes of one object
 
 
@@ -30,7 +30,7 @@ def correct_object(context: ToolContext, arguments: CorrectObject) -> Result:
     return text, {"corrections": [correction], "excluded": excluded}
 
 
-def _named(context: ToolContext, arguments: ExcludeObjects) -> list[int]:
+def _named(context: ToolContext, arguments: ExcludeObjects | JudgeObjects) -> list[int]:
     return list(dict.fromkeys(context.item(i).object_id for i in arguments.object_ids))
 
 
@@ -55,29 +55,27 @@ def merge_objects(context: ToolContext, arguments: MergeObjects) -> Result:
     if (gap := first.box.footprint.distance(second.box.footprint)) > _FARTHEST_PIECES:
         return f"{pair} are {gap:.1f} m apart, so they stay two. One may be misplaced.", {}
     correction = Correction(object_id=first.object_id, same_as=second.object_id)
-    return f"{pair} are now one.", {"corrections": [correction]}
+    kept = min(first.object_id, second.object_id)
+    return f"{pair} are now one, with id {kept}.", {"corrections": [correction]}
 
 
-def _is_a_box(_: ToolContext, arguments: PointAtObject) -> None:
-    if tidy(arguments.label) in NO_OBJECT:
-        raise Refusal("label must name the object.")
-    sides = (arguments.left, arguments.right), (arguments.top, arguments.bottom)
-    if not all(0 <= low < high <= SCALE for low, high in sides):
-        raise Refusal(f"Give left < right and top < bottom, from 0 to {SCALE} across picture 1.")
+def _condition(context: ToolContext, arguments: JudgeObjects) -> str:
+    """The question's own wording of what the model means."""
+    _named(context, arguments)
+    conditions = context.space.conditions()
+    said = utils.default_process(arguments.words)
+    best = process.extractOne(said, conditions, scorer=fuzz.token_set_ratio, score_cutoff=_ALIKE)
+    if best is None or said.startswith("not ") != best[0].startswith("not "):
+        raise Refusal(f"words must be one of: {'; '.join(conditions) or 'none is left to judge'}.")
+    return said if said in conditions else best[0]
 
 
-@tool(PointAtObject, _is_a_box)
-def point_at_object(context: ToolContext, arguments: PointAtObject) -> Result:
-    """Map an object that has no id. Box it tightly, from 0 to 1000 across all of picture 1."""
-    shot, label = context.space.observations.shot, tidy(arguments.label)
-    if shot is None:
-        return "There is no picture to point into.", {}
-    sides = arguments.left, arguments.top, arguments.right, arguments.bottom
-    x1, y1, x2, y2 = (side / SCALE for side in sides)
-    bbox = [round(value, 1) for value in SURROUND.locate((x1, y1, x2, y2), label, 1).panorama_box]
-    update: Update = {
-        "corrections": [Correction(label=label, bbox=bbox, stamp=shot.frame.header.seconds)]
-    }
-    if label not in context.state["labels"] and len(context.state["labels"]) < MAX_LABELS:
-        update["labels"] = [*context.state["labels"], label]  # so that later looks refine its box
-    return f"The lidar places the {label} on the map.", update
+@tool(JudgeObjects, _condition)
+def judge_objects(context: ToolContext, arguments: JudgeObjects) -> Result:
+    """Say whether words of the question, such as a colour or "on the bed", hold for objects."""
+    ids, words = _named(context, arguments), _condition(context, arguments)
+    verdicts = [Verdict(object_id=i, words=words, holds=arguments.holds) for i in ids]
+    update: Update = {"verdicts": [*context.state.get("verdicts", ()), *verdicts]}
+    if arguments.holds:  # whoever sees that a pillow is red has also seen the pillow
+        update["corrections"] = [Correction(object_id=i, label=context.item(i).label) for i in ids]
+    return "Noted beside the measurements.", update

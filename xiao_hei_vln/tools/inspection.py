@@ -35,9 +35,17 @@ def name_pictures(context: ToolContext, arguments: NamePictures) -> Result:
     for object_id, label, look in rows:
         so_far = ToolContext(context.space.after(update))
         text, change = _take(so_far, context.item(object_id), label, look, in_doubt=False)
-        texts += [text] if text.startswith(("Object", "Removed")) else []
+        texts += [] if text.startswith("The picture") else [text]
         update = merged(update, change)
-    return " ".join(texts) or "No name is changed.", update
+    renamed = (c for c in update.get("corrections", ()) if c["label"] != _label(context, c))
+    if any(renamed) and context.state.get("held_call"):
+        update["held_call"] = None
+        texts.append("So your answer is not given yet. Repeat it if it still holds.")
+    return " ".join(texts) or "The close-ups agree with the lists.", update
+
+
+def _label(context: ToolContext, correction: Correction) -> str:
+    return context.item(correction["object_id"]).label
 
 
 def _take(
@@ -51,6 +59,7 @@ def _take(
     def named(label: str | None) -> Update:
         return {**update, "corrections": [Correction(object_id=item.object_id, label=label)]}
 
+    kept = f"You called {item.object_id} {name}. It stays {item.label} unless you correct it."
     if name in _UNSURE:
         return f"The picture of {subject} settled nothing.", update
     if name in NO_OBJECT:
@@ -58,7 +67,8 @@ def _take(
     # A close-up cannot show that a lone sighting was placed rightly, and a fixed name confirms it.
     is_placed = item.is_confirmed or len(item.seen_from) > 1
     if not (in_doubt or is_placed):
-        return f"The picture of {subject} shows: {name}. Nothing is changed.", update
+        agrees = max(noun_match(name, item.label), noun_match(item.label, name)) >= KIND_OF
+        return f"The picture shows {subject}." if agrees else kept, update
     # The question's own word for it is the one that the solver is sure to know.
     asked = max(context.state["labels"], key=lambda each: noun_match(each, name), default=name)
     if noun_match(asked, name) == SAME and noun_match(name, item.label) < KIND_OF:
@@ -67,5 +77,5 @@ def _take(
         # "Plant" confirms a potted plant, and must not cost it the name that the question uses.
         return f"The picture confirms {subject}.", named(item.label)
     if noun_match(name, item.label) >= LOOSE or not (in_doubt or is_known(standard_noun(name))):
-        return f"The picture of {subject} shows: {name}. Nothing is changed.", update
+        return kept, update
     return f"Object {item.object_id}, once {item.label}, is now: {name}.", named(name)

@@ -1,4 +1,4 @@
-"""Tools that move the robot. They take ids, since models cannot judge coordinates."""
+"""Tools that move the robot to something that has an id."""
 
 from __future__ import annotations
 
@@ -6,45 +6,49 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from xiao_hei_vln.exploration.offers import closer_view
 from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
 from xiao_hei_vln.mission.route import refresh
 from xiao_hei_vln.mission.state import Goal, Route, Update
-from xiao_hei_vln.navigation.approach import path_near
 from xiao_hei_vln.navigation.planner import path_length
 from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, names_an_object, tool
 from xiao_hei_vln.tools.schemas import AboutObject, FollowRoute, GoToViewpoint
 
+TOUR = 0  # the viewpoint id that leaves the choice of the next few to the robot
+
 
 def _is_on_offer(context: ToolContext, arguments: GoToViewpoint) -> None:
-    if not 1 <= arguments.viewpoint_id <= len(context.state["viewpoints"]):
+    if not (
+        context.state["viewpoints"]
+        and TOUR <= arguments.viewpoint_id <= len(context.state["viewpoints"])
+    ):
         raise Refusal(f"viewpoint_id must be from 1 to {len(context.state['viewpoints'])}.")
 
 
-def _driving(goal: Goal) -> str:
+def driving(goal: Goal) -> str:
     return f"Driving {path_length(np.array(goal['leg']['path'])):.1f} m"
 
 
 @tool(GoToViewpoint, _is_on_offer)
 def go_to_viewpoint(context: ToolContext, arguments: GoToViewpoint) -> Result:
-    """Drive to a listed viewpoint and look. The robot may go on to more before it asks again."""
-    offer = context.state["viewpoints"][arguments.viewpoint_id - 1]
+    """Drive to a listed viewpoint and look."""
+    offer = context.state["viewpoints"][max(arguments.viewpoint_id, 1) - 1]
     update: Update = {"tried": [*context.state.get("tried", ()), offer["xy"]]}
     subject = None if offer["object_id"] is None else context.space.item(offer["object_id"])
     goal = head_for_viewpoint(context.space, (offer["xy"][0], offer["xy"][1]), subject)
     if goal is None:
         return "That viewpoint cannot be reached.", update
-    return f"{_driving(goal)} for {offer['purpose']}.", {**update, "goal": goal}
+    return f"{driving(goal)} for {offer['purpose']}.", {**update, "goal": goal}
 
 
 @tool(AboutObject, names_an_object)
 def approach_object(context: ToolContext, arguments: AboutObject) -> Result:
-    """Drive up to an object for a close look."""
+    """Drive to where an object shows best, from a new side."""
     item = context.item(arguments.object_id)
-    path = path_near(context.space.planner(), item, stand_off=1.2)
-    goal = None if path is None else head_for_viewpoint(context.space, tuple(path[-1]), item)
-    if goal is None:
-        return f"There is no way to {item.label} {item.object_id}.", {}
-    return f"{_driving(goal)} to {item.label} {item.object_id}.", {"goal": goal}
+    place = closer_view(context.space, item)
+    if not (goal := place and head_for_viewpoint(context.space, place, item)):
+        return f"No place within reach shows {item.label} {item.object_id} better.", {}
+    return f"{driving(goal)} to {item.label} {item.object_id}.", {"goal": goal}
 
 
 def _pins(context: ToolContext, arguments: FollowRoute) -> list[list[int]]:
@@ -86,6 +90,7 @@ def follow_route(context: ToolContext, arguments: FollowRoute) -> Result:
     before: Route = context.state["route"]
     route = refresh({**before, "pinned": _pins(context, arguments)}, context.space)
     update = head_for_next_step(context.space, route)
+    update["agreed"] = update["route"]["picks"]
     if (goal := update["goal"]) is None:
         return "No step is left that can be driven.", update
-    return f"{_driving(goal)} to step {goal['step'] + 1}.", update
+    return f"{driving(goal)} to step {goal['step'] + 1}.", update

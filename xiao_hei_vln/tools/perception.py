@@ -10,6 +10,8 @@ from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.tools.base import Refusal, Result, ToolContext, names_an_object, tool
 from xiao_hei_vln.tools.schemas import AboutObject, AddLabels, SearchObjects
 
+_MOST_FOUND = 4
+
 
 def _phrase(_: ToolContext, arguments: SearchObjects) -> Phrase:
     try:
@@ -20,20 +22,22 @@ def _phrase(_: ToolContext, arguments: SearchObjects) -> Phrase:
 
 @tool(SearchObjects, _phrase)
 def search_objects(context: ToolContext, arguments: SearchObjects) -> Result:
-    """List the mapped objects that fit a phrase."""
+    """List and picture the mapped objects that fit a phrase."""
     phrase = _phrase(context, arguments)
     task = Task(kind="numerical" if phrase.plural else "object_reference", target=phrase)
     # A view of its own, so that the question's solution stays as it is.
     space = Workspace(context.space.observations, {"task": task.model_dump(mode="json")})
     found = space.solution.target
     assert found is not None
+    best = [(space.known[c.object_ids[0]], c) for c in found.candidates[:_MOST_FOUND]]
     rows = [
-        f"{space.known[c.object_ids[0]].label} {c.object_ids[0]} (fit {c.score:.2f}) {c.why}"
-        for c in found.candidates[:5]
+        f"{item.label} {item.object_id} (fit {c.score:.2f}, "
+        f"{item.box.distance_xy(space.xy):.1f} m away) {c.why}"
+        for item, c in best
     ]
     if found.missing:
         rows.append(f"not seen, or not among the detector's labels: {', '.join(found.missing)}")
-    return "; ".join(rows) or "Nothing fits.", {}
+    return "; ".join(rows) or "Nothing fits.", {"marked": [item.object_id for item, _ in best]}
 
 
 def _all_labels(context: ToolContext, arguments: AddLabels) -> list[str]:

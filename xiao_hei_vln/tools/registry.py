@@ -7,21 +7,25 @@ from xiao_hei_vln.tools.answers import commit_count, commit_object, finish_route
 from xiao_hei_vln.tools.corrections import (
     correct_object,
     exclude_objects,
+    judge_objects,
     merge_objects,
-    point_at_object,
 )
 from xiao_hei_vln.tools.inspection import name_picture, name_pictures
 from xiao_hei_vln.tools.navigation import approach_object, follow_route, go_to_viewpoint
 from xiao_hei_vln.tools.perception import add_labels, inspect_object, search_objects
+from xiao_hei_vln.tools.pointing import go_to_point, point_at_object, zoom_in
 
 # Offered for every kind of question, until the budget is exhausted.
 LOOKING: list[BaseTool] = [
     go_to_viewpoint,
+    go_to_point,
     approach_object,
+    zoom_in,
     search_objects,
     add_labels,
     inspect_object,
     correct_object,
+    judge_objects,
     exclude_objects,
     merge_objects,
     point_at_object,

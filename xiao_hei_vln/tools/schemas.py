@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 MAX_COUNT = 1000
+SCALE = 1000  # of a picture's width and height
 
 Noun = Annotated[str, Field(min_length=1, max_length=60)]
 
@@ -23,6 +24,28 @@ class SetTask(BaseModel):
 
 class GoToViewpoint(BaseModel):
     viewpoint_id: int
+    rationale: str
+
+
+class GoToPoint(BaseModel):
+    picture: int
+    x: int
+    y: int
+    rationale: str
+
+
+class ZoomIn(BaseModel):
+    left: int
+    top: int
+    right: int
+    bottom: int
+    rationale: str
+
+
+class JudgeObjects(BaseModel):
+    object_ids: list[int] = Field(min_length=1, max_length=50)
+    words: str = Field(min_length=1, max_length=200)
+    holds: bool
     rationale: str
 
 

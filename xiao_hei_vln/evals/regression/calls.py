@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -17,10 +18,11 @@ from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.tools.base import Refusal
-from xiao_hei_vln.tools.navigation import by_step
+from xiao_hei_vln.tools.navigation import TOUR, by_step
 from xiao_hei_vln.tools.registry import EVERY_TOOL, tool_named
 
 _SIDES = ("left", "top", "right", "bottom")
+_SAME_POINT = 100  # thousandths of a picture
 _LEAST_IOU = 0.25  # of a box that a model points with, and the case's
 
 
@@ -78,6 +80,12 @@ class Expected(BaseModel):
         wanted, given = dict(self.args), call.args
         if self.tool == "follow_route" and situation and "object_ids" in wanted:
             return _route(wanted["object_ids"], situation) == _route(given["object_ids"], situation)
+        if self.tool == "go_to_viewpoint" and given["viewpoint_id"] == TOUR:
+            return wanted.get("viewpoint_id", 1) in (TOUR, 1)  # a tour begins at the first
+        if self.tool == "go_to_point" and wanted.keys() >= {"x", "y"}:
+            apart = math.dist((wanted.pop("x"), wanted.pop("y")), (given["x"], given["y"]))
+            if apart > _SAME_POINT:
+                return False
         if self.tool == "merge_objects":
             return set(wanted.values()) <= {given["first_id"], given["second_id"]}
         if self.tool == "name_pictures" and "labels" in wanted:
@@ -106,7 +114,7 @@ def _malformed(expected: Expected, situation: Situation | None) -> str | None:
         except InputError as error:
             return str(error)
     views = len(situation.viewpoints) if situation else 0
-    if "viewpoint_id" in expected.args and not 1 <= expected.args["viewpoint_id"] <= views:
+    if "viewpoint_id" in expected.args and not TOUR <= expected.args["viewpoint_id"] <= views:
         return f"viewpoint_id must be from 1 to {views}."
     return None
 
@@ -119,6 +127,8 @@ def _value(text: str) -> Any:
 
 
 def _same(name: str, wanted: Any, given: Any) -> bool:
+    if name == "words":
+        return wanted.lower() in given.lower() or given.lower() in wanted.lower()
     if name == "label":
         likeness = max(noun_match(wanted, given), noun_match(given, wanted))
         return wanted.lower() == given.lower() or likeness >= KIND_OF

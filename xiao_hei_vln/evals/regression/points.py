@@ -19,6 +19,7 @@ from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
 from xiao_hei_vln.policy.checks import refusal
+from xiao_hei_vln.policy.menu import tools_for
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation
 
@@ -56,7 +57,12 @@ class Point(BaseModel):
         if self.situation is None:
             return ["set_task"]
         naming = self.situation.naming_tool
-        return [naming] if naming and self.images else self.situation.tools
+        if naming and self.images:
+            return [naming]
+        # Today's menu, so that a new tool is offered. A call that the case accepts stays on it.
+        live = tools_for(self.situation, sees=bool(self.situation.pictures and self.images))
+        kept = [each.tool for each in self.accept if each.tool in self.situation.tools]
+        return list(dict.fromkeys([*live, *kept]))
 
     @property
     def topic(self) -> str:
@@ -100,7 +106,9 @@ class Point(BaseModel):
     ) -> ModelRequest:
         """Rendered by the code that a live run uses."""
         if self.situation:
-            request = prompts.decision(self.situation, [*map(read_image, self.files)], model)
+            situation = self.situation.model_copy(update={"tools": self.tools})
+            images, needed = [*map(read_image, self.files)], [each.tool for each in self.accept]
+            request = prompts.decision(situation, images, model, needed)
         else:
             task = None
             with suppress(InputError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +39,7 @@ from xiao_hei_vln.perception.mapping.surfaces import Surroundings, wall_heading
 from xiao_hei_vln.perception.mapping.track import Track
 from xiao_hei_vln.perception.mapping.voxels import MAX_RANGE, VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
+from xiao_hei_vln.perception.views import Xyxy
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint
 
 MAX_OBJECTS = 1500
@@ -222,6 +223,15 @@ class ObjectMap:
         """The views that its box rests on."""
         item = self._find(object_id)
         return [] if item is None else list(item.measurements)
+
+    def outlines(self, frames: Collection[int]) -> dict[int, Xyxy]:
+        """By id, the box of each object that was detected in one of these frames."""
+        return {
+            item.object_id: outline.bbox
+            for item in self._state.tracks.values()
+            for outline in item.outlines
+            if outline.frame in frames and not item.rejected
+        }
 
     @property
     def frames(self) -> int:

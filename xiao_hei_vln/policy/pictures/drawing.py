@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -11,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from xiao_hei_vln.perception.views import Xyxy
 
 OBJECT, VIEWPOINT, CAPTION = "#ffe600", "#00e5ff", "#ffffff"
-TILE = 320  # pixels, for the map and each close-up
+TILE = 320  # pixels, for a close-up
 
 
 class Canvas:
@@ -23,11 +24,18 @@ class Canvas:
         self._font, self._height = ImageFont.load_default(font_size), font_size + 2
         self._tags: dict[Xyxy, tuple[str, str]] = {}
 
-    def outline(self, box: Xyxy) -> None:
+    def outline(self, box: Xyxy, *, dashed: bool = False) -> None:
         """Just outside the box, so that it hides nothing of a small object."""
         x1, y1, x2, y2 = box
-        self.draw.rectangle((x1 - 4, y1 - 4, x2 + 4, y2 + 4), outline="black", width=3)
-        self.draw.rectangle((x1 - 4, y1 - 4, x2 + 4, y2 + 4), outline=OBJECT, width=2)
+        x1, y1, x2, y2 = x1 - 4, y1 - 4, x2 + 4, y2 + 4
+        if not dashed:
+            self.draw.rectangle((x1, y1, x2, y2), outline="black", width=3)
+            self.draw.rectangle((x1, y1, x2, y2), outline=OBJECT, width=2)
+            return
+        for start, end in pairwise([(x1, y1), (x2, y1), (x2, y2), (x1, y2), (x1, y1)]):
+            points = np.linspace(start, end, 2 * math.ceil(math.dist(start, end) / 12))
+            for dash in points.reshape(-1, 4).tolist():
+                self.draw.line(dash, OBJECT, 2)
 
     def tag(self, text: str, x: float, y: float, color: str) -> None:
         """Centred above (x, y), or as near as there is room, with a line to that place."""

@@ -1,4 +1,4 @@
-"""The newest panorama as four plain views, with the listed objects and viewpoints drawn in."""
+"""The first picture: plain views, with the listed objects and the viewpoints drawn in."""
 
 from __future__ import annotations
 
@@ -6,48 +6,61 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xiao_hei_vln.detection import PANORAMA_WIDTH
 from xiao_hei_vln.mission.observations import Shot
+from xiao_hei_vln.mission.pointing import layout_of
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.approach import in_view_of
-from xiao_hei_vln.perception.mosaic import SURROUND
-from xiao_hei_vln.perception.panorama import Camera
+from xiao_hei_vln.perception.mosaic import Mosaic
+from xiao_hei_vln.perception.views import Xyxy
 from xiao_hei_vln.policy.doors import last_in_sight
 from xiao_hei_vln.policy.pictures.drawing import CAPTION, OBJECT, VIEWPOINT, Canvas
 from xiao_hei_vln.scene_graph import SceneObject
 
 
 def marked_surround(space: Workspace, shot: Shot, items: Sequence[SceneObject]) -> np.ndarray:
-    camera = space.maps.objects.camera_at(shot.pose)
-    canvases = [Canvas(tile) for tile in SURROUND.tiles(shot.frame.rgb())]
-    for canvas, name in zip(canvases, SURROUND.headings, strict=True):
+    """An object that was detected in this very picture is outlined where it was found."""
+    camera, layout = space.maps.objects.camera_at(shot.pose), layout_of(space)
+    canvases = [Canvas(tile) for tile in layout.tiles(shot.frame.rgb())]
+    for canvas, name in zip(canvases, layout.headings, strict=True):
         canvas.tag(name, 0, 0, CAPTION)
+    detected = space.observations.outlines(shot.frame)
     for item in items:
-        if in_view_of(item, np.array([shot.pose.xy]), space.maps.floor)[0]:
-            _mark_object(canvases, camera, item)
+        if bbox := detected.get(item.object_id):
+            _mark_object(canvases, layout, bbox, item.object_id, guessed=False)
+        elif in_view_of(item, np.array([shot.pose.xy]), space.maps.floor)[0] and (
+            bbox := camera.project_box(item.box)
+        ):
+            _mark_object(canvases, layout, bbox, item.object_id, guessed=True)
     for number, offer in enumerate(space.state.get("viewpoints", ()), 1):
         spot, is_end = last_in_sight(space, offer["xy"])
         u, v, _ = camera.project([*spot, space.floor_z])
-        index = _nearest_view(float(u))
-        x, y = map(float, SURROUND.views[index].from_panorama(u, v))
-        top, bottom = SURROUND.band
-        y = min(y, bottom - 10) - top
-        canvases[index].draw.ellipse((x - 12, y - 5, x + 12, y + 5), outline=VIEWPOINT, width=3)
-        canvases[index].tag(f"V{number}" if is_end else f"to V{number}", x, y - 6, VIEWPOINT)
-    return SURROUND.assemble([canvas.rgb() for canvas in canvases])
+        if found := _in_best_view(layout, float(u), float(v)):
+            index, x, y = found
+            y = min(y, layout.band[1] - 10) - layout.band[0]
+            canvases[index].draw.ellipse((x - 12, y - 5, x + 12, y + 5), outline=VIEWPOINT, width=3)
+            canvases[index].tag(f"V{number}" if is_end else f"to V{number}", x, y - 6, VIEWPOINT)
+    return layout.assemble([canvas.rgb() for canvas in canvases])
 
 
-def _mark_object(canvases: Sequence[Canvas], camera: Camera, item: SceneObject) -> None:
-    u, _, _ = camera.project(item.box.center)
-    index, (top, bottom) = _nearest_view(float(u)), SURROUND.band
-    edges = camera.project_edges(item.box).reshape(-1, 2)
-    x, y = SURROUND.views[index].from_panorama(*edges.T)
-    x, y = x.clip(0, SURROUND.tile), y.clip(top, bottom) - top
-    canvases[index].outline((x.min(), y.min(), x.max(), y.max()))
-    # Near the corner, since the middle of a sofa's top edge is also its pillow's.
-    canvases[index].tag(str(item.object_id), x.min() + 6, y.min() - 4, OBJECT)
+def _mark_object(
+    canvases: Sequence[Canvas], layout: Mosaic, bbox: Xyxy, object_id: int, *, guessed: bool
+) -> None:
+    if not (found := _in_best_view(layout, (bbox[0] + bbox[2]) / 2, (bbox[1] + bbox[3]) / 2)):
+        return
+    index, (top, bottom) = found[0], layout.band
+    x1, y1, x2, y2 = layout.views[index].box_from_panorama(bbox)
+    x1, x2 = np.clip([x1, x2], 0, layout.tile).tolist()
+    y1, y2 = (np.clip([y1, y2], top, bottom) - top).tolist()
+    if y2 > y1:
+        canvases[index].outline((x1, y1, x2, y2), dashed=guessed)
+        # Near the corner, since the middle of a sofa's top edge is also its pillow's.
+        canvases[index].tag(str(object_id), x1 + 6, y1 - 4, OBJECT)
 
 
-def _nearest_view(column: float) -> int:
-    yaw = (0.5 - column / PANORAMA_WIDTH) * 360
-    return int(np.argmin([abs((yaw - view.yaw + 180) % 360 - 180) for view in SURROUND.views]))
+def _in_best_view(layout: Mosaic, u: float, v: float) -> tuple[int, float, float] | None:
+    """The view that has this direction nearest to its middle, and the pixel there."""
+    pixels = np.array([view.from_panorama(u, v) for view in layout.views])
+    aside = np.abs(pixels - layout.tile / 2)
+    index = int(aside.max(axis=1).argmin())
+    x, y = pixels[index].tolist()
+    return (index, x, y) if aside[index, 0] <= layout.tile / 2 else None
