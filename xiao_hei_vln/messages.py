@@ -186,9 +186,13 @@ class _Cloud(BaseModel):
 
 
 class LidarScan(_Cloud):
-    """One sweep as rows of x, y, z, intensity. Rows that are not finite are dropped."""
+    """One sweep as rows of x, y, z, intensity. Rows that are not finite are dropped.
 
-    source: Literal["registered", "sensor"] = "registered"
+    One made of a `depth` image is in the map frame, and has that camera's `origin`.
+    """
+
+    source: Literal["registered", "sensor", "depth"] = "registered"
+    origin: Vector3 | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class TerrainMap(_Cloud):

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from tests.navigation.rooms import block, survey, two_rooms
+from tests.navigation.rooms import all_round, block, survey, two_rooms
 from xiao_hei_vln.exploration.sight import Sight
 from xiao_hei_vln.exploration.stakes import Region, Stakes, ViewTarget
 from xiao_hei_vln.exploration.viewpoints import Price, best_views
 from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.mission.field_of_view import FieldOfView
 from xiao_hei_vln.navigation.planner import Planner
 
 CHEST = block(1, "chest", 4.5, -2.0, 0.8, 0.5, 0.6)
@@ -23,7 +24,7 @@ def floor():
 
 def best(floor, start, stakes, looks, price=PRICE, known=None):
     looks, tried = np.array(looks, float), np.zeros((0, 2))
-    return best_views(Planner(floor, start), stakes, price, known or {}, looks, tried)[0]
+    return best_views(Planner(floor, start), stakes, price, known or {}, all_round(looks), tried)[0]
 
 
 def test_the_unseen_room_is_worth_a_look_until_it_has_been_seen(floor):
@@ -69,7 +70,7 @@ def test_a_look_on_the_way_costs_less(floor):
 
 def test_far_views_add_up_but_never_see_through_a_wall(floor):
     planner = Planner(floor, (0, 0))
-    sight, corner, next_room = Sight(planner), (-2.6, -2.6), (3.0, -2.0)
+    sight, corner, next_room = Sight(planner, FieldOfView()), (-2.6, -2.6), (3.0, -2.0)
     once = sight.coverage(np.array([(1.0, 0.5)])).seen
     often = sight.coverage(np.array([(1.0, 0.5), (1.2, -0.5), (0.0, 1.2)])).seen
     assert 0 < once[planner.grid.index(corner)] < often[planner.grid.index(corner)]
@@ -79,7 +80,10 @@ def test_far_views_add_up_but_never_see_through_a_wall(floor):
 def test_large_things_are_seen_from_farther_off(floor):
     planner, look = Planner(floor, (0, 0)), np.array([(1.0, 0.5)])
     corner = planner.grid.index((-2.6, -2.6))
-    large, small = (Sight(planner, reach).coverage(look).seen[corner] for reach in (2, 1))
+    large, small = (
+        Sight(planner, FieldOfView(), reach).coverage(all_round(look)).seen[corner]
+        for reach in (2, 1)
+    )
     assert large > 0.9 > small
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from xiao_hei_vln.exploration.sweeps import Looks
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.field_of_view import FieldOfView
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.follower import Follower
 from xiao_hei_vln.scene_graph import SceneObject
@@ -36,6 +38,10 @@ def survey(scene, places=((0, 0), (4.5, 0))):
         for yaw in (0, 2.1, 4.2):
             floor.update(OdomPose.planar(x, y, yaw), *scan_at(scene, x, y, yaw, 0.0))
     return floor
+
+
+def all_round(places):
+    return Looks(places, np.zeros(len(places)), FieldOfView())
 
 
 def drive(world, leg, seconds=40):

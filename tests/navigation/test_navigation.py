@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.navigation.rooms import block, drive, survey, two_rooms
+from tests.navigation.rooms import all_round, block, drive, survey, two_rooms
 from xiao_hei_vln.exploration.stakes import Region, Stakes
 from xiao_hei_vln.exploration.viewpoints import Price, best_views
 from xiao_hei_vln.geometry import wrap_angle
@@ -107,7 +107,9 @@ def test_a_keep_out_is_driven_round(floor):
 def test_what_lies_beyond_a_keep_out_is_not_explored(floor):
     planner = Planner(floor, (0, 0), [KeepOut(Gap((2, 1.4), (2, 2.6)))])
     assert planner.cost[planner.grid.index((4.5, 0))] >= FORBIDDEN
-    views = best_views(planner, Stakes([Region(1, 3)]), Price(0.001), {}, np.zeros((1, 2)), NOWHERE)
+    views = best_views(
+        planner, Stakes([Region(1, 3)]), Price(0.001), {}, all_round(np.zeros((1, 2))), NOWHERE
+    )
     assert views and all(view.xy[0] < 2 for view in views)
 
 

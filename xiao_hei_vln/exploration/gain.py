@@ -11,7 +11,9 @@ from scipy.spatial.distance import cdist
 
 from xiao_hei_vln.exploration.sight import Coverage, view_quality
 from xiao_hei_vln.exploration.stakes import Region, ViewTarget
+from xiao_hei_vln.exploration.sweeps import Looks
 from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.mission.field_of_view import FieldOfView
 from xiao_hei_vln.navigation.approach import in_view_of
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.navigation.planner import Planner
@@ -79,7 +81,7 @@ def _same_room(anchor: SceneObject, points: np.ndarray, planner: Planner) -> np.
 
 
 def target_gains(
-    targets: Sequence[ViewTarget], places: np.ndarray, looks: np.ndarray, floor: FloorMap
+    targets: Sequence[ViewTarget], places: np.ndarray, looks: Looks, floor: FloorMap
 ) -> np.ndarray:
     """Targets x places. A look gains by showing a new side, and by being one more look."""
     gains = np.zeros((len(targets), len(places)))
@@ -94,11 +96,12 @@ def target_gains(
 
 
 def _shares_of_doubt(
-    item: SceneObject, places: np.ndarray, looks: np.ndarray, floor: FloorMap
+    item: SceneObject, places: np.ndarray, every: Looks, floor: FloorMap
 ) -> tuple[np.ndarray, np.ndarray]:
     """What a look from each place removes: of a doubt that needs new sides, and of any other."""
+    looks = every.facing(item.box.xy)
     points = np.vstack([looks, places])
-    rows, quality, sides = _views_of(item, points, floor)
+    rows, quality, sides = _views_of(item, points, floor, every.field)
     past = rows < len(looks)
     # A look that missed it has not shown that side, unless several have.
     found = cdist(points[rows[past]], np.reshape(item.seen_from, (-1, 2))) < _SAME_PLACE
@@ -110,14 +113,15 @@ def _shares_of_doubt(
     new_side[ahead] = np.maximum(shown[~past] - before - _SLACK, 0).mean(axis=1) * _SIDES
     # After n looks a mean's variance is left at h / (h + n), and this is its slope.
     again[ahead] = quality[~past] * _HALVING / (_HALVING + quality[past].sum()) ** 2
+    again[(cdist(places, looks) < _SAME_PLACE).any(axis=1)] = 0  # it would repeat its mistakes
     return new_side, again
 
 
 def _views_of(
-    item: SceneObject, points: np.ndarray, floor: FloorMap
+    item: SceneObject, points: np.ndarray, floor: FloorMap, field: FieldOfView
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The points that see it, how well, and how far each shows each of its sides."""
-    quality = view_quality(item.box, points, floor.floor_z or 0.0)
+    quality = view_quality(item.box, points, floor.floor_z or 0.0, field)
     rows = np.flatnonzero(quality > 0)
     rows = rows[in_view_of(item, points[rows], floor)]
     x, y = (points[rows] - item.box.xy).T

@@ -16,6 +16,7 @@ from xiao_hei_vln.exploration.stakes import (
     regions_of,
     targets_of,
 )
+from xiao_hei_vln.exploration.sweeps import Looks
 from xiao_hei_vln.exploration.viewpoints import Price, best_views
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding.solution import Grounding
@@ -74,7 +75,7 @@ def offer_viewpoints(
         stakes, price = _stakes(space), _price(space, effort.patience)
         if effort.slow_looks:
             price = replace(price, per_call=PRICES.per_call / max(effort.patience, 0.1))
-    looks, tried = places(space.looks), places(space.state.get("tried", ()))
+    looks, tried = looks_of(space), places(space.state.get("tried", ()))
     views = best_views(space.planner(), stakes, price, space.known, looks, tried, count)
     offers = [
         Offer(
@@ -85,15 +86,22 @@ def offer_viewpoints(
         )
         for view in views
     ]
+    for offer, view in zip(offers, views, strict=True):
+        if view.headings:
+            offer["headings"] = [round(heading, 3) for heading in view.headings]
     return {"viewpoints": offers}
+
+
+def looks_of(space: Workspace) -> Looks:
+    return Looks(places(space.looks), np.array(space.headings), space.field_of_view)
 
 
 def closer_view(space: Workspace, item: SceneObject) -> Vec2 | None:
     """The place from which one more look tells most about an object, for the drive."""
     stakes = Stakes(targets=[ViewTarget(item, 1.0, STAKES.doubt_repeats, "")])
     # A long stop makes the drive matter little beside the view.
-    price, looks = Price(PRICES.per_metre, per_call=PRICES.per_call), places(space.looks)
-    views = best_views(space.planner(), stakes, price, space.known, looks, looks[:0], count=1)
+    price, looks = Price(PRICES.per_metre, per_call=PRICES.per_call), looks_of(space)
+    views = best_views(space.planner(), stakes, price, space.known, looks, places(()), count=1)
     return next((view.xy for view in views if view.value > 0), None)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,9 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from xiao_hei_vln.exploration.gain import target_gains, unseen_stakes
-from xiao_hei_vln.exploration.sight import PLAIN, Coverage, Sight
+from xiao_hei_vln.exploration.sight import BEARINGS, PLAIN, Coverage, Sight
 from xiao_hei_vln.exploration.stakes import Stakes
+from xiao_hei_vln.exploration.sweeps import Looks, best_sweeps, in_turning_order
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
 from xiao_hei_vln.scene_graph import SceneObject
@@ -20,6 +21,7 @@ from xiao_hei_vln.scene_graph import SceneObject
 _SPACING = 3  # cells between the places that are tried
 _MOST_PLACES = 64
 _STOP_COST = 4.0  # what turning and looking cost, in metres
+_TURN_COST = 2.0  # the same, for a narrow camera's next heading
 _REVISIT = 0.6
 _WELL_SEEN = 0.8
 
@@ -36,6 +38,11 @@ class Price:
     per_metre: float
     heading_for: Vec2 | None = None
     per_call: float = 0.0
+
+    @property
+    def of_turn(self) -> float:
+        """For one more look from the same place."""
+        return self.per_metre * _TURN_COST + self.per_call
 
     def of(self, places: np.ndarray, planner: Planner) -> np.ndarray:
         metres = planner.cost[planner.grid.index(places)]
@@ -54,6 +61,7 @@ class View:
     value: float
     purpose: str
     subject: SceneObject | None = None
+    headings: Sequence[float] = ()
 
 
 def best_views(
@@ -61,37 +69,51 @@ def best_views(
     stakes: Stakes,
     price: Price,
     known: Mapping[int, SceneObject],
-    looks: np.ndarray,
+    looks: Looks,
     tried: np.ndarray,
     count: int = 3,
 ) -> list[View]:
     """The best few places, well apart.
 
     Args:
-        looks: N x 2, where the detector has already looked from.
         tried: N x 2, earlier goals, which are not offered again whether or not they were reached.
     """
-    sight = Sight(planner, stakes.reach)
+    sight = Sight(planner, looks.field, stakes.reach)
     coverage = sight.coverage(looks)
     # The camera sees over a sofa, but not the floor behind it that the lidar has missed too.
     behind = ~planner.open & (planner.clearance > 0.6)
     floor = planner.open | (behind & (coverage.seen > 0.25) & (planner.clearance < 2.0))
     coverage.seen[behind] *= 0.3
-    places = _standing_places(planner, floor, np.vstack([looks, tried]))
+    # A narrow camera has more to see from where it has been, and keeps to floor that it has seen.
+    used = tried if looks.field.is_narrow else np.vstack([looks.places, tried, planner.start])
+    places = _standing_places(planner, planner.open if looks.field.is_narrow else floor, used)
     if not len(places):
         return []
     cells, prices = planner.grid.index(places), price.of(places, planner)
     closer = target_gains(stakes.targets, places, looks, planner.floor)
-    unseen = np.zeros(len(places))
+    by_bearing = np.zeros((len(places), len(BEARINGS)))
     for wary in {region.from_seen_floor for region in stakes.regions}:
         regions = [region for region in stakes.regions if region.from_seen_floor == wary]
         hidden = unseen_stakes(regions, planner, coverage, known)
         gains = _search_gains(sight, coverage, hidden, places, closer.sum(axis=0), prices)
-        unseen += gains * (coverage.seen[cells] > _WELL_SEEN if wary else 1)
+        is_safe = (coverage.seen[cells] > _WELL_SEEN) | (
+            np.hypot(*(places - planner.start).T) < 0.3
+        )
+        by_bearing += gains * (is_safe[:, None] if wary else 1)
+    unseen = by_bearing.sum(axis=1)
+    gain, sweeps = unseen + closer.sum(axis=0), None
+    if looks.field.is_narrow:
+        for target, gains in zip(stakes.targets, closer, strict=True):
+            bearings = np.angle((target.item.box.xy - places) @ (1, 1j))
+            by_bearing[np.arange(len(places)), np.cos(bearings[:, None] - BEARINGS).argmax(1)] += (
+                gains
+            )
+        gain, sweeps = best_sweeps(by_bearing, BEARINGS, looks.field, price.of_turn)
+        prices = prices + price.of_turn * np.array([len(each) - 1 for each in sweeps])
 
     comfort = np.interp(planner.clearance[cells], [0.5, 0.8], [0.7, 1])
     comfort *= np.where(planner.open[cells], 1, 0.7)  # there may be no room to stand there
-    value = (unseen + closer.sum(axis=0)) * comfort / prices
+    value = gain * comfort / prices
     views: list[View] = []
     while len(views) < count and value.max() >= 0:
         best = int(value.argmax())
@@ -99,11 +121,13 @@ def best_views(
         if not planner.can_stop_at((x, y)):
             value[best] = -1
             continue
+        purpose, subject = _unseen_purpose(stakes, (x, y)), None
         if closer[:, best].sum() > 0.5 * unseen[best]:
             target = stakes.targets[int(closer[:, best].argmax())]
-            views.append(View((x, y), float(value[best]), target.reason, target.item))
-        else:
-            views.append(View((x, y), float(value[best]), _unseen_purpose(stakes, (x, y))))
+            purpose, subject = target.reason, target.item
+        arrival = float(np.angle(planner.arrival_at(places[best]) @ (1, 1j)))
+        headings = in_turning_order(sweeps[best], arrival) if sweeps else ()
+        views.append(View((x, y), float(value[best]), purpose, subject, headings))
         value[np.hypot(*(places - (x, y)).T) < 1.5] = -1
     return views
 
@@ -121,7 +145,7 @@ def _search_gains(
     left = np.maximum(0.8 - coverage.seen, 0) + 0.25 * coverage.overlooked
     nearby = ndimage.uniform_filter(stakes * left, side)[sight.grid.index(places)] * side**2
     cast = _spread(places, (nearby / 2 + other_gains) / np.sqrt(prices), _MOST_PLACES)
-    gains = np.zeros(len(places))
+    gains = np.zeros((len(places), len(BEARINGS)))
     gains[cast] = sight.gain(places[cast], coverage, stakes)
     return gains
 
@@ -137,7 +161,8 @@ def _standing_places(planner: Planner, floor: np.ndarray, used: np.ndarray) -> n
     usable = blocks.max(axis=-1) > 0
     within = np.column_stack(np.divmod(blocks[usable].argmax(axis=-1), _SPACING))
     places = planner.grid.centers(np.argwhere(usable) * _SPACING + within)
-    return places[cKDTree(np.vstack([used, planner.start])).query(places)[0] >= _REVISIT]
+    places = np.vstack([places, planner.start])
+    return places[cKDTree(used).query(places)[0] >= _REVISIT]
 
 
 def _spread(places: np.ndarray, promise: np.ndarray, count: int) -> np.ndarray:

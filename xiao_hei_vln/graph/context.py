@@ -14,6 +14,7 @@ from xiao_hei_vln.mission.replay import Replay
 from xiao_hei_vln.mission.state import MissionState
 from xiao_hei_vln.mission.workspace import Memo, Workspace
 from xiao_hei_vln.navigation.follower import Status
+from xiao_hei_vln.navigation.planner import CHALLENGE_BODY, Body
 from xiao_hei_vln.policy.decisions import Decision
 from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.settings import Settings
@@ -56,6 +57,7 @@ class Context:
     policy: Policy
     clock: Clock
     observations: Observations
+    body: Body = CHALLENGE_BODY
     live: bool = False
     replay: Replay | None = None
     kind_hint: QuestionType | None = None
@@ -74,4 +76,4 @@ class Context:
         self.clock.begin_tick(tick.seconds)
 
     def workspace(self, state: MissionState) -> Workspace:
-        return Workspace(self.observations, state, self.memo)
+        return Workspace(self.observations, state, self.memo, self.body)

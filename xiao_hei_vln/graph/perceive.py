@@ -7,7 +7,7 @@ import math
 
 from langgraph.runtime import Runtime
 
-from xiao_hei_vln.detection import Detection, checked
+from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.exploration.vocabulary import labels_to_look_for
 from xiao_hei_vln.graph.context import Context
@@ -24,6 +24,7 @@ from xiao_hei_vln.mission.task import assess, search_again
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.ladder import DetectorLadder
 from xiao_hei_vln.models.scrub import Scrubber
+from xiao_hei_vln.perception.cameras import detect
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +79,11 @@ def _start_look(space: Workspace, context: Context, frame: ImageFrame, pose: Odo
     context.observations.in_flight = look
     before = context.observations.latest_look
 
-    def detect() -> list[Detection]:
+    def search() -> list[Detection]:
         _check_frame(frame, pose, before)
-        return checked(context.detector.detect(frame, labels))
+        return detect(context.detector, frame, labels)
 
-    look.start(detect, threaded=is_slow and context.live)
+    look.start(search, threaded=is_slow and context.live)
 
 
 def _check_frame(frame: ImageFrame, pose: OdomPose, before: Look | None) -> None:

@@ -22,7 +22,7 @@ _SENTENCES = {
     "agent": "Every tick failed {when}, with {cause}; the log has the details.",
     "pose": "The pose {cause}, so the robot stood still {when}.",
     "terrain": "The terrain map {cause}, so the robot stood still {when}.",
-    "lidar": "The lidar scans {cause}, so the robot stood still {when}.",
+    "lidar": "The lidar or depth scans {cause}, so the robot stood still {when}.",
     "doorway": "A doorway was found blocked {when}, {cause}.",
     "drive": "The robot was stuck {when}, {cause}.",
 }

@@ -30,7 +30,9 @@ def is_blank(frame: ImageFrame) -> bool:
     blocks = strips.reshape(rows, columns, 8, 3).sum(axis=2).reshape(-1, 3) / 64
     # Percentiles, since a dead camera may still draw a caption or have hot pixels.
     low, high = np.percentile(blocks, [1, 99], axis=0)
-    return bool(high.max() < _DARK or (high - low).max() < _LEAST_CONTRAST)
+    # A narrow camera shows one colour whenever it faces a bare wall.
+    is_flat = frame.intrinsics is None and (high - low).max() < _LEAST_CONTRAST
+    return bool(high.max() < _DARK or is_flat)
 
 
 def has_moved(before: OdomPose | None, after: OdomPose | None) -> bool:

@@ -47,9 +47,8 @@ LOOKS = LookConfig()
 
 
 def has_looked_here(space: Workspace) -> bool:
-    return (
-        not space.state.get("look_again") and space.distance_to_looks(space.xy) < LOOKS.same_place
-    )
+    nearest = space.distance_to_looks(space.xy, space.pose.yaw if space.pose else None)
+    return not space.state.get("look_again") and nearest < LOOKS.same_place
 
 
 def is_backing_off(state: MissionState, now: float) -> bool:
@@ -77,11 +76,15 @@ def wants_look(space: Workspace, pose: OdomPose, *, arrived: bool, now: float) -
     if goal and state["trigger"]:
         return False  # or a slow detector would take every tick, and leave none for the decision
     if goal is None or arrived:
-        return not has_looked_here(space) and math.dist(taken_at, space.xy) < LOOKS.fresh
+        is_facing = space.pose is None or bool(
+            space.field_of_view.repeats(space.pose.yaw, pose.yaw)
+        )
+        is_fresh = is_facing and math.dist(taken_at, space.xy) < LOOKS.fresh
+        return is_fresh and not has_looked_here(space)
     # The look at the end of the leg will be the better one.
     spacing = LOOKS.close_spacing if _is_near_answer(space, taken_at) else LOOKS.spacing
     ending = math.dist(taken_at, goal["xy"]) < spacing
-    return not ending and space.distance_to_looks(taken_at) > spacing
+    return not ending and space.distance_to_looks(taken_at, pose.yaw) > spacing
 
 
 def repays_slow_look(space: Workspace, pose: OdomPose, *, arrived: bool) -> bool:
@@ -93,7 +96,7 @@ def repays_slow_look(space: Workspace, pose: OdomPose, *, arrived: bool) -> bool
         return False
     if goal is None or arrived:
         return True
-    looks = places(space.looks)
+    looks = places(space.looks)[space.field_of_view.holds(space.headings, pose.yaw)]
     apart = np.hypot(*(looks - pose.xy).T)
     in_sight = ~space.maps.floor.walled_off(looks, np.array(pose.xy))
     return (

@@ -13,14 +13,18 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Vec2, wrap_angle
 from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput
 from xiao_hei_vln.mission.album import Album
+from xiao_hei_vln.mission.field_of_view import FieldOfView
 from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Correction
 from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.perception.cameras import Pinhole, camera_of
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.perception.views import Xyxy
+from xiao_hei_vln.robot.depth import laser_points
 from xiao_hei_vln.scene_graph import SceneObject
 
 _TRACK_SPACING = 0.1
+_LASER_HEIGHT = 0.25  # metres; what a 2D scan hits is taken to be low until the camera shows more
 _SAME_VIEW = 0.5  # metres
 # Of the snapshots that queued up during a slow call, one is mapped for each such move or turn.
 _BACKLOG_METRES, _BACKLOG_RADIANS = 0.6, 0.8
@@ -46,12 +50,15 @@ class Maps:
             self.objects.floor_z = self.floor.floor_z
         if scan is not None:
             self.objects.add_scan(scan, snapshot.pose)
+        if snapshot.laser_scan:
+            hits = laser_points(snapshot.laser_scan, self.objects.floor_z + _LASER_HEIGHT)
+            self.floor.add_laser(hits, snapshot.pose.xy)
         return True
 
 
 @dataclass(frozen=True)
 class Look:
-    """One panorama that the detector has seen."""
+    """One picture that the detector has seen."""
 
     seconds: float
     frame: ImageFrame
@@ -61,7 +68,7 @@ class Look:
 
 @dataclass(frozen=True)
 class Shot:
-    """A panorama, and the pose at its stamp."""
+    """A picture, and the pose at its stamp."""
 
     frame: ImageFrame
     pose: OdomPose
@@ -75,7 +82,7 @@ class Observations:
     Attributes:
         track: Where the robot has driven.
         start_yaw: Which way it faced when it was asked.
-        looks: Where the detector has looked from.
+        looks: Where the detector has looked from, and `headings` which way.
         known: The objects as of the last `refresh`. A change makes a new dictionary.
         in_flight: A look whose boxes are still to come. A resumed run takes it again.
         album: The pictures of earlier looks, if a model is to be shown close-ups.
@@ -87,6 +94,8 @@ class Observations:
         self.track: list[Vec2] = []
         self.start_yaw = 0.0
         self.looks: list[Vec2] = []
+        self.headings: list[float] = []
+        self.field_of_view = FieldOfView()
         self.latest_look: Look | None = None
         self.in_flight: LookInFlight | None = None
         self._newest: Shot | None = None
@@ -113,14 +122,16 @@ class Observations:
     def see(self, snapshot: VLMInput) -> None:
         if snapshot.image and (pose := snapshot.image_pose or snapshot.pose):
             self._newest = Shot(snapshot.image, pose)
+            self.field_of_view = FieldOfView.of(snapshot.image, pose)
 
     @property
     def shot(self) -> Shot | None:
         """What a model is shown: the picture that was last searched, unless the robot has left."""
         look = self.latest_look
-        if look and self.pose and math.dist(look.pose.xy, self.pose.xy) < _SAME_VIEW:
-            return Shot(look.frame, look.pose)
-        return self._newest
+        if not (look and self.pose and math.dist(look.pose.xy, self.pose.xy) < _SAME_VIEW):
+            return self._newest
+        is_facing = self.field_of_view.repeats(self.pose.yaw, look.pose.yaw)
+        return Shot(look.frame, look.pose) if is_facing else self._newest
 
     def outlines(self, frame: ImageFrame) -> dict[int, Xyxy]:
         """By id, the boxes that were detected or pointed at in the latest look or the `shot`."""
@@ -139,10 +150,11 @@ class Observations:
         objects, before = self.maps.objects, self.maps.objects.frames
         objects.observe(look.frame, look.pose, look.detections, labels, tick_id)
         if keep_picture and look.detections and objects.frames > before:
-            self.album.add(objects.frames, look.frame.rgb())
+            self.album.add(objects.frames, look.frame)
         if objects.frames > before:
             self._frames_by_stamp = {look.frame.header.seconds: [objects.frames]}
         self.looks.append(look.pose.xy)
+        self.headings.append(look.pose.yaw)
         self.latest_look = look
 
     def apply(self, corrections: Sequence[Correction]) -> None:
@@ -164,7 +176,7 @@ class Observations:
     def _place(self, correction: Correction) -> None:
         objects = self.maps.objects
         if self._pointed(objects, correction) is not None and (shot := self.shot):
-            self.album.add(objects.frames, shot.frame.rgb())
+            self.album.add(objects.frames, shot.frame)
             self._frames_by_stamp.setdefault(correction["stamp"], []).append(objects.frames)
 
     def id_if_placed(self, correction: Correction) -> int | None:
@@ -175,7 +187,9 @@ class Observations:
         shot, (x1, y1, x2, y2) = self.shot, correction["bbox"]
         if shot is None or shot.frame.header.seconds != correction["stamp"]:
             return None  # the run was resumed, and that picture is gone
-        found = Detection(str(correction["label"]), 1.0, (x1, y1, x2, y2))
+        camera, box = camera_of(shot.frame), (x1, y1, x2, y2)
+        box = camera.from_grid(box) if isinstance(camera, Pinhole) else box
+        found = Detection(str(correction["label"]), 1.0, box)
         return objects.place(shot.frame, shot.pose, found)
 
     def refresh(self) -> None:
@@ -191,6 +205,7 @@ class Observations:
             "track": places(self.track),
             "start_yaw": np.array(self.start_yaw),
             "looks": places(self.looks),
+            "headings": np.array(self.headings),
             "corrections_applied": np.array(self._corrections_applied),
         }
         if self.pose:
@@ -210,6 +225,7 @@ class Observations:
         seen = cls(Maps(FloorMap.from_arrays(under("floor.")), objects))
         seen.track = [(x, y) for x, y in arrays["track"].tolist()]
         seen.looks = [(x, y) for x, y in arrays["looks"].tolist()]
+        seen.headings = arrays.get("headings", np.zeros(len(seen.looks))).tolist()
         seen.start_yaw = float(arrays.get("start_yaw", 0.0))
         seen.has_scan = bool(seen.looks)
         seen._corrections_applied = int(arrays.get("corrections_applied", 0))

@@ -13,6 +13,7 @@ from xiao_hei_vln.mission.observations import Shot
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.floor_map import RANGE, RESOLUTION
 from xiao_hei_vln.navigation.planner import FORBIDDEN, PLANNING
+from xiao_hei_vln.perception.cameras import camera_of
 from xiao_hei_vln.perception.mosaic import SURROUND, Mosaic, Zoom
 
 MAP_SHARE = 0.5  # of the second picture's width
@@ -26,7 +27,14 @@ def layout_of(space: Workspace) -> Mosaic:
     if zoom := space.state.get("zoom"):
         yaw, pitch, fov = zoom
         return Zoom(tile=_ZOOM_SIDE, yaw=yaw, pitch=pitch, fov=fov)
-    return SURROUND
+    shot = space.observations.shot
+    if shot is None or shot.frame.intrinsics is None:
+        return SURROUND
+    fov, half = (
+        math.degrees(camera_of(shot.frame).field[0]),
+        shot.frame.height / shot.frame.width / 2,
+    )
+    return Zoom(("ahead",), _ZOOM_SIDE, min(half, 0.5), min(half, 0.5), fov=fov)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.mission.doorways import is_step_cut_off
-from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint
+from xiao_hei_vln.mission.goals import head_for_next_step, head_for_viewpoint, turn_on
 from xiao_hei_vln.mission.looks import LOOKS, has_looked_here
 from xiao_hei_vln.mission.route import nearest_so_far, settle, settled_stop
 from xiao_hei_vln.mission.state import Goal, Route, Trigger, Update, merged, triggered
@@ -47,6 +47,8 @@ def check_progress(space: Workspace, status: Status, *, has_image: bool, now: fl
         return {}
     if is_overdue(state):
         return _change_plan(space, goal, now)
+    if status == "arrived" and goal.get("turns"):
+        return {} if has_image and _awaits_look(space) else {"goal": turn_on(space, goal)}
     paused = status == "arrived" and goal["pausing"]
     if paused:
         status = "driving"
@@ -103,7 +105,9 @@ def _stop(trigger: Trigger, now: float) -> Update:
 
 def _replan_viewpoint(space: Workspace, goal: Goal, now: float) -> Update:
     subject = space.item(goal["object_ids"][0]) if goal["object_ids"] else None
-    fresh = head_for_viewpoint(space, (goal["xy"][0], goal["xy"][1]), subject, goal.get("heading"))
+    fresh = head_for_viewpoint(
+        space, (goal["xy"][0], goal["xy"][1]), subject, goal.get("headings", ())
+    )
     if fresh is None or goal["setbacks"] >= REPLANNING.viewpoint_setbacks:
         return _stop(Trigger.UNREACHABLE, now)
     return {"goal": {**fresh, "setbacks": goal["setbacks"]}}

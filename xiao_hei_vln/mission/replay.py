@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from xiao_hei_vln.messages import ImageFrame, OdomPose
@@ -29,7 +30,11 @@ class Replay:
         seen, last = space.observations, space.observations.latest_look
         repeated = last is not None and 0 != frame.header.seconds == last.frame.header.seconds
         ready = space.state["labels"] and seen.has_scan and seen.maps.floor.floor_z is not None
-        return bool(ready) and not repeated and space.distance_to_looks(pose.xy) >= self.spacing
+        # A narrow camera has far less in each picture, so it needs more of them.
+        spacing = self.spacing * min(space.field_of_view.width / math.pi, 1.0)
+        return (
+            bool(ready) and not repeated and space.distance_to_looks(pose.xy, pose.yaw) >= spacing
+        )
 
 
 def watch_recording(space: Workspace, *, ended: bool, now: float) -> Update:

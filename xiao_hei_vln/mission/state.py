@@ -34,12 +34,17 @@ class Tally(TypedDict):
 
 
 class Offer(TypedDict):
-    """A viewpoint on offer. Its id is its place in the list, from 1."""
+    """A viewpoint on offer. Its id is its place in the list, from 1.
+
+    Attributes:
+        headings: The ways that a narrow camera is to face there.
+    """
 
     xy: list[float]
     value: float
     purpose: str
     object_id: int | None
+    headings: NotRequired[list[float]]
 
 
 class Goal(TypedDict):
@@ -49,7 +54,8 @@ class Goal(TypedDict):
         object_ids: What it will look at, or the step's objects.
         retries: How often the robot has set out again for a step that it had come short of.
         reach: How far from the step's object the path was to end.
-        heading: Which way to face at the end, if that was chosen.
+        headings: The ways to face at the end, one after another, if they were chosen.
+        turns: The ways that are still to be faced where the present leg ends.
         pausing: The leg ends early, for a look. The robot then goes on with no new decision.
         leg: What the follower drives, as `mission.legs` writes it.
     """
@@ -61,7 +67,8 @@ class Goal(TypedDict):
     setbacks: int
     retries: NotRequired[int]
     reach: NotRequired[float]
-    heading: NotRequired[float]
+    headings: NotRequired[list[float]]
+    turns: NotRequired[list[float]]
     pausing: bool
     leg: dict[str, Any]
 

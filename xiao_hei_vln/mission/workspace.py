@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, TypeVar
 
 from xiao_hei_vln.floor_plan import FloorPlan
@@ -13,13 +14,14 @@ from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.grounding.solve import rooms_of, solve
 from xiao_hei_vln.language.task import Step, Task
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.field_of_view import FieldOfView
 from xiao_hei_vln.mission.furniture import standing
 from xiao_hei_vln.mission.keep_outs import from_outside, zones_of
 from xiao_hei_vln.mission.legs import leg_of
 from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.state import MissionState, Update, merged
 from xiao_hei_vln.navigation.follower import Leg
-from xiao_hei_vln.navigation.planner import Planner
+from xiao_hei_vln.navigation.planner import CHALLENGE_BODY, Body, Planner
 from xiao_hei_vln.navigation.rooms import plan_of
 from xiao_hei_vln.navigation.zones import KeepOut
 from xiao_hei_vln.scene_graph import Room, SceneObject
@@ -61,6 +63,7 @@ class Workspace:
     observations: Observations
     state: MissionState = field(default_factory=MissionState)
     memo: Memo = field(default_factory=Memo, repr=False)
+    body: Body = CHALLENGE_BODY
 
     def after(self, *updates: Update) -> Workspace:
         return replace(self, state=merged(self.state, *updates))
@@ -111,6 +114,17 @@ class Workspace:
         seen = self.observations
         looks = seen.looks[self.state.get("first_look", 0) :]
         return [*looks, seen.in_flight.pose.xy] if looks and seen.in_flight else looks
+
+    @property
+    def headings(self) -> list[float]:
+        """Which way each of the `looks` faced."""
+        seen = self.observations
+        headings = seen.headings[self.state.get("first_look", 0) :]
+        return [*headings, seen.in_flight.pose.yaw] if headings and seen.in_flight else headings
+
+    @property
+    def field_of_view(self) -> FieldOfView:
+        return self.observations.field_of_view
 
     @property
     def leg(self) -> Leg | None:
@@ -185,8 +199,12 @@ class Workspace:
         resolved = object_id if object_id < 0 else self.maps.objects.resolve(object_id)
         return None if resolved is None else self.known.get(resolved)
 
-    def distance_to_looks(self, xy: Vec2) -> float:
-        return min((math.dist(xy, look) for look in self.looks), default=math.inf)
+    def distance_to_looks(self, xy: Vec2, heading: float | None = None) -> float:
+        """With a `heading`, only those looks count that showed what a view that way would."""
+        looks = self.looks
+        if heading is not None and self.field_of_view.is_narrow:
+            looks = list(compress(looks, self.field_of_view.repeats(heading, self.headings)))
+        return min((math.dist(xy, look) for look in looks), default=math.inf)
 
     def keep_outs(self) -> list[KeepOut]:
         return [zone for _, zone in self.named_keep_outs()]
@@ -214,7 +232,13 @@ class Workspace:
         return self.memo.get(
             "planner",
             lambda: Planner(
-                self.maps.floor, self.xy, self.keep_outs(), stalls, self.furniture(), self.track
+                self.maps.floor,
+                self.xy,
+                self.keep_outs(),
+                stalls,
+                self.furniture(),
+                self.track,
+                self.body,
             ),
             same=(self.pose, self.solution),
             equal=(stalls, self.state.get("seconds")),

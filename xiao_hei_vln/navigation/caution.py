@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.navigation.floor_map import FloorMap
+from xiao_hei_vln.navigation.floor_map import RESOLUTION, FloorMap
 from xiao_hei_vln.navigation.zones import KeepOut
 
 
@@ -69,6 +69,14 @@ def first_pause(
     risky &= np.linalg.norm(path - path[0], axis=1) > CAUTION.nearest
     risky[: CAUTION.least_leg] = risky[1 - CAUTION.least_leg :] = False
     return int(risky.argmax()) if risky.any() else None
+
+
+def first_unseen(path: np.ndarray, floor: FloorMap) -> int | None:
+    """The index of the first point on floor that no sensor has shown, if there is one."""
+    around = path[:, None] + RESOLUTION * np.array([(0, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+    cells = floor.grid.index(around)
+    unseen = ~(floor.open[cells] | floor.occupied[cells]).all(axis=1)
+    return int(unseen.argmax()) if unseen.any() else None
 
 
 def _between_walls(path: np.ndarray, floor: FloorMap) -> np.ndarray:

@@ -114,8 +114,16 @@ class FloorMap:
         self.open[self.grid.window(xy - 0.3, xy + 0.3)] = True
         hits = None if terrain is None else self._add_terrain(_within_range(terrain.points, xy))
         if scan is not None and self.floor_z is not None:
+            # What has left a camera's view has not gone, so its beams wear nothing away.
+            hits = None if scan.source == "depth" else hits
             self._add_scan(_within_range(scan.points, xy), xy, self.floor_z, hits)
         return True
+
+    def add_laser(self, points: np.ndarray, xy: Vec2) -> None:
+        """Open the floor up to a 2D scan's returns, after an `update` from the same place."""
+        if self.floor_z is not None:
+            here = np.array(xy)
+            self._add_scan(_within_range(points, here), here, self.floor_z, None)
 
     def _believes(self, xy: Vec2) -> bool:
         """The map reaches 9 m past every pose so far, and no robot gets that far in a tick."""

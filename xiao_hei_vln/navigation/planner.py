@@ -15,6 +15,7 @@ from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.navigation.converter import GOAL_CLEARANCE
 from xiao_hei_vln.navigation.floor_map import MAPPING, RESOLUTION, FloorMap
 from xiao_hei_vln.navigation.grid import pool
+from xiao_hei_vln.navigation.local_planner import CRUISE_SPEED
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 
 
@@ -51,6 +52,23 @@ FORBIDDEN = 1000.0  # the least that it costs to break a keep-out; finite, so th
 _WITHIN_CLEARANCE = np.hypot(*np.ogrid[-4:5, -4:5]) * RESOLUTION < PLANNING.clearance
 
 
+@dataclass(frozen=True)
+class Body:
+    """Clearances are stated for a radius of 0.25 m, and a larger robot finds them that much less.
+
+    Attributes:
+        stops_anywhere: Its navigator takes a goal that is close to an obstacle.
+        speed: Metres a second.
+    """
+
+    radius: float = 0.25
+    stops_anywhere: bool = False
+    speed: float = CRUISE_SPEED
+
+
+CHALLENGE_BODY = Body()
+
+
 class Planner:
     """The cost of driving from one place to every other, on a 0.2 m grid, at one moment.
 
@@ -65,11 +83,12 @@ class Planner:
         stall_points: Sequence[Vec2] = (),
         furniture: Sequence[Box] = (),
         track: Sequence[Vec2] = (),
+        body: Body = CHALLENGE_BODY,
     ) -> None:
         window = floor.known_window()
         self._fine = floor.grid.part(window)
         self.grid = self._fine.halved()
-        self.floor, self.start, self.stall_points = floor, start, stall_points
+        self.floor, self.start, self.stall_points, self.body = floor, start, stall_points, body
         occupied = floor.blocked(furniture)[window]
         height = ndimage.maximum_filter(floor.height[window], 3)
         self._low = occupied & (height < MAPPING.low)
@@ -79,6 +98,7 @@ class Planner:
         self.height = pool(floor.height[window]) * self.occupied
         if occupied.any():
             self._fine_clearance = ndimage.distance_transform_edt(~occupied) * self._fine.resolution
+            self._fine_clearance += CHALLENGE_BODY.radius - body.radius
         else:
             self._fine_clearance = np.full(occupied.shape, 10.0)
         # A coarse cell is as good as its best quarter, or a doorway off the grid lines would shut.
@@ -150,7 +170,7 @@ class Planner:
         return path
 
     def room_at(self, points: np.ndarray) -> np.ndarray:
-        """Metres to the nearest obstacle, read between the cells of the floor map's finer grid."""
+        """The clearance at each point, read between the cells of the floor map's finer grid."""
         cells = points / self._fine.resolution - self._fine.corner - 0.5
         where = np.moveaxis(cells, -1, 0)
         return ndimage.map_coordinates(self._fine_clearance, where, order=1, mode="nearest")
@@ -176,7 +196,7 @@ class Planner:
         The converter allows no goal near an obstacle. Such a place is reached only in passing, on
         the way to a goal beyond it, so the way ahead has to be open.
         """
-        if self.clearance[self.grid.index(goal)] >= GOAL_CLEARANCE:
+        if self.body.stops_anywhere or self.clearance[self.grid.index(goal)] >= GOAL_CLEARANCE:
             return True
         path = self.path_to(goal)
         if path is None or len(path) < 3:

@@ -79,13 +79,13 @@ class View:
     def box_to_panorama(self, box: Xyxy) -> Xyxy:
         """The panorama box of the object that a view's box encloses."""
         x1, y1, x2, y2 = np.clip(box, 0, self.size)
-        u, v = self.to_panorama(*_outline((x1, y1, x2, y2)))
+        u, v = self.to_panorama(*box_outline((x1, y1, x2, y2)))
         top, bottom = np.clip([v.min(), v.max()], 0, PANORAMA_HEIGHT).tolist()
         return wrapped((float(u.min()), top, float(u.max()), bottom))
 
     def box_from_panorama(self, box: Xyxy) -> Xyxy:
         """The view's box around a panorama box. It is not clipped to the view."""
-        x, y = self.from_panorama(*_outline(box))
+        x, y = self.from_panorama(*box_outline(box))
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
@@ -94,7 +94,7 @@ def ring(count: int = 6, fov: float = 90.0, size: int = 768, pitch: float = 0.0)
     return [View(360 * index / count, pitch, fov, size) for index in range(count)]
 
 
-def _outline(box: Xyxy) -> tuple[np.ndarray, np.ndarray]:
+def box_outline(box: Xyxy) -> tuple[np.ndarray, np.ndarray]:
     """The middle half of each side. Corners are rarely on the object, and would swell the box."""
     x1, y1, x2, y2 = box
     along = np.linspace(0.25, 0.75, 5)

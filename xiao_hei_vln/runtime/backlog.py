@@ -38,6 +38,9 @@ def without_lost_poses(snapshot: VLMInput) -> VLMInput:
         lost["pose"] = None
     if _is_lost(snapshot.image_pose):
         lost |= {"image": None, "image_pose": None}
+    for name, ranged in (("depth", snapshot.depth), ("laser_scan", snapshot.laser_scan)):
+        if ranged and _is_lost(ranged.pose):
+            lost[name] = None
     return snapshot.model_copy(update=lost) if lost else snapshot
 
 

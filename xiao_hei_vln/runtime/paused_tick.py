@@ -9,11 +9,22 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from xiao_hei_vln.graph.context import Context, Tick
-from xiao_hei_vln.messages import ImageFrame, OdomPose, VLMInput, WaypointPathResponse
+from xiao_hei_vln.messages import (
+    FollowPath,
+    ImageFrame,
+    Intrinsics,
+    OdomPose,
+    Spin,
+    Stop,
+    VLMInput,
+    WaypointPathResponse,
+)
 from xiao_hei_vln.mission.legs import leg_as_json, leg_from_json
 from xiao_hei_vln.mission.observations import Look, Observations
-from xiao_hei_vln.navigation.follower import Progress, Status
-from xiao_hei_vln.runtime.pilot import Motion, Pilot
+from xiao_hei_vln.navigation.follower import Status
+from xiao_hei_vln.robot.navigator import Navigator
+
+_COMMANDS = {each.__name__: each for each in (FollowPath, Spin, Stop)}
 
 
 class PausedTick(BaseModel):
@@ -22,7 +33,10 @@ class PausedTick(BaseModel):
     Attributes:
         spent: Seconds that the tick's calls have cost so far.
         look: The latest look's time, its picture's stamp and its pose.
-        leg: The one that the follower drives, which a new goal has not replaced yet.
+        leg: The one that the navigator drives, which a new goal has not replaced yet.
+        progress, motion: What the navigator remembers.
+        command: The class of `waypoint`, if it is one of Nav2's commands.
+        intrinsics: Those of the latest look, if it was a plain frame.
     """
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
@@ -35,9 +49,11 @@ class PausedTick(BaseModel):
     ended: bool = False
     look: tuple[float, float, OdomPose] | None
     leg: dict[str, Any] | None
-    progress: Progress
-    motion: Motion
+    progress: dict[str, Any]
+    motion: dict[str, Any] | None = None
     waypoint: WaypointPathResponse | None
+    command: str = ""
+    intrinsics: Intrinsics | None = None
 
     def to_array(self) -> np.ndarray:
         return np.frombuffer(self.model_dump_json().encode(), np.uint8)
@@ -45,13 +61,13 @@ class PausedTick(BaseModel):
 
 def save_tick(
     context: Context,
-    pilot: Pilot,
+    navigator: Navigator,
     clock_start: float,
     waypoint: WaypointPathResponse | None,
     *,
     pixels: bool = True,
 ) -> dict[str, np.ndarray]:
-    tick, look, follower = context.tick, context.observations.latest_look, pilot.follower
+    tick, look = context.tick, context.observations.latest_look
     paused = PausedTick(
         clock_start=clock_start,
         seconds=tick.seconds,
@@ -60,10 +76,11 @@ def save_tick(
         status=tick.status,
         ended=tick.ended,
         look=(look.seconds, look.frame.header.seconds, look.pose) if look else None,
-        leg=leg_as_json(follower.leg) if follower.leg else None,
-        progress=follower.progress,
-        motion=pilot.motion,
+        leg=leg_as_json(navigator.leg) if navigator.leg else None,
         waypoint=waypoint,
+        command=type(waypoint).__name__,
+        intrinsics=look.frame.intrinsics if look else None,
+        **navigator.save(),
     )
     picture = {"panorama": look.frame.rgb()} if look and pixels else {}
     return {**context.observations.to_arrays(exact=True), **picture, "tick": paused.to_array()}
@@ -77,18 +94,20 @@ def is_paused_at(arrays: Mapping[str, np.ndarray], snapshot: VLMInput) -> bool:
 
 
 def restore_tick(
-    context: Context, pilot: Pilot, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]
+    context: Context, navigator: Navigator, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]
 ) -> PausedTick:
     paused = PausedTick.model_validate_json(arrays["tick"].tobytes())
     context.observations = Observations.from_arrays(arrays, context.settings.camera_offset)
     if paused.look and "panorama" in arrays:
         seconds, stamp, pose = paused.look
-        frame = ImageFrame.from_rgb(arrays["panorama"], stamp)
+        frame = ImageFrame.from_rgb(arrays["panorama"], stamp, paused.intrinsics)
         context.observations.latest_look = Look(seconds, frame, pose, ())
     context.observations.see(snapshot)
     context.begin(Tick([snapshot], paused.seconds, paused.serial, paused.status, paused.ended))
     context.clock.begin_tick(paused.seconds, paused.spent)
-    pilot.steer(snapshot)  # with no leg yet, this only takes in pose and terrain
-    pilot.follower.follow(leg_from_json(paused.leg) if paused.leg else None)
-    pilot.follower.progress, pilot.motion = paused.progress, paused.motion
+    navigator.steer(snapshot)  # with no leg yet, this only takes in pose and terrain
+    navigator.follow(leg_from_json(paused.leg) if paused.leg else None)
+    navigator.restore({"progress": paused.progress, "motion": paused.motion})
+    if paused.waypoint and (command := _COMMANDS.get(paused.command)):
+        paused.waypoint = command(waypoints=paused.waypoint.waypoints)
     return paused

@@ -76,9 +76,14 @@ class Recorder(Listener):
         journal = self._journal
         self._viewpoints = space.maps.objects.viewpoints
         found = [(item.label, item.score, item.bbox_xyxy) for item in look.detections]
-        seconds, pose = look.seconds, look.pose
+        seconds, pose, plain = (
+            look.seconds,
+            look.pose,
+            {"plain": True} if look.frame.intrinsics else {},
+        )
         journal.submit(
-            lambda: journal.append(LOOKS, _look_row(seconds, pose, found), Rank.DETAIL), Rank.DETAIL
+            lambda: journal.append(LOOKS, _look_row(seconds, pose, found) | plain, Rank.DETAIL),
+            Rank.DETAIL,
         )
         if found:  # an empty look's pixels have not been read, and may not even be rendered
             self._keep_frame(look, Rank.BULK)

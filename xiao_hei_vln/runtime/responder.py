@@ -31,11 +31,11 @@ from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.render import Prompts
+from xiao_hei_vln.robot.parts import build_robot
 from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
 from xiao_hei_vln.runtime.jobs import start_job
 from xiao_hei_vln.runtime.offline import Offline
 from xiao_hei_vln.runtime.paused_tick import is_paused_at, restore_tick, save_tick
-from xiao_hei_vln.runtime.pilot import Pilot
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
 from xiao_hei_vln.runtime.recorder import Recorder
 from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, dated_folder, unpack
@@ -89,7 +89,9 @@ class Responder:
         listeners: Sequence[Listener] = (),
         offline: Offline | None = None,
     ) -> None:
-        self.settings = settings or load_settings()
+        settings = settings or load_settings()
+        self._robot = build_robot(settings)
+        self.settings = settings.model_copy(update={"camera": self._robot.camera})
         self._prompts = Prompts(self.settings.prompt_dir)
         self._model = connect(self.settings, chat_model, warm_tools=LOOKING)
         self._detector = detector or self._build_detector()
@@ -98,7 +100,7 @@ class Responder:
         self._live, self._run_dir, self._record = live, run_dir, record
         self._listeners, self._offline = listeners, offline
         self._maps = Maps.empty(self.settings.camera_offset)
-        self._pilot, self._sensors = Pilot(), SensorWatch()
+        self._navigator, self._sensors = self._robot.navigator, SensorWatch()
         self._waypoint: WaypointPathResponse | None = None
         self._backlog = Backlog()
         self._job: Future[Outcome | None] | None = None
@@ -153,7 +155,7 @@ class Responder:
         self._answer_at = 0.0
         self._done = self._ended = False
         self._given_start: float | None = None
-        self._pilot.follower.follow(None)
+        self._navigator.follow(None)
 
     def close(self) -> None:
         """Flush the run's files, and stop any model server that was started."""
@@ -187,7 +189,7 @@ class Responder:
 
     def view(self) -> AgentView:
         """Safe to call from any thread."""
-        thread, leg = self._thread, self._pilot.follower.leg
+        thread, leg = self._thread, self._navigator.leg
         if thread is None:
             return AgentView()
         known, planner = thread.context.observations.known, thread.context.memo.latest("planner")
@@ -226,14 +228,14 @@ class Responder:
 
     def save_tick(self) -> dict[str, np.ndarray]:
         """All that the open tick needs besides its state and its snapshot."""
-        return save_tick(self.context, self._pilot, self._clock_start, self._waypoint)
+        return save_tick(self.context, self._navigator, self._clock_start, self._waypoint)
 
     def restore_tick(self, snapshot: VLMInput, arrays: Mapping[str, np.ndarray]) -> None:
         """Stand where `save_tick` stood. Raises ValueError or LookupError if that is damaged."""
         self._sensors.restart()
         self._snapshot = snapshot = self._judged(snapshot)
         self._job_for = self._thread_for(snapshot)
-        paused = restore_tick(self.context, self._pilot, snapshot, arrays)
+        paused = restore_tick(self.context, self._navigator, snapshot, arrays)
         self._maps, self._waypoint = self.context.observations.maps, paused.waypoint
         self._clock_start, self._ended = paused.clock_start, paused.ended
 
@@ -245,10 +247,10 @@ class Responder:
 
     def _judged(self, snapshot: VLMInput) -> VLMInput:
         """Without its dead sensors. A recording has gaps by design, and no robot to stop."""
-        snapshot = without_lost_poses(snapshot)
+        snapshot = self._robot.sense(without_lost_poses(snapshot))
         if self._offline and self._offline.replay:
             return snapshot
-        return self._sensors.judge(snapshot, parked=self._pilot.at_rest)
+        return self._sensors.judge(snapshot, parked=self._navigator.at_rest)
 
     def _thread_for(self, snapshot: VLMInput) -> QuestionThread | None:
         question = snapshot.question
@@ -284,6 +286,7 @@ class Responder:
             policy=Policy(settings, model, self._prompts, clock, shows_images, draws_boxes),
             clock=clock,
             observations=Observations(self._maps),
+            body=self._robot.body,
             live=self._live,
             replay=offline.replay if offline else None,
             kind_hint=question.type,
@@ -311,10 +314,10 @@ class Responder:
             on_failure.pop_all()
         if self._offline:
             self._thread.to_save = lambda: save_tick(
-                context, self._pilot, self._clock_start, self._waypoint, pixels=False
+                context, self._navigator, self._clock_start, self._waypoint, pixels=False
             )
         self._maps = context.observations.maps
-        self._pilot.follower.follow(self._thread.workspace().leg)
+        self._navigator.follow(self._thread.workspace().leg)
 
     def _open_tick(self, thread: QuestionThread, snapshot: VLMInput) -> Tick | None:
         """Guard the deadline and steer. Returns the graph's input, unless it is busy or done."""
@@ -325,26 +328,25 @@ class Responder:
             self._settle(thread.answer_at_deadline(self._sensors.take_failures(), seconds), seconds)
             clock.cancel()
         held = not self._sensors.all_alive
-        self._waypoint = self._pilot.steer(snapshot, held=held)
+        self._waypoint = self._navigator.steer(snapshot, held=held)
         if self._answer or self._job:
             return None
-        follower = self._pilot.follower
-        serial = follower.leg.serial if follower.leg else None
+        serial = self._navigator.leg.serial if self._navigator.leg else None
         snapshots, failures = self._backlog.take(), self._sensors.take_failures()
-        return Tick(snapshots, seconds, serial, follower.status, self._ended, held, failures)
+        return Tick(snapshots, seconds, serial, self._navigator.status, self._ended, held, failures)
 
     def _invoke(
         self, work: Callable[[], Outcome | None], thread: QuestionThread, snapshot: VLMInput
     ) -> None:
         self._start(work, thread)
         if self._collect(snapshot.seconds - self._clock_start):
-            self._waypoint = self._pilot.steer(snapshot, held=not self._sensors.all_alive)
+            self._waypoint = self._navigator.steer(snapshot, held=not self._sensors.all_alive)
 
     def _close_tick(self, thread: QuestionThread, snapshot: VLMInput) -> VLMOutput | None:
         seconds = snapshot.seconds - self._clock_start
         last_tick = self.settings.time_limit - 1 / self.settings.vlm_tick_hz
         overdue = seconds >= min(self._answer_at + _STOPPING_SECONDS, last_tick)
-        is_still = self._pilot.at_rest and not self._pilot.motion.turning
+        is_still = self._navigator.at_rest and not self._navigator.is_turning
         if self._answer and (is_still or overdue):
             return self._deliver(thread, self._answer, seconds)
         return self._waypoint
@@ -364,19 +366,19 @@ class Responder:
         if self._offline and seconds < outcome.ready_at - 1e-6:
             return False  # in simulated time, the call is still under way
         self._job = None
-        before = self._pilot.follower.leg
-        self._pilot.follower.follow(outcome.leg)
+        before = self._navigator.leg
+        self._navigator.follow(outcome.leg)
         if outcome.answer:
             self._settle(outcome.answer, seconds)
-        return self._pilot.follower.leg is not before
+        return self._navigator.leg is not before
 
     def _settle(self, answer: VLMOutput, seconds: float) -> None:
         self._answer, self._answer_at = answer, seconds
-        self._pilot.follower.follow(None)
+        self._navigator.follow(None)
 
     def _deliver(self, thread: QuestionThread, answer: VLMOutput, seconds: float) -> VLMOutput:
-        if isinstance(answer, WaypointPathResponse) and self._pilot.pose:
-            x, y = self._pilot.pose.xy
+        if isinstance(answer, WaypointPathResponse) and self._navigator.pose:
+            x, y = self._navigator.pose.xy
             answer = answer.model_copy(update={"waypoints": [Waypoint(x=x, y=y)]})
         self._done = True
         thread.finish(answer, round(seconds, 2))

@@ -123,7 +123,8 @@ class SensorWatch:
 
     def _has_scan_moved(self, scan: LidarScan | None, *, afresh: bool) -> bool:
         """Returns are densest near the lidar, so their mean follows a robot whose pose does not."""
-        middle = scan.points[:, :2].mean(0, float) if scan and len(scan.points) else None
+        is_all_round = scan is not None and scan.source != "depth" and len(scan.points) > 0
+        middle = scan.points[:, :2].mean(0, float) if scan and is_all_round else None
         if afresh or self._scan_at_pose is None:
             self._scan_at_pose = middle
         if middle is None or self._scan_at_pose is None:

@@ -35,7 +35,8 @@ def go_to_viewpoint(context: ToolContext, arguments: GoToViewpoint) -> Result:
     offer = context.state["viewpoints"][max(arguments.viewpoint_id, 1) - 1]
     update: Update = {"tried": [*context.state.get("tried", ()), offer["xy"]]}
     subject = None if offer["object_id"] is None else context.space.item(offer["object_id"])
-    goal = head_for_viewpoint(context.space, (offer["xy"][0], offer["xy"][1]), subject)
+    (x, y), headings = offer["xy"], offer.get("headings", ())
+    goal = head_for_viewpoint(context.space, (x, y), subject, headings)
     if goal is None:
         return "That viewpoint cannot be reached.", update
     return f"{driving(goal)} for {offer['purpose']}.", {**update, "goal": goal}

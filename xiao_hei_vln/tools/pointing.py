@@ -106,8 +106,10 @@ def _goal(context: ToolContext, arguments: GoToPoint) -> Goal | None:
     if arguments.picture == 2:
         target = tuple(MapFrame.of(space).to_floor(np.array([across, down])).tolist())
     place = standing_place(space, target)
-    goal = place and head_for_viewpoint(space, place, None, bearing_to(space.xy, target))
-    if not goal or math.dist(goal["xy"], space.xy) < LOOKS.same_place:
+    heading, field = bearing_to(space.xy, target), space.field_of_view
+    goal = place and head_for_viewpoint(space, place, None, [heading])
+    is_a_turn = not field.repeats(space.pose.yaw, heading)
+    if not goal or (math.dist(goal["xy"], space.xy) < LOOKS.same_place and not is_a_turn):
         raise Refusal("The robot can get no nearer to that. Mark seen floor that is farther off.")
     return goal
 

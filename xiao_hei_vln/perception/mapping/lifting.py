@@ -62,7 +62,7 @@ def lift(region: Region, depth: DepthImage, floor_z: float) -> tuple[Lifted, tup
     """The region in 3D, and the counts of `_rim`, which tell how far the detector spills."""
     x1, y1, x2, y2 = region.bbox
     ray, normals = _silhouette(region, depth.camera)
-    level = math.hypot(ray[0], ray[1])
+    level = math.hypot(*(ray @ depth.camera.rotation)[:2])  # columns narrow towards its poles
     extent = np.array([(x2 - x1) * level, y2 - y1]) / PIXELS_PER_RADIAN
 
     patch = _patch(region, depth)
@@ -278,10 +278,10 @@ def _open_sides(region: Region, depth: DepthImage, at_sides: list[float]) -> np.
         (x1, y2 + 1, x2, y2 + 7),
     ]
     hidden = []
-    for strip, near in zip(strips, at_sides, strict=True):
+    for strip, near, cut in zip(strips, at_sides, region.cut, strict=True):
         ranges = depth.surface[depth.window(*strip)]
         nearer = np.count_nonzero(ranges < near * 0.95 - 0.08)
-        hidden.append(nearer > 0.3 * np.count_nonzero(ranges < UNKNOWN))
+        hidden.append(np.bool_(cut or nearer > 0.3 * np.count_nonzero(ranges < UNKNOWN)))
     hidden[TOP] |= y1 < 2
     hidden[BOTTOM] |= y2 > PANORAMA_HEIGHT - 2
     if region.partial and not any(hidden):  # the detector saw a cut that the lidar did not

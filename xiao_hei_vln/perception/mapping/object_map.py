@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
+from xiao_hei_vln.perception.cameras import camera_of
 from xiao_hei_vln.perception.mapping import storage
 from xiao_hei_vln.perception.mapping.alignment import CameraEstimate
 from xiao_hei_vln.perception.mapping.appearance import cut_crop, measure_colors
@@ -65,13 +66,17 @@ class ObjectMap:
 
     def add_scan(self, scan: LidarScan, pose: OdomPose) -> None:
         """Remember one sweep. `pose` is the sensor's at that sweep."""
-        points, origin = scan.points[:, :3], np.array(pose.position.as_tuple())
+        points, origin = scan.points[:, :3], np.array((scan.origin or pose.position).as_tuple())
         if not np.isfinite(origin).all():
             return
         if scan.source == "sensor":
             points = points[points.any(axis=1)] @ rotation_matrix(pose.orientation).T + origin
         self.settle()
-        self._locator.add_sweep(points, pose, self.floor_z)
+        if scan.source == "depth":
+            # A narrow view is too little to match, and such a robot's poses are localised already.
+            self._state.memory.add(points, origin, self.floor_z)
+        else:
+            self._locator.add_sweep(points, pose, self.floor_z)
 
     def add_pose(self, pose: OdomPose) -> None:
         """Poses between the sweeps help to place an image whose stamp is off."""
@@ -109,9 +114,10 @@ class ObjectMap:
         state = self._state
         if not self._locator.can_place(pose):
             return
-        regions = find_regions(detections)
+        model = camera_of(frame)
+        regions = find_regions(detections, model)
         # First, so that a broken image changes nothing.
-        rgb = frame.rgb() if regions else np.empty((0, 0, 3), np.uint8)
+        rgb = model.spread(frame.rgb()) if regions else np.empty((0, 0, 3), np.uint8)
         self.settle()
         state.frames += 1
         state.viewpoints.append(Viewpoint(tick_id, pose.position.as_tuple(), pose.yaw))
@@ -119,10 +125,11 @@ class ObjectMap:
         if abs(state.walls) < 0.5 or state.frames % 4 == 0:
             state.walls = 0.7 * state.walls + wall_heading(state.memory.latest, self.floor_z)
 
-        depth = self._locator.depth_at(pose, rgb if regions else None)
+        # The colour and depth of an RGB-D camera are calibrated together, and need no aligning.
+        depth = self._locator.depth_at(pose, rgb if regions and not frame.intrinsics else None)
         camera = depth.camera
         asked = frozenset(labels).union(*(item.scores for item in regions))
-        slot = state.places.visit(depth, asked)
+        slot = state.places.visit(depth, asked, model)
         state.sensor.rate(regions)
         nearby = self._near(camera.origin, MAX_RANGE)
         measurements = self._lift(regions, depth, rgb, slot, tick_id) if regions else []
@@ -195,15 +202,16 @@ class ObjectMap:
 
     def place(self, frame: ImageFrame, pose: OdomPose, detection: Detection) -> int | None:
         """Map one object under a fixed label, and give its id. The frame says nothing of others."""
-        state, regions = self._state, find_regions([detection])
+        state, model = self._state, camera_of(frame)
+        regions = find_regions([detection], model)
         if not regions or not self._locator.can_place(pose):
             return None
-        rgb = frame.rgb()
+        rgb = model.spread(frame.rgb())
         self.settle()
         state.frames += 1
         depth = self._locator.depth_at(pose)
         camera = depth.camera
-        slot = state.places.visit(depth, frozenset())
+        slot = state.places.visit(depth, frozenset(), model)
         tick_id = state.viewpoints[-1].tick_id if state.viewpoints else 0
         state.sensor.rate(regions)
         (measurement,) = self._lift(regions, depth, rgb, slot, tick_id)

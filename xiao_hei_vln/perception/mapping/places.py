@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
+from xiao_hei_vln.perception.cameras import CameraModel
 from xiao_hei_vln.perception.mapping.depth import DepthImage
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, rays_to_pixels
 
@@ -15,6 +18,7 @@ MAX_PLACES = 48
 
 FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375  # points spread through a box
 
+_SAME_HEADING = 0.15  # of the field of view
 _CELL = 8  # pixels
 _STEP = 0.06  # metres a level of the stored depth
 _UNKNOWN = 255
@@ -54,9 +58,12 @@ class Places:
         self.depth = np.full((MAX_PLACES, *_SHAPE), _UNKNOWN, np.uint8)
         self.asked: list[frozenset[str]] = [frozenset()] * MAX_PLACES
 
-    def visit(self, depth: DepthImage, labels: frozenset[str]) -> int:
-        """Record a look. Gives the slot of its place."""
+    def visit(self, depth: DepthImage, labels: frozenset[str], model: CameraModel) -> int:
+        """Record a look. Gives the slot of its place, which for a narrow camera has a heading."""
         apart = np.linalg.norm(self.origin - depth.camera.origin, axis=1)
+        if model.field[0] < math.tau:
+            alike = self.rotation[:, :, 0] @ depth.camera.rotation[:, 0]
+            apart[alike < math.cos(_SAME_HEADING * model.field[0])] = np.inf
         slot = int(apart.argmin())
         if apart[slot] > SAME_PLACE:
             slot = int(self.number.argmin())
@@ -67,6 +74,7 @@ class Places:
             self.origin[slot], self.rotation[slot] = depth.camera.origin, depth.camera.rotation
             surface = depth.surface[::2, : 2 * _SHAPE[1] : 2]
             self.depth[slot] = np.minimum(surface / _STEP + 0.5, _UNKNOWN)
+            self.depth[slot] *= _in_view(model)  # at a depth of 0, all is hidden and nothing missed
         return slot
 
     def exposure(self, boxes: Boxes, slots: list[int]) -> np.ndarray:
@@ -92,3 +100,9 @@ class Places:
         share = clear.mean(axis=2)
         pixels = share * area * PIXELS_PER_RADIAN**2 / np.maximum(ranges[..., 0], 0.3) ** 3
         return share * np.interp(np.sqrt(pixels), [7, 14, 50], [0, 0.5, 1])
+
+
+@lru_cache(maxsize=4)
+def _in_view(model: CameraModel) -> np.ndarray:
+    rows, columns = np.ogrid[: _SHAPE[0], : _SHAPE[1]]
+    return model.covers((columns + 0.5) * _CELL, (rows + 0.5) * _CELL)

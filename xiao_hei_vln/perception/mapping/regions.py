@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
+from xiao_hei_vln.perception.cameras import CameraModel, Cut, Equirectangular
 
 MAX_REGIONS = 300  # a frame's best, by score
 
+_PANORAMA = Equirectangular()
 _GRID = (np.indices((12, 12)).reshape(2, -1) + 0.5) / 12
 
 
@@ -20,12 +22,14 @@ class Region:
     """The pixels of one object, with the score of each label that it was given.
 
     `mask` is None for a plain box. Otherwise it covers `bbox`, with a border of one empty pixel.
+    `cut` says which of its sides are the edge of a plain frame.
     """
 
     scores: dict[str, float]
     bbox: tuple[float, float, float, float]
     mask: np.ndarray | None
     partial: bool = False
+    cut: Cut = (False, False, False, False)
 
     @property
     def label(self) -> str:
@@ -63,11 +67,11 @@ class Region:
         return (u[inside], v[inside]) if inside.any() else (u, v)
 
 
-def find_regions(detections: Sequence[Detection]) -> list[Region]:
+def find_regions(detections: Sequence[Detection], camera: CameraModel = _PANORAMA) -> list[Region]:
     """Best score first. Detections of the same pixels become one region with several labels."""
-    usable = (item for item in detections if math.isfinite(item.score))
+    usable = (item for item in detections if all(map(math.isfinite, (item.score, *item.bbox_xyxy))))
     ranked = sorted(usable, key=lambda item: -item.score)[:MAX_REGIONS]
-    regions = [region for item in ranked if (region := _region(item))]
+    regions = [region for item in ranked if (region := _region(*camera.to_grid(item)))]
     boxes = np.array([region.bbox for region in regions]).reshape(-1, 4)
     iou, inside, _ = overlaps(boxes[:, None], boxes[None])
     kept: dict[int, Region] = {}
@@ -100,10 +104,8 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
     return common / (area_a + area_b - common), common / area_a, common / area_b
 
 
-def _region(detection: Detection) -> Region | None:
+def _region(detection: Detection, cut: Cut) -> Region | None:
     """None for a detection that has no pixels in the panorama."""
-    if not all(map(math.isfinite, detection.bbox_xyxy)):
-        return None
     x1, y1, x2, y2 = detection.bbox_xyxy
     left, top, right, bottom = detection.window
     mask = detection.mask
@@ -125,7 +127,7 @@ def _region(detection: Detection) -> Region | None:
         return None
     x1 %= PANORAMA_WIDTH
     scores = {detection.label: float(detection.score)}
-    return Region(scores, (x1, y1, x1 + width, y2), mask, detection.partial)
+    return Region(scores, (x1, y1, x1 + width, y2), mask, detection.partial, cut)
 
 
 def _share_pixels(a: Region, b: Region) -> bool:

@@ -10,6 +10,7 @@ from xiao_hei_vln.mission.observations import Shot
 from xiao_hei_vln.mission.pointing import layout_of
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.navigation.approach import in_view_of
+from xiao_hei_vln.perception.cameras import FINE, camera_of
 from xiao_hei_vln.perception.mosaic import Mosaic
 from xiao_hei_vln.perception.views import Xyxy
 from xiao_hei_vln.policy.doors import last_in_sight
@@ -20,7 +21,8 @@ from xiao_hei_vln.scene_graph import SceneObject
 def marked_surround(space: Workspace, shot: Shot, items: Sequence[SceneObject]) -> np.ndarray:
     """An object that was detected in this very picture is outlined where it was found."""
     camera, layout = space.maps.objects.camera_at(shot.pose), layout_of(space)
-    canvases = [Canvas(tile) for tile in layout.tiles(shot.frame.rgb())]
+    pixels = camera_of(shot.frame).spread(shot.frame.rgb(), FINE)
+    canvases = [Canvas(tile) for tile in layout.tiles(pixels)]
     for canvas, name in zip(canvases, layout.headings, strict=True):
         canvas.tag(name, 0, 0, CAPTION)
     detected = space.observations.outlines(shot.frame)

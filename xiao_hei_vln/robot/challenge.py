@@ -1,14 +1,17 @@
-"""The steering side of the agent, which never waits for the graph."""
+"""The navigator of the challenge robot, whose base stack takes one waypoint a tick."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import OdomPose, TerrainMap, VLMInput, Waypoint, WaypointPathResponse
 from xiao_hei_vln.navigation.floor_map import MAPPING, RANGE
-from xiao_hei_vln.navigation.follower import Follower
+from xiao_hei_vln.navigation.follower import Follower, Leg, Progress, Status
 
 _STILL = 0.05  # metres a tick. Each stop command itself nudges the robot on by 2 cm.
 _STEADY = 0.05  # radians a tick
@@ -18,7 +21,7 @@ _LONGEST_GUESS = 1.5  # seconds for which the last velocity is taken to have hel
 
 @dataclass
 class Motion:
-    """What the pilot remembers from tick to tick."""
+    """What the navigator remembers from tick to tick."""
 
     pose_at: float = -math.inf
     under_way: bool = False
@@ -27,7 +30,7 @@ class Motion:
     wild_poses: int = 0
 
 
-class Pilot:
+class WaypointNavigator:
     """Turns the follower's goals into waypoints, and stops the robot when its senses fail."""
 
     def __init__(self) -> None:
@@ -36,6 +39,28 @@ class Pilot:
         self._snapshot: VLMInput | None = None
         self._terrain: TerrainMap | None = None
         self.motion = Motion()
+
+    @property
+    def leg(self) -> Leg | None:
+        return self.follower.leg
+
+    @property
+    def status(self) -> Status:
+        return self.follower.status
+
+    @property
+    def is_turning(self) -> bool:
+        return self.motion.turning
+
+    def follow(self, leg: Leg | None) -> None:
+        self.follower.follow(leg)
+
+    def save(self) -> dict[str, Any]:
+        return {"progress": asdict(self.follower.progress), "motion": asdict(self.motion)}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.follower.progress = TypeAdapter(Progress).validate_python(saved["progress"])
+        self.motion = TypeAdapter(Motion).validate_python(saved["motion"])
 
     def steer(self, snapshot: VLMInput, *, held: bool = False) -> WaypointPathResponse | None:
         """The waypoint for this tick, which is a stop if the robot is `held` or has no pose.

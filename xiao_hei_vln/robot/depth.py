@@ -1,0 +1,158 @@
+"""An RGB-D robot's depth images and 2D scans, as the clouds from which the maps are built."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from xiao_hei_vln.messages import (
+    DepthFrame,
+    LaserScan,
+    LidarScan,
+    OdomPose,
+    TerrainMap,
+    Vector3,
+    VLMInput,
+)
+from xiao_hei_vln.navigation.floor_map import MAPPING, RESOLUTION
+from xiao_hei_vln.perception.cameras import Pinhole
+from xiao_hei_vln.perception.panorama import rotation_matrix
+from xiao_hei_vln.robot.profile import RobotProfile
+
+_COLUMNS = 160  # of a depth image that are used
+_TERRAIN_RANGE = 4.0  # metres, beyond which depth noise would thicken every wall
+_FLYING = 0.05  # a reading this share off its neighbours' median lies between two surfaces
+_LEAST_RETURNS = 3  # in a cell, for an obstacle: a reflection gives stray ones
+_TILT_NOISE = 0.012  # metres by which the floor may seem raised, for each metre of range
+_HEADROOM = 0.05  # metres
+_UNDERFOOT = np.array(
+    [(x, y) for x in np.linspace(-0.6, 0.6, 5) for y in np.linspace(-0.6, 0.6, 5)]
+)
+
+
+class DepthSensing:
+    """Gives a snapshot the `registered_scan` and `terrain_local` of its depth and its 2D scan."""
+
+    def __init__(self, profile: RobotProfile) -> None:
+        self._profile, self._floor = profile, FloorLevel()
+        self._depth: DepthFrame | None = None
+        self._clouds: dict[str, LidarScan | TerrainMap] = {}
+
+    def __call__(self, snapshot: VLMInput) -> VLMInput:
+        """The pose is raised to the depth camera's height, as that of a range sensor."""
+        depth, pose, last = snapshot.depth, snapshot.pose, self._depth
+        if depth is None or pose is None:
+            return snapshot
+        if last is None or depth.header != last.header or not depth.header.seconds:
+            self._depth, self._clouds = depth, self._convert(depth, pose, snapshot.laser_scan)
+        x, y = pose.xy
+        raised = pose.model_copy(update={"position": Vector3(x=x, y=y, z=depth.pose.position.z)})
+        return snapshot.model_copy(update={**self._clouds, "pose": raised, "depth": None})
+
+    def _convert(
+        self, depth: DepthFrame, base: OdomPose, laser: LaserScan | None
+    ) -> dict[str, LidarScan | TerrainMap]:
+        points = depth_points(depth, self._profile.depth_range)
+        floor_z = self._floor.update(points[:, 2], base.position.z)
+        # The robot stands on floor, which also keeps a cloud from being empty before a wall.
+        underfoot = np.insert(base.xy + _UNDERFOOT * self._profile.radius, 2, floor_z, axis=1)
+        reach = np.hypot(*(points[:, :2] - base.xy).T)
+        near = (reach > self._profile.radius) & (reach < _TERRAIN_RANGE)
+        rows = [
+            np.insert(underfoot, 3, 0, axis=1),
+            self._terrain(points[near], reach[near], floor_z),
+        ]
+        if laser is not None:
+            hits = laser_points(laser, floor_z + MAPPING.raised)
+            reach = np.hypot(*(hits[:, :2] - base.xy).T)
+            hits = hits[(reach > self._profile.radius) & (reach < _TERRAIN_RANGE)]
+            rows.append(np.insert(hits, 3, MAPPING.raised, axis=1))
+        cloud = np.insert(np.vstack([points, underfoot]), 3, 0, axis=1)
+        return {
+            "registered_scan": LidarScan(
+                header=depth.header, points=cloud, source="depth", origin=depth.pose.position
+            ),
+            "terrain_local": TerrainMap(header=depth.header, points=np.vstack(rows)),
+        }
+
+    def _terrain(self, points: np.ndarray, reach: np.ndarray, floor_z: float) -> np.ndarray:
+        """A row for each cell of floor or obstacle, but for what the robot passes under."""
+        above = points[:, 2] - floor_z
+        is_floor = np.abs(above) < MAPPING.obstacle_height / 2 + _TILT_NOISE * reach
+        solid = (
+            ~is_floor
+            & (above > MAPPING.obstacle_height)
+            & (above < self._profile.height + _HEADROOM)
+        )
+        ground = _one_a_cell(points[is_floor], 1)
+        ground[:, 2] = floor_z
+        obstacles = _one_a_cell(points[solid], _LEAST_RETURNS, RESOLUTION / 2)
+        heights = np.minimum(obstacles[:, 2] - floor_z, MAPPING.overhead - RESOLUTION)
+        return np.vstack([np.insert(ground, 3, 0, axis=1), np.column_stack([obstacles, heights])])
+
+
+class FloorLevel:
+    """The floor's height in the map frame: the lowest level that many returns come from."""
+
+    _STEP = 0.02
+    _DEPTHS = np.arange(-0.1, 2.2, _STEP)  # below the base's frame
+    _MOUNTED = 0.4  # a base frame that is higher above the floor is carried, and on no wheels
+    _ENOUGH = 300  # returns
+
+    def __init__(self) -> None:
+        self._edges: np.ndarray | None = None
+        self._returns = np.zeros(len(self._DEPTHS) - 1)
+
+    def update(self, heights: np.ndarray, base_z: float) -> float:
+        if self._edges is None or not self._edges[0] < base_z < self._edges[-1] + 1:
+            self._edges, self._returns[:] = base_z - self._DEPTHS[::-1], 0
+        self._returns = 0.98 * self._returns + np.histogram(heights, self._edges)[0]
+        levels, bands = (
+            self._edges[:-1] + self._STEP / 2,
+            np.convolve(self._returns, np.ones(3), "same"),
+        )
+        # A camera may not have faced the floor yet. In most maps that is at z = 0.
+        guess = 0.0 if 0 <= base_z < self._DEPTHS[-1] else base_z
+        if bands.max() < self._ENOUGH:
+            return guess
+        lowest = int((bands >= max(0.1 * bands.max(), self._ENOUGH)).argmax())
+        peak = lowest + int(bands[lowest : lowest + 5].argmax())
+        near = slice(max(peak - 2, 0), peak + 3)
+        level = float(np.average(levels[near], weights=self._returns[near]))
+        is_a_table = level > guess + self._MOUNTED / 2 and base_z - level > self._MOUNTED / 2
+        return guess if is_a_table or level > base_z + self._STEP * 2 else level
+
+
+def depth_points(depth: DepthFrame, limits: tuple[float, float]) -> np.ndarray:
+    """N x 3 map points, thinned and smoothed. An unknown reading gives none."""
+    height, width = depth.metres.shape
+    step = math.ceil(width / _COLUMNS)
+    metres = depth.metres[step // 2 :: step, step // 2 :: step]
+    metres = np.nan_to_num(metres, nan=0, posinf=0, neginf=0).astype(np.float32)
+    smooth = ndimage.median_filter(metres, 3)
+    valid = (
+        (np.abs(metres - smooth) < _FLYING * smooth) & (smooth >= limits[0]) & (smooth <= limits[1])
+    )
+    rows, columns = (each * step + step // 2 + 0.5 for each in np.nonzero(valid))
+    local = Pinhole(depth.intrinsics, width, height).rays(columns, rows) * smooth[valid][:, None]
+    return local @ rotation_matrix(depth.pose.orientation).T + depth.pose.position.as_tuple()
+
+
+def laser_points(scan: LaserScan, z: float) -> np.ndarray:
+    """N x 3 map points of the returns, all at the height `z`."""
+    hit = np.flatnonzero(np.isfinite(scan.ranges) & (scan.ranges > 0))
+    angles, ranges = scan.angle_min + hit * scan.angle_increment, scan.ranges[hit]
+    local = np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), np.zeros(len(hit))])
+    points = local @ rotation_matrix(scan.pose.orientation).T + scan.pose.position.as_tuple()
+    points[:, 2] = z
+    return points
+
+
+def _one_a_cell(points: np.ndarray, least: int, side: float = RESOLUTION) -> np.ndarray:
+    """The mean of the points in each cell that holds at least so many."""
+    x, y = np.floor(points[:, :2] / side).astype(np.int64).T
+    _, cell, counts = np.unique((x << 32) + y, return_inverse=True, return_counts=True)
+    sums = np.column_stack([np.bincount(cell, column, len(counts)) for column in points.T])
+    return (sums / counts[:, None])[counts >= least]
