@@ -6,7 +6,6 @@ one more ray for each 2 x 2 pixels. Masks and pixels come from the same rays, so
 
 from __future__ import annotations
 
-import math
 import threading
 from abc import ABC, abstractmethod
 from functools import cache
@@ -14,23 +13,14 @@ from functools import cache
 import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
+from xiao_hei_vln.sim.lens import CAMERA_HEIGHT, PANORAMA, PIXELS_PER_RADIAN, Lens
 from xiao_hei_vln.sim.lidar import Pose
 from xiao_hei_vln.sim.masks import Mask
 from xiao_hei_vln.sim.stage import Stage, yaw_matrix
 
-CAMERA_HEIGHT = 0.85
-PIXELS_PER_RADIAN = PANORAMA_WIDTH / math.tau
 TILE, DOT = 8, 2
 DOTS = TILE // DOT
 ROWS, COLUMNS = PANORAMA_HEIGHT // TILE, PANORAMA_WIDTH // TILE
-
-
-def rays_through(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    azimuth = (PANORAMA_WIDTH / 2 - columns) / PIXELS_PER_RADIAN
-    elevation = (PANORAMA_HEIGHT / 2 - rows) / PIXELS_PER_RADIAN
-    flat = np.cos(elevation)
-    xyz = np.broadcast_arrays(flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation))
-    return np.stack(xyz, axis=-1).astype(np.float32)
 
 
 @cache
@@ -38,10 +28,10 @@ def _ray_tables() -> tuple[np.ndarray, np.ndarray]:
     """In the robot's axes: a ray for each tile corner, and DOTS x DOTS rays for each tile."""
     rows, columns = np.arange(ROWS + 1) * TILE, np.arange(COLUMNS) * TILE
     inside = (np.arange(DOTS) + 0.5) * DOT
-    dots = rays_through(
+    dots = PANORAMA.rays(
         (rows[:-1, None] + inside)[:, None, :, None], (columns[:, None] + inside)[None, :, None, :]
     )
-    return rays_through(rows[:, None], columns).reshape(-1, 3), dots.reshape(ROWS * COLUMNS, -1)
+    return PANORAMA.rays(rows[:, None], columns).reshape(-1, 3), dots.reshape(ROWS * COLUMNS, -1)
 
 
 def _cover(windows: np.ndarray) -> np.ndarray:
@@ -69,19 +59,17 @@ def _flatten(tiles: np.ndarray) -> np.ndarray:
 class Viewpoint(ABC):
     """What the camera sees from one pose."""
 
-    def __init__(self, pose: Pose) -> None:
-        self.pose, self.origin = pose, (pose[0], pose[1], CAMERA_HEIGHT)
+    def __init__(self, pose: Pose, lens: Lens = PANORAMA) -> None:
+        self.pose, self.lens, self.origin = pose, lens, (pose[0], pose[1], lens.mount_height)
 
-    def pixel_of(self, point: np.ndarray) -> tuple[float, float]:
-        """The column and row at which a point of the map appears."""
+    def pixel_of(self, point: np.ndarray) -> tuple[float, float] | None:
+        """The column and row at which a point of the map appears, if it is in view."""
         x, y, z = (point - self.origin).tolist()
-        column = PANORAMA_WIDTH / 2 - PIXELS_PER_RADIAN * (math.atan2(y, x) - self.pose[2])
-        row = PANORAMA_HEIGHT / 2 - PIXELS_PER_RADIAN * math.atan2(z, math.hypot(x, y))
-        return column % PANORAMA_WIDTH, row
+        return self.lens.pixel_of(x, y, z, self.pose[2])
 
     @abstractmethod
     def masks(self, owners: list[int], smallest: int) -> dict[int, Mask]:
-        """The masks of those owners that show at least `smallest` pixels."""
+        """The masks of those owners that show at least `smallest` pixels of the panorama."""
 
 
 class View(Viewpoint):
@@ -124,7 +112,7 @@ class View(Viewpoint):
 
     def _cast(self, rays: np.ndarray) -> np.ndarray:
         stage = self._stage
-        return stage.owner.take(stage.blocks_hit(self.origin, rays.reshape(-1, 3) @ self._turn))
+        return stage.owner.take(stage.rows_hit(self.origin, rays.reshape(-1, 3) @ self._turn))
 
     def _corners_of(self, tiles: np.ndarray) -> np.ndarray:
         """4 x ROWS x COLUMNS owners, cast wherever `tiles` is set."""

@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xiao_hei_vln.detection import PANORAMA_HEIGHT, Detection
+from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.sim import faults as rates
-from xiao_hei_vln.sim.camera import CAMERA_HEIGHT, PIXELS_PER_RADIAN, Viewpoint
+from xiao_hei_vln.sim.camera import Viewpoint
 from xiao_hei_vln.sim.faults import Faults, cell_of
 from xiao_hei_vln.sim.frames import Camera
+from xiao_hei_vln.sim.lens import PANORAMA, PIXELS_PER_RADIAN
 from xiao_hei_vln.sim.lidar import MAX_RANGE, Pose
 from xiao_hei_vln.sim.masks import Mask
 from xiao_hei_vln.sim.shapes import STRUCTURE
@@ -53,15 +54,25 @@ class SimDetector:
     def __init__(
         self, stage: Surfaces, camera: Camera, faults: Faults, pose_at: Callable[[float], Pose]
     ) -> None:
-        self._stage, self._camera, self._faults, self._pose_at = stage, camera, faults, pose_at
+        self._faults, self._pose_at = faults, pose_at
         self._lock = threading.Lock()
-        self._request = _Request((), {}, {})
-        self._last: tuple[Pose, _Request, dict[int, Mask]] | None = None
-        self._ghost = self._surface_point((0.0, 0.0), faults.dice("ghost"))
-        things = [i for i, kind in enumerate(stage.kinds) if kind not in STRUCTURE]
-        self._likeliest_impostors = sorted(things, key=lambda i: faults.dice("pose as", i).random())
+        self.takes_plain_frames = camera.lens.intrinsics is not None
+        self.look_at(stage, camera)
         self.reported_ids: frozenset[int] = frozenset()
         self.calls = 0
+
+    def look_at(self, stage: Surfaces, camera: Camera) -> None:
+        """Detect in this scene from now on."""
+        faults, keys = self._faults, stage.keys
+        things = [i for i, kind in enumerate(stage.kinds) if kind not in STRUCTURE]
+        with self._lock:
+            self._stage, self._camera, self._lens = stage, camera, camera.lens
+            self._request = _Request((), {}, {})
+            self._last: tuple[Pose, _Request, dict[int, Mask]] | None = None
+            self._ghost = self._surface_point((0.0, 0.0), faults.dice("ghost"))
+            self._likeliest_impostors = sorted(
+                things, key=lambda i: faults.dice("pose as", keys[i]).random()
+            )
 
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
         pose = self._pose_at(image.header.seconds)
@@ -91,8 +102,9 @@ class SimDetector:
     def witness(self, image: ImageFrame, detections: Sequence[Detection]) -> None:
         """Add to `reported_ids` the objects that another detector has boxed and named rightly."""
         labels = tuple(sorted({detection.label for detection in detections}))
-        view = self._camera.view(self._pose_at(image.header.seconds))
+        pose = self._pose_at(image.header.seconds)
         with self._lock:
+            view = self._camera.view(pose)
             label_of = self._understand(labels).label_of
             for owner, mask in view.masks(list(label_of), smallest=1).items():
                 boxes = [d.bbox_xyxy for d in detections if d.label == label_of[owner]]
@@ -112,18 +124,18 @@ class SimDetector:
         return self._request
 
     def _sight(self, owner: int, mask: Mask, pose: Pose, request: _Request) -> _Sighting | None:
-        faults, label = self._faults, request.label_of[owner]
+        faults, label, key = self._faults, request.label_of[owner], self._stage.keys[owner]
         if not faults.on:
             return _Sighting(owner, label, CLEAN_SCORE, mask)
-        dice = faults.dice("sight", owner, cell_of(*pose[:2]))
-        if dice.random() < faults.miss_rate(mask.area):
+        dice = faults.dice("sight", key, cell_of(*pose[:2]))
+        if dice.random() < faults.miss_rate(self._lens.panorama_area(mask)):
             return None
         thing = self._stage.objects[owner]
         rivals = [name for name in request.labels if name != label]
         kindred = [name for name in rivals if is_kindred(name, thing.label)]
-        if kindred and faults.dice("kindred", owner).random() < faults.kindred_rate:
+        if kindred and faults.dice("kindred", key).random() < faults.kindred_rate:
             return _Sighting(owner, self._alias(owner, kindred), dice.betavariate(3, 4), mask)
-        confusable = faults.dice("label", owner).random() < faults.rate(rates.WRONG_LABEL_RATE)
+        confusable = faults.dice("label", key).random() < faults.rate(rates.WRONG_LABEL_RATE)
         if rivals and confusable and math.dist(thing.box.xy, pose[:2]) >= faults.wrong_label_range:
             size, typical = request.typical_size[label] + 1e-3, request.typical_size
             label = min(rivals, key=lambda name: abs(math.log((typical[name] + 1e-3) / size)))
@@ -132,16 +144,18 @@ class SimDetector:
 
     def _alias(self, owner: int, labels: Sequence[str]) -> str:
         """The wrong name that an object has from every view."""
-        return min(labels, key=lambda name: self._faults.dice("alias", owner, name).random())
+        key = self._stage.keys[owner]
+        return min(labels, key=lambda name: self._faults.dice("alias", key, name).random())
 
     def _spoil(self, sightings: list[_Sighting], pose: Pose) -> list[Detection]:
-        faults, cell = self._faults, cell_of(*pose[:2])
+        faults, cell, keys = self._faults, cell_of(*pose[:2]), self._stage.keys
+        zoom = self._lens.pixels_per_radian / PIXELS_PER_RADIAN
         absorbed: set[int] = set()
         for first, second in itertools.combinations(sightings, 2):
             if first.label != second.label or {first.owner, second.owner} & absorbed:
                 continue
             if first.mask.is_near(second.mask):
-                draw = faults.dice("merge", first.owner, second.owner, cell).random()
+                draw = faults.dice("merge", keys[first.owner], keys[second.owner], cell).random()
                 if draw < faults.rate(rates.MERGE_RATE) and (
                     both := first.mask.joined(second.mask)
                 ):
@@ -149,8 +163,9 @@ class SimDetector:
                     absorbed.add(second.owner)
         found = []
         for sighting in (s for s in sightings if s.owner not in absorbed):
-            dice = faults.dice("mask", sighting.owner, cell)
-            mask = sighting.mask.grown(dice.randint(0, rates.MOST_GROWTH))
+            dice = faults.dice("mask", keys[sighting.owner], cell)
+            growth = round(zoom * dice.randint(0, rates.MOST_GROWTH))
+            mask = self._lens.crop(sighting.mask.grown(growth))
             boxed = dice.random() < faults.rate(rates.RECTANGLE_RATE)
             pieces = mask.halves() if dice.random() < faults.rate(rates.SPLIT_RATE) else [mask]
             for piece in pieces:
@@ -160,12 +175,18 @@ class SimDetector:
         return found
 
     def _imagine(self, view: Viewpoint, request: _Request) -> list[Detection]:
-        """False detections. The first oval is the recurring one, whenever its place is in sight."""
+        """False detections. The first oval is the recurring one, whenever its place is in sight.
+
+        Ovals are placed all round the robot, so a narrow camera sees its share of them.
+        """
         faults, cell = self._faults, cell_of(*view.pose[:2])
         count = int(faults.rate(rates.FALSE_DETECTIONS) + faults.dice("count", cell).random())
         share = int(count * faults.impostor_share + faults.dice("share", cell).random())
-        found = self._impostors(view, request, share)
-        for number in range(count - len(found)):
+        chance = faults.dice("in view", cell, round(view.pose[2] / math.tau / view.lens.share))
+        in_view = int(share * view.lens.share + chance.random())
+        found = self._impostors(view, request, in_view)
+        zoom = view.lens.pixels_per_radian / PIXELS_PER_RADIAN
+        for number in range(count - share + in_view - len(found)):
             dice = faults.dice("false", number, cell)
             score, label = dice.betavariate(3, 4), dice.choice(request.labels)
             point = self._ghost if number == 0 and self._in_sight(view, self._ghost) else None
@@ -173,11 +194,12 @@ class SimDetector:
                 label = min(request.labels, key=lambda name: faults.dice("ghost", name).random())
             else:
                 point = self._surface_point(view.pose[:2], dice)
-            if point is not None:
+            if point is not None and (pixel := view.pixel_of(point)):
                 size = min(request.typical_size[label], 0.6) / math.dist(point, view.origin)
                 width = round(min(max(size * PIXELS_PER_RADIAN, 14), 160))
-                mask = Mask.oval(*view.pixel_of(point), width, max(12, round(0.75 * width)))
-                found.append(mask.detection(label, score))
+                height = max(12, round(0.75 * width))
+                mask = Mask.oval(*pixel, round(zoom * width), round(zoom * height))
+                found.append(view.lens.crop(mask).detection(label, score))
         return found
 
     def _impostors(self, view: Viewpoint, request: _Request, count: int) -> list[Detection]:
@@ -190,14 +212,15 @@ class SimDetector:
             batch = others[start : start + _IMPOSTOR_BATCH]
             masks = view.masks(batch, rates.SMALLEST_AREA)
             for owner in (i for i in batch if i in masks):
-                score = self._faults.dice("false", "on", owner, cell_of(*view.pose[:2]))
+                key = self._stage.keys[owner]
+                score = self._faults.dice("false", "on", key, cell_of(*view.pose[:2]))
                 label = self._alias(owner, request.labels)
                 found.append(masks[owner].detection(label, score.betavariate(3, 4)))
         return found[:count]
 
     def _surface_point(self, xy: Sequence[float], dice: random.Random) -> np.ndarray | None:
         """Where a random ray near the horizon lands."""
-        origin = (xy[0], xy[1], CAMERA_HEIGHT)
+        origin = (xy[0], xy[1], self._lens.mount_height)
         for _ in range(20):
             azimuth, elevation = dice.uniform(0, math.tau), dice.uniform(-0.3, 0.25)
             flat = math.cos(elevation)
@@ -210,7 +233,11 @@ class SimDetector:
         return None
 
     def _in_sight(self, view: Viewpoint, point: np.ndarray | None) -> bool:
-        if point is None or not 0 <= view.pixel_of(point)[1] < PANORAMA_HEIGHT:
+        """Whether a panorama from there would show it."""
+        if point is None:
+            return False
+        x, y, z = (point - view.origin).tolist()
+        if not 0 <= PANORAMA.pixel_of(x, y, z, 0.0)[1] < PANORAMA.height:
             return False
         distance = math.dist(point, view.origin)
         ray = (point - view.origin)[None] / distance

@@ -12,7 +12,7 @@ from xiao_hei_vln.errors import InputError
 Profile = Literal["none", "field", "robot"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 
-SMALLEST_AREA = 100  # Pixels. Applies with faults off too.
+SMALLEST_AREA = 100  # Pixels of the panorama. Applies with faults off too.
 WRONG_LABEL_RATE = 0.15
 FALSE_DETECTIONS = 3
 RECTANGLE_RATE = 0.20
@@ -27,11 +27,13 @@ class Faults:
     """`field` is what teams measured in Unity. `robot` adds a real robot and a real detector.
 
     `scale` multiplies the rates of misses, wrong labels, false detections and bad masks.
+    `frame_cost` is the share of a panorama's detection time that this robot's picture takes.
     """
 
     profile: str = "none"
     scale: float = 1.0
     seed: int = 0
+    frame_cost: float = 1.0
 
     def __post_init__(self) -> None:
         if self.profile not in PROFILES:
@@ -53,8 +55,8 @@ class Faults:
 
     @property
     def detection_seconds(self) -> float:
-        """The simulated time that one panorama costs. The detector's caller lets it pass."""
-        return 4.0 if self.robot else 1.0
+        """The simulated time that one picture costs. The detector's caller lets it pass."""
+        return self.frame_cost * (4.0 if self.robot else 1.0)
 
     @property
     def model_seconds(self) -> float:
@@ -121,7 +123,7 @@ class Faults:
     def rate(self, base: float) -> float:
         return base * self.scale if self.on else 0.0
 
-    def miss_rate(self, area: int) -> float:
+    def miss_rate(self, area: float) -> float:
         growth = math.log(area / SMALLEST_AREA) / math.log(2500 / SMALLEST_AREA)
         return self.rate(0.5 - 0.4 * min(1.0, growth))
 

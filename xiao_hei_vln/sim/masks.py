@@ -1,4 +1,7 @@
-"""Masks on the panorama, and the ways in which a detector spoils them."""
+"""Masks on the panorama, and the ways in which a detector spoils them.
+
+A plain frame is smaller, so its masks are worked on in the same way and then cropped by its lens.
+"""
 
 from __future__ import annotations
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from abc import ABC, abstractmethod
+from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -34,6 +36,7 @@ class Surfaces(ABC):
     Attributes:
         ground: The rows that are driven over.
         soft: The rows that are seen, but that the robot brushes past.
+        keys: What each owner's random draws depend on, so that they can outlast a change of scene.
         stand_ins: The ids of the objects that should look like their label, and do not.
     """
 
@@ -47,6 +50,7 @@ class Surfaces(ABC):
     ) -> None:
         self.objects, self.kinds = scene.objects, kinds
         self.sky = len(kinds) + 1
+        self.keys = list(range(self.sky))
         self.owner: np.ndarray = np.append(owners, self.sky).astype(
             np.int16 if self.sky < 2**15 - 1 else np.int32
         )
@@ -67,9 +71,27 @@ class Surfaces(ABC):
         hits = self.hits(np.broadcast_to(np.array(origin, np.float32), rays.shape), rays)
         return hits["primID"] // self._triangles_a_row, hits["tfar"]
 
+    def rows_hit(self, origin: tuple[float, float, float], rays: np.ndarray) -> np.ndarray:
+        """The row that each of N x 3 rays meets first, or -1."""
+        if not len(rays):
+            return np.empty(0, np.int32)
+        origins = np.broadcast_to(np.array(origin, np.float32), rays.shape)
+        with self._lock:
+            triangles = self._scene.run(origins, rays.astype(np.float32, copy=False))
+        return triangles // self._triangles_a_row
+
+    def owners_of(self, hits: dict[str, np.ndarray]) -> np.ndarray:
+        return self.owner.take(hits["primID"] // self._triangles_a_row)
+
+    def keyed(self, keys: list[int]) -> Self:
+        """The same surfaces with other `keys`."""
+        twin = copy.copy(self)
+        twin.keys = keys
+        return twin
+
     @abstractmethod
-    def clearance(self, x: float, y: float) -> float:
-        """The distance to the nearest shape that the robot could hit."""
+    def clearance(self, x: float, y: float, height: float = ROBOT_HEIGHT) -> float:
+        """The distance to the nearest shape that a robot of this height could hit."""
 
 
 def endless_floor(scene: Scene) -> Box:
@@ -95,8 +117,8 @@ class Stage(Surfaces):
         self.corners = (_SIGNS * self.half[:, None, :2]) @ self.axes + self.center[:, None, :2]
         self.bottom = self.center[:, 2] - self.half[:, 2]
         self.top = self.center[:, 2] + self.half[:, 2]
-        in_the_way = (self.top >= STEP_HEIGHT) & (self.bottom < ROBOT_HEIGHT)
-        self.obstacles = np.flatnonzero(in_the_way & ~(self.ground | self.soft)[:-1])
+        self._solid = (self.top >= STEP_HEIGHT) & ~(self.ground | self.soft)[:-1]
+        self.obstacles = np.flatnonzero(self._solid & (self.bottom < ROBOT_HEIGHT))
 
         heights = np.repeat(np.column_stack([self.bottom, self.top]), 4, axis=1)
         vertices = np.dstack([np.tile(self.corners, (1, 2, 1)), heights])
@@ -104,22 +126,15 @@ class Stage(Surfaces):
         kinds = [shape.kind for shape in shapes]
         super().__init__(scene, kinds=kinds, owners=np.array(owners), triangles=triangles)
 
-    def blocks_hit(self, origin: tuple[float, float, float], rays: np.ndarray) -> np.ndarray:
-        """The block that each of N x 3 rays meets first, or -1."""
-        if not len(rays):
-            return np.empty(0, np.int32)
-        origins = np.broadcast_to(np.array(origin, np.float32), rays.shape)
-        with self._lock:
-            return self._scene.run(origins, rays.astype(np.float32, copy=False)) // len(_TRIANGLES)
-
     def distances(self, x: float, y: float, blocks: np.ndarray | slice) -> np.ndarray:
         """From a point to the footprints of some blocks."""
         local = np.einsum("nij,nj->ni", self.axes[blocks], (x, y) - self.center[blocks, :2])
         outside = np.maximum(np.abs(local) - self.half[blocks, :2], 0)
         return np.hypot(outside[:, 0], outside[:, 1])
 
-    def clearance(self, x: float, y: float) -> float:
-        return float(self.distances(x, y, self.obstacles).min(initial=np.inf))
+    def clearance(self, x: float, y: float, height: float = ROBOT_HEIGHT) -> float:
+        blocks = np.flatnonzero(self._solid & (self.bottom < height))
+        return float(self.distances(x, y, blocks).min(initial=np.inf))
 
 
 _STAGES: WeakKeyDictionary[Scene, Stage] = WeakKeyDictionary()

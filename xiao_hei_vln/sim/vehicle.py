@@ -23,7 +23,7 @@ RESOLUTION = 10_000
 _PATH_STEP = 0.01
 
 
-def _snap(value: float) -> float:
+def snap(value: float) -> float:
     return round(value * RESOLUTION) / RESOLUTION
 
 
@@ -53,8 +53,8 @@ class Vehicle:
         speed = max(before - most, min(before + most, wanted))
         self.velocity = cmath.rect(speed, direction)
         moved = self.position + cmath.rect((before + speed) / 2 * seconds, direction)
-        self.position = complex(_snap(moved.real), _snap(moved.imag))
-        self.yaw = _snap(wrap_angle(self.yaw + self.yaw_rate * seconds))
+        self.position = complex(snap(moved.real), snap(moved.imag))
+        self.yaw = snap(wrap_angle(self.yaw + self.yaw_rate * seconds))
 
     def _target(self, path: Path) -> complex:
         """The first point of the path that is a look-ahead away, or else its end."""

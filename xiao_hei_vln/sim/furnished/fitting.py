@@ -64,13 +64,16 @@ class Piece:
     stand_in: bool = False
 
 
-def furnish(objects: tuple[SceneObject, ...], library: Library, seed: int) -> list[Piece]:
+def furnish(
+    objects: tuple[SceneObject, ...], library: Library, seed: int, keys: tuple[int, ...] = ()
+) -> list[Piece]:
+    """`keys` pick each object's random draws, in place of its index."""
     shapes = build_shapes(objects)
     layout = Layout(shapes)
     layout.index_walls()
     return [
-        _Fitter(thing, shape, layout, library, seed).piece()
-        for thing, shape in zip(objects, shapes, strict=True)
+        _Fitter(thing, shape, layout, library, seed, key).piece()
+        for thing, shape, key in zip(objects, shapes, keys or range(len(shapes)), strict=True)
     ]
 
 
@@ -81,7 +84,13 @@ def bare_floor(shape: Shape, seed: int) -> Mesh:
 
 class _Fitter:
     def __init__(
-        self, thing: SceneObject, shape: Shape, layout: Layout, library: Library, seed: int
+        self,
+        thing: SceneObject,
+        shape: Shape,
+        layout: Layout,
+        library: Library,
+        seed: int,
+        key: int,
     ) -> None:
         self.shape, self.layout, self.library = shape, layout, library
         self.label = _label_of(thing, shape)
@@ -90,9 +99,7 @@ class _Fitter:
         # Things of one name and size are a set, and get one model. Pictures and books vary.
         sizes = sorted(round(length, 1) for length in shape.box.size)
         self.set_key = f"{seed}/{self.label}/{sizes}"
-        self.dice = random.Random(
-            f"{seed}/floor" if shape.kind == "floor" else f"{seed}/{shape.index}"
-        )
+        self.dice = random.Random(f"{seed}/floor" if shape.kind == "floor" else f"{seed}/{key}")
         wall = np.array(random.Random(f"{seed}/walls").choice(_WALLS))
         if shape.kind == "wall" and self.paint and np.ptp(self.paint) > _GREYISH:
             wall = (wall + self.paint) / 2

@@ -28,8 +28,10 @@ class FurnishedStage(Surfaces):
         sources: Where each object's mesh came from.
     """
 
-    def __init__(self, scene: Scene, library: Library, seed: int) -> None:
-        pieces = furnish(scene.objects, library, seed)
+    def __init__(
+        self, scene: Scene, library: Library, seed: int, keys: tuple[int, ...] = ()
+    ) -> None:
+        pieces = furnish(scene.objects, library, seed, keys)
         self.sources = [piece.source for piece in pieces]
         self.stand_ins = frozenset(
             thing.object_id for thing, p in zip(scene.objects, pieces, strict=True) if p.stand_in
@@ -53,18 +55,20 @@ class FurnishedStage(Surfaces):
         self.ground = np.append((contact == "ground")[mesh.material_of] | low, False)
         self.soft = np.append((contact == "soft")[mesh.material_of] | leaves, False)
         self._casts_shade = np.repeat([p.kind not in STRUCTURE for p in everything], counts)
+        self._outlines: dict[float, cKDTree] = {}
 
     @cached_property
     def shader(self) -> Shader:
         return Shader(self._mesh, self._casts_shade & ~self.ground[:-1])
 
-    def clearance(self, x: float, y: float) -> float:
-        return float(self._outlines.query((x, y))[0])
+    def clearance(self, x: float, y: float, height: float = ROBOT_HEIGHT) -> float:
+        if height not in self._outlines:
+            self._outlines[height] = self._outline(height)
+        return float(self._outlines[height].query((x, y))[0])
 
-    @cached_property
-    def _outlines(self) -> cKDTree:
+    def _outline(self, height: float) -> cKDTree:
         """Points along the edges, seen from above, of every triangle that the robot could hit."""
-        in_the_way = (self.top >= STEP_HEIGHT) & (self.bottom < ROBOT_HEIGHT)
+        in_the_way = (self.top >= STEP_HEIGHT) & (self.bottom < height)
         flat = self._mesh.corners[in_the_way & ~(self.ground | self.soft)[:-1], :, :2]
         starts = (flat[..., 0] + 1j * flat[..., 1]) / _OUTLINE_STEP
         edges = (np.roll(starts, 1, axis=1) - starts).ravel()
@@ -91,14 +95,16 @@ _latest: dict[object, FurnishedStage] = {}
 _lock = threading.Lock()
 
 
-def furnished_stage(scene: Scene, seed: int, folder: Path | None = None) -> FurnishedStage:
+def furnished_stage(
+    scene: Scene, seed: int, folder: Path | None = None, keys: tuple[int, ...] = ()
+) -> FurnishedStage:
     """The latest stage is kept, since a sweep's next episode is mostly in the same scene.
 
     It is known by its contents, because a worker gets a new copy of the scene with each job.
     """
     things = tuple((o.object_id, o.label, o.box, o.color_rgb, o.color_name) for o in scene.objects)
     with _lock:
-        if (key := (things, seed, folder)) not in _latest:
+        if (key := (things, seed, folder, keys)) not in _latest:
             _latest.clear()
-            _latest[key] = FurnishedStage(scene, open_library(folder), seed)
+            _latest[key] = FurnishedStage(scene, open_library(folder), seed, keys)
         return _latest[key]

@@ -1,17 +1,18 @@
-"""The furnished panorama. Rays are cast on a coarse grid, and again wherever it shows an edge."""
+"""The furnished picture. Rays are cast on a coarse grid, and again wherever it shows an edge."""
 
 from __future__ import annotations
 
 import threading
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageFilter
 from scipy import ndimage
 
-from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
-from xiao_hei_vln.sim.camera import PIXELS_PER_RADIAN, Viewpoint, rays_through
+from xiao_hei_vln.detection import PANORAMA_WIDTH
+from xiao_hei_vln.sim.camera import Viewpoint
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage
+from xiao_hei_vln.sim.lens import PANORAMA, Lens
 from xiao_hei_vln.sim.lidar import Pose
 from xiao_hei_vln.sim.masks import Mask
 from xiao_hei_vln.sim.stage import yaw_matrix
@@ -22,20 +23,25 @@ _LENS = ImageFilter.Kernel((3, 3), (1, 4, 1, 4, 16, 4, 1, 4, 1))  # Softens step
 _BATCH = 16_384  # Rays that are shaded together, few enough to stay in the processor's cache.
 
 
-@cache
-def _grid(step: int) -> np.ndarray:
+@lru_cache(maxsize=16)
+def ray_grid(lens: Lens, step: int) -> np.ndarray:
     """In the robot's axes, a ray through the middle of each square of `step` pixels."""
-    rows, columns = (np.arange(step / 2, side, step) for side in (PANORAMA_HEIGHT, PANORAMA_WIDTH))
-    return rays_through(rows[:, None], columns).reshape(-1, 3)
+    rows, columns = (np.arange(step / 2, side, step) for side in (lens.height, lens.width))
+    return lens.rays(rows[:, None], columns).reshape(-1, 3)
 
 
 class FurnishedView(Viewpoint):
     """`brightness` multiplies each owner's colour."""
 
     def __init__(
-        self, stage: FurnishedStage, pose: Pose, brightness: np.ndarray, detail: int
+        self,
+        stage: FurnishedStage,
+        pose: Pose,
+        brightness: np.ndarray,
+        detail: int,
+        lens: Lens = PANORAMA,
     ) -> None:
-        super().__init__(pose)
+        super().__init__(pose, lens)
         self._stage, self._brightness, self._detail = stage, brightness, detail
         self._turn = yaw_matrix(pose[2])
         self._renders: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -69,18 +75,18 @@ class FurnishedView(Viewpoint):
 
     def _render(self, detail: int) -> tuple[np.ndarray, np.ndarray]:
         step = 2 * detail
-        colors, owners = self._trace(_grid(step), step)
-        shape = PANORAMA_HEIGHT // step, PANORAMA_WIDTH // step
+        colors, owners = self._trace(ray_grid(self.lens, step), step)
+        shape = self.lens.height // step, self.lens.width // step
         colors, owners = colors.reshape(*shape, 3), owners.reshape(shape)
         edges = _edges(colors, owners, _EDGE[detail])
         again = np.flatnonzero(edges.repeat(2, 0).repeat(2, 1))
         colors, owners = _doubled(colors), owners.repeat(2, 0).repeat(2, 1)
-        finer = self._trace(_grid(detail).take(again, axis=0), detail)
+        finer = self._trace(ray_grid(self.lens, detail).take(again, axis=0), detail)
         colors.reshape(-1, 3)[again], owners.reshape(-1)[again] = finer
         return colors, owners
 
     def _trace(self, rays: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-        stage, spacing = self._stage, step / PIXELS_PER_RADIAN
+        stage, spacing = self._stage, step / self.lens.pixels_per_radian
         colors = np.empty((len(rays), 3), np.uint8)
         owners = np.empty(len(rays), stage.owner.dtype)
         for start in range(0, len(rays), _BATCH):
