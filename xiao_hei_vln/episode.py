@@ -21,6 +21,7 @@ from xiao_hei_vln.mission.map_picture import answer_png
 from xiao_hei_vln.mission.observations import Look, Maps, Observations
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.robot.profile import load_profile
 from xiao_hei_vln.runtime import loop
 from xiao_hei_vln.runtime.presets import DummyResponder
 from xiao_hei_vln.runtime.responder import Offline, Responder
@@ -29,7 +30,7 @@ from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.odometry import Drift
-from xiao_hei_vln.sim.world import World
+from xiao_hei_vln.sim.robots import AnyWorld, make_world
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -104,7 +105,7 @@ class SimulatedWorld:
 
     def __init__(
         self,
-        world: World,
+        world: AnyWorld,
         question: str,
         settings: Settings,
         on_tick: Callable[[float], None] | None = None,
@@ -127,7 +128,7 @@ class SimulatedWorld:
 
     def act(self, output: VLMOutput | None, *, final: bool) -> None:
         if isinstance(output, WaypointPathResponse):
-            self.simulator.command(output.waypoints[0].x, output.waypoints[0].y)
+            self.simulator.send(output)
         if not final:
             if self._on_tick:
                 self._on_tick(self.simulator.time)
@@ -151,7 +152,7 @@ class SimulatedWorld:
 class _Bookkeeper(Listener):
     """Saves the world whenever the agent saves its maps, and collects the receipts."""
 
-    def __init__(self, world: World, *, real_eyes: bool) -> None:
+    def __init__(self, world: AnyWorld, *, real_eyes: bool) -> None:
         self.world, self.real_eyes = world, real_eyes
         self.folder: RunFolder | None = None
         self.receipts: list[Receipt] = []
@@ -201,8 +202,9 @@ def run_episode(
     if by_rules:
         parse_question(question)  # a model may understand what the grammar cannot
     real_eyes = bool(detector or settings.detector)
-    simulator = World(
+    simulator = make_world(
         scene,
+        load_profile(settings.robot),
         faults=faults,
         fault_scale=fault_scale,
         seed=seed,

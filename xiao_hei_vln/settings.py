@@ -134,6 +134,14 @@ class Settings(BaseSettings):
             raise ValueError(f"{path.partition('/')[0]} names no user's home folder")
         return type(value)(path)
 
+    @field_validator("robot")
+    @classmethod
+    def _name_or_file(cls, value: str) -> str:
+        """A file is kept by its whole path, so that a run resumes from any folder."""
+        path = Path(os.path.expanduser(_HOME_VARIABLE.sub("~", value)))
+        is_name = value.isalnum() and not os.path.isfile(path)
+        return value.lower() if is_name else os.path.abspath(path)
+
     @field_validator("camera")
     @classmethod
     def _known_camera(cls, value: str) -> str:

@@ -71,8 +71,8 @@ def test_a_look_on_the_way_costs_less(floor):
 def test_far_views_add_up_but_never_see_through_a_wall(floor):
     planner = Planner(floor, (0, 0))
     sight, corner, next_room = Sight(planner, FieldOfView()), (-2.6, -2.6), (3.0, -2.0)
-    once = sight.coverage(np.array([(1.0, 0.5)])).seen
-    often = sight.coverage(np.array([(1.0, 0.5), (1.2, -0.5), (0.0, 1.2)])).seen
+    once = sight.coverage(all_round(np.array([(1.0, 0.5)]))).seen
+    often = sight.coverage(all_round(np.array([(1.0, 0.5), (1.2, -0.5), (0.0, 1.2)]))).seen
     assert 0 < once[planner.grid.index(corner)] < often[planner.grid.index(corner)]
     assert often[planner.grid.index(next_room)] == 0
 

@@ -43,6 +43,7 @@ _AS_BEFORE = (
     "exploration_max_seconds",
     "vlm_tick_hz",
     "detector",
+    "robot",
     "furniture_dir",
 )
 
@@ -74,12 +75,15 @@ def command(
     strategy: Annotated[str | None, typer.Option(help="directed or sweep.")] = None,
     seed: Annotated[int, typer.Option(help="Seeds the faults and the furniture.")] = 0,
     world: Annotated[str, typer.Option(help="boxes or furnished.")] = "boxes",
+    robot: Annotated[
+        str | None, typer.Option(help="challenge, rgbd, or a profile's name or file.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
     resume: Annotated[Path | None, typer.Option(help="The folder of a run to take up.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Ask one question in the simulator. The default scene is a bundled flat."""
-    overrides: dict[str, Any] = {"responder": responder, "strategy": strategy}
+    overrides: dict[str, Any] = {"responder": responder, "strategy": strategy, "robot": robot}
     saved = SavedRun.open(resume) if resume else None
     if scene and (path := home_expanded(scene)).exists():
         scene = str(path.resolve())

@@ -21,9 +21,13 @@ def command(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the three runs.")] = None,
     world: Annotated[str, typer.Option(help="boxes or furnished.")] = "boxes",
+    robot: Annotated[
+        str | None, typer.Option(help="challenge, rgbd, or a profile's name or file.")
+    ] = None,
 ) -> None:
     """Watch the robot count, find an object and drive a route. It needs no robot, GPU or key."""
-    settings, console, flat = load_settings(responder=responder), Console(), open_scene(None)
+    settings = load_settings(responder=responder, robot=robot)
+    console, flat = Console(), open_scene(None)
     setup = Setup(world=world.strip().lower())
     for case in bundled_cases()[:3]:
         console.print(plain(f"Question: {case.question}", "bold"), soft_wrap=True)

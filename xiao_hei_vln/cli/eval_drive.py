@@ -48,6 +48,9 @@ def command(
         float, Option(help="Metres from an object within which a step is met.")
     ] = 1.5,
     world: Annotated[str, Option(help="boxes or furnished.")] = "boxes",
+    robot: Annotated[
+        str | None, Option(help="challenge, rgbd, or a profile's name or file.")
+    ] = None,
     workers: Annotated[
         int | None, Option(min=1, max=512, help="Processes; 1 is this one.", show_default="cores")
     ] = None,
@@ -67,16 +70,18 @@ def command(
     from xiao_hei_vln.evals.drive.report import drive_report
     from xiao_hei_vln.evals.jsonl import Problems, say
     from xiao_hei_vln.evals.report import load_report, print_report, write_report
+    from xiao_hei_vln.robot.profile import load_profile
     from xiao_hei_vln.sim.furnished.library import open_library
     from xiao_hei_vln.sim.stage import WORLDS
 
     if not 0 < tolerance <= 10:
         raise InputError(f"--tolerance {tolerance:g}: should be above 0 and at most 10 metres")
     agents = [
-        load_settings(responder=name, strategy=how)
+        load_settings(responder=name, strategy=how, robot=robot)
         for name in _choices("--responder", responder, get_args(ResponderName)) or [None]
         for how in _choices("--strategy", strategy, get_args(Strategy)) or [None]
     ]
+    load_profile(agents[0].robot)  # or every episode would fail for want of it
     fault_sets = _choices("--faults", faults, PROFILES) or ["field"]
     scales = [_scale(text) for text in _split(fault_scale)] or [1.0]
     if (world := world.strip().lower()) not in WORLDS:

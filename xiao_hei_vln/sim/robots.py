@@ -9,8 +9,10 @@ from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.rgbd.world import RgbdWorld
 from xiao_hei_vln.sim.world import World
 
+AnyWorld = World | RgbdWorld
 
-def make_world(scene: Scene, profile: RobotProfile, **options: Any) -> World | RgbdWorld:
+
+def make_world(scene: Scene, profile: RobotProfile, **options: Any) -> AnyWorld:
     """`options` are the keywords that both worlds take."""
     if profile.kind == "challenge":
         return World(scene, **options)

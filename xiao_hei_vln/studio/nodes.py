@@ -128,8 +128,8 @@ def simulate(state: State, stepper: Stepper) -> tuple[State, Update]:
 def run_classify(state: State, stepper: Stepper) -> tuple[State, Update]:
     stepper.receipt = None
     update = classify.classify(state, stepper.runtime)
-    if not update:
-        return state, {}
+    if "rationales" not in update:
+        return merged(state, update), {}
     prompt = transcript.prompt(stepper.responder.context, state, stepper.receipt)
     made = transcript.logged_call(update["rationales"][-1], stepper.receipt)
     return merged(state, update), {"messages": [*prompt, *made]}

@@ -39,6 +39,7 @@ class EpisodeInput(TypedDict, total=False):
     run: Annotated[str, Field(description="A recorded run's folder or a bag, in place of a scene.")]
     prompt_dir: Annotated[str, Field(description="A folder of prompts that replace ours.")]
     world: Annotated[str, Field(description="boxes or furnished.")]
+    robot: Annotated[str, Field(description="challenge, rgbd, or a profile's file.")]
     unknown_fields: SkipJsonSchema[list[str]]
 
 
@@ -84,6 +85,7 @@ class EpisodeState(AgentState, total=False):
     run: str
     prompt_dir: str
     world: str
+    robot: str
     unknown_fields: list[str]
     messages: Annotated[list[AnyMessage], add_recent]
     rationale: str | None
@@ -108,6 +110,7 @@ class Setup(BaseModel):
     seed: int = 0
     run: str | None = None
     prompt_dir: str | None = None
+    robot: str | None = None
     world: str = "boxes"
 
     @field_validator("responder", "faults", "world", mode="before")
@@ -135,7 +138,9 @@ class Setup(BaseModel):
         return self.model_dump(exclude={"responder", "prompt_dir"})
 
     def settings(self) -> Settings:
-        settings = load_settings(responder=self.responder, prompt_dir=self.prompt_dir)
+        settings = load_settings(
+            responder=self.responder, prompt_dir=self.prompt_dir, robot=self.robot
+        )
         urls = settings.qwen_vllm_base_url, settings.qwen_ollama_base_url
         if settings.provider == "qwen" and not any(urls):
             raise Refused(

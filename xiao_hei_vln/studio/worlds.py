@@ -12,12 +12,13 @@ from xiao_hei_vln.evals.replay.recorded import RecordedRun
 from xiao_hei_vln.evals.replay.world import RecordedWorld, replay_task, with_time_for
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.mission.replay import Replay
+from xiao_hei_vln.robot.profile import load_profile
 from xiao_hei_vln.ros.bags import Bag, is_bag
 from xiao_hei_vln.ros.config import load_ros_settings
 from xiao_hei_vln.runtime.responder import Offline, Responder
 from xiao_hei_vln.runtime.runs import SESSION
 from xiao_hei_vln.scenes.catalog import open_scene
-from xiao_hei_vln.sim.world import World
+from xiao_hei_vln.sim.robots import make_world
 from xiao_hei_vln.studio.state import Setup
 
 
@@ -41,8 +42,9 @@ def open_world(
     """`stack` is given all that has to be closed."""
     settings = setup.settings()
     if setup.run is None:
-        simulator = World(
+        simulator = make_world(
             open_scene(setup.scene),
+            load_profile(settings.robot),
             faults=setup.faults,
             seed=setup.seed,
             world=setup.world,
