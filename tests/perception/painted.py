@@ -19,7 +19,7 @@ def paint(*patches):
 class PatchModel:
     """`meanings` gives each channel's score by phrase. Like a real model, it doubts the small."""
 
-    size = 128
+    size, stride = 128, 16
     threshold = faintest = 0.2
 
     def __init__(self, meanings):
@@ -30,6 +30,10 @@ class PatchModel:
         self.pictures += len(pictures)
         return [self._find(picture, phrases) for picture in pictures]
 
+    def predict_frame(self, picture, phrases):
+        assert max(picture.shape) == self.size and min(picture.shape[:2]) % self.stride == 0
+        return self.predict([picture], phrases)[0]
+
     def _find(self, picture, phrases):
         boxes, scores = [], []
         for channel, meaning in self.meanings.items():
@@ -39,6 +43,5 @@ class PatchModel:
                 boxes.append([columns.start, rows.start, columns.stop, rows.stop])
                 clarity = min(1, (rows.stop - rows.start) / 10) ** 2
                 scores.append([clarity * meaning.get(phrase, 0.0) for phrase in phrases])
-        return Proposals(
-            np.reshape(boxes, (-1, 4)) / self.size, np.reshape(scores, (-1, len(phrases)))
-        )
+        relative = np.reshape(boxes, (-1, 4)) / (picture.shape[1::-1] * 2)
+        return Proposals(relative, np.reshape(scores, (-1, len(phrases))))

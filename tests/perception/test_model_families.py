@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.messages import ImageFrame, Intrinsics
 from xiao_hei_vln.perception.detectors import loading
 from xiao_hei_vln.perception.detectors.box_model import CLIP, IMAGENET, Runtime
 from xiao_hei_vln.perception.detectors.local import LocalDetector
@@ -20,6 +20,7 @@ TOWER = {
     "num_attention_heads": 2,
 }
 RNG = np.random.default_rng(0)
+LENS = Intrinsics(fx=80, fy=80, cx=50, cy=25)
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,15 @@ def save_owl(hf, family, folder):
     return model.eval()
 
 
+def check_plain_frame(name):
+    frame = ImageFrame.from_rgb(RNG.integers(0, 255, (50, 100, 3)), intrinsics=LENS)
+    found = LocalDetector(name, score_threshold=0).detect(frame, ["cup"])
+    boxes = np.array([item.bbox_xyxy for item in found])
+    assert found and (boxes >= 0).all() and (boxes <= [100, 50, 100, 50]).all()
+
+
 def check_whole_panorama(name):
+    check_plain_frame(name)
     frame = ImageFrame.from_rgb(RNG.integers(0, 255, (64, 192, 3)))
     found = LocalDetector(name, score_threshold=0).detect(frame, ["cup", "a long name " * 10 + "x"])
     assert found and all(0 <= item.bbox_xyxy[0] < 1920 and item.score <= 1 for item in found)
@@ -78,6 +87,9 @@ def test_owl_equals_the_librarys_own_forward_pass(hf, torch, family, tmp_path, m
     assert found.scores == pytest.approx(expected.logits[0].sigmoid().numpy(), abs=1e-4)
     centres = (found.boxes[:, :2] + found.boxes[:, 2:]) / 2
     assert centres == pytest.approx(expected.pred_boxes[0, :, :2].numpy(), abs=1e-4)
+    as_frame = model.predict_frame(shown[2], phrases)
+    assert as_frame.scores == pytest.approx(found.scores, abs=1e-4)
+    assert as_frame.boxes == pytest.approx(found.boxes, abs=1e-4)
     check_whole_panorama(str(tmp_path))
 
 
@@ -105,6 +117,11 @@ def test_owl_encodes_a_picture_once_whatever_the_labels(hf, tmp_path, monkeypatc
     model.predict(shown, ["lamp"])
     monkeypatch.setattr(model, "_encode", None)
     assert np.array_equal(model.predict(shown, ["sofa"])[0].scores, expected.scores)
+    # The same bytes in another shape are another picture.
+    wide = shown[0][:32]
+    model.predict_frame(wide, ["cup"])
+    model.predict_frame(wide.reshape(64, 32, 3), ["cup"])
+    assert len(list(cache.iterdir())) == 3
 
 
 @pytest.mark.parametrize("family", ["GroundingDino", "MMGroundingDino"])

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tests.replay.real_views import MODEL, posed_scene
 from xiao_hei_vln.evals.perception.stages import detected_ids
-from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.messages import ImageFrame, Intrinsics
 from xiao_hei_vln.perception.detectors import loading
 from xiao_hei_vln.perception.detectors.box_model import Runtime
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
@@ -55,6 +55,20 @@ def test_a_clock_on_the_seam_is_found_once_and_masked(detector):
     sam = loading.load_mask_model(loading.MASK_MODEL, Runtime.best())
     (masked,) = sam.add_masks(panorama, [clock])
     assert masked.bbox_xyxy == pytest.approx((1860, 240, 1980, 360), abs=8)
+    assert masked.mask.mean() == pytest.approx(np.pi / 4, abs=0.05)
+
+
+@pytest.mark.parametrize("size", [(640, 480), (360, 640)])
+def test_a_clock_in_a_plain_frame_is_found_and_masked(detector, size):
+    rgb = np.roll(wall_with_a_clock(), 260, axis=1)[: size[1], : size[0]].copy()
+    lens = Intrinsics(fx=500, fy=500, cx=size[0] / 2, cy=size[1] / 2)
+    (clock,) = detector.detect(ImageFrame.from_rgb(rgb, intrinsics=lens), ["sofa", "clock"])
+    assert (clock.label, clock.partial) == ("clock", False)
+    assert clock.bbox_xyxy == pytest.approx((200, 240, 320, 360), abs=8)
+
+    sam = loading.load_mask_model(loading.MASK_MODEL, Runtime.best())
+    (masked,) = sam.add_frame_masks(rgb, [clock])
+    assert masked.bbox_xyxy == pytest.approx((200, 240, 320, 360), abs=8)
     assert masked.mask.mean() == pytest.approx(np.pi / 4, abs=0.05)
 
 

@@ -1,4 +1,4 @@
-"""`xiao-hei detect`: the configured detector on one panorama."""
+"""`xiao-hei detect`: the configured detector on one panorama or photograph."""
 
 from __future__ import annotations
 
@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from xiao_hei_vln.detection import Detector
+    from xiao_hei_vln.messages import ImageFrame
 
 _COMMENT = "Drawn by xiao-hei detect"
+# A photograph's, as a share of its longer side: 70 degrees. Boxes in pixels hardly depend on it.
+_FOCAL_LENGTH = 0.71
 
 Model = Annotated[str | None, Option(help="A detector's name or folder, or YOLO-World weights.")]
 MaskModel = Annotated[str | None, Option(help="A SAM 2.1 model's name or folder, for masks.")]
@@ -45,7 +48,7 @@ def ready_detector(model: str | None, mask_model: str | None, threshold: float |
 
 
 def command(
-    image: Annotated[Path, Argument(help="A 360 degree panorama, as PNG or JPEG.")],
+    image: Annotated[Path, Argument(help="A 360 degree panorama, or see --plain. PNG or JPEG.")],
     labels: Annotated[
         list[str], Option(help='What to find: chair,coffee table,"a name, with a comma".')
     ],
@@ -53,14 +56,14 @@ def command(
         Path | None,
         Option(help="The annotated picture. By default NAME.detections.png here, unless --json."),
     ] = None,
+    plain: Annotated[bool, Option("--plain", help="It is an ordinary camera's picture.")] = False,
     model: Model = None,
     mask_model: MaskModel = None,
     threshold: Threshold = None,
     as_json: Annotated[bool, Option("--json", help="Print the sidecar's /detect reply.")] = False,
 ) -> None:
-    """Find the named objects in one panorama, and draw them on it."""
-    from xiao_hei_vln.messages import ImageFrame
-    from xiao_hei_vln.perception.detectors.inputs import check_labels, read_panorama
+    """Find the named objects in one picture, and draw them on it."""
+    from xiao_hei_vln.perception.detectors.inputs import check_labels
     from xiao_hei_vln.perception.detectors.overlay import annotate
     from xiao_hei_vln.perception.sidecar.protocol import to_reply
 
@@ -68,22 +71,22 @@ def command(
     names = check_labels(name for row in rows for name in row)
     if not names:
         raise InputError("--labels names nothing; try --labels chair,table")
-    panorama = read_panorama(image)
+    frame = _read(image, plain)
     out = out or (None if as_json else Path(f"{image.stem}.detections.png"))
     if out and (out.suffix.lower() not in (".png", ".jpg", ".jpeg") or out.is_dir()):
         raise InputError(f"--out {out}: should be a .png or .jpg file")
     if out and out.exists() and out.samefile(image):
-        raise InputError(f"--out {out}: would overwrite the panorama")
+        raise InputError(f"--out {out}: would overwrite the picture")
 
     detector = ready_detector(model, mask_model, threshold)
     started = time.perf_counter()
-    reported = detector.detect(ImageFrame.from_rgb(panorama), names)
+    reported = detector.detect(frame, names)
     milliseconds = 1000 * (time.perf_counter() - started)
     least = getattr(detector, "believable_score", 0.0)
     found = [item for item in reported if item.score >= least]
 
     if as_json:
-        typer.echo(json.dumps(to_reply(reported, milliseconds)))
+        typer.echo(json.dumps(to_reply(reported, milliseconds, frame)))
     else:
         for item in found:
             box = " ".join(f"{value:4.0f}" for value in item.bbox_xyxy)
@@ -92,8 +95,25 @@ def command(
         if faint := len(reported) - len(found):
             typer.echo(f"The object map would also weigh {faint} under {least:g}; see --json.")
     if out:
-        write_output(out, _encoded(annotate(panorama, found), out), _COMMENT.encode())
+        write_output(out, _encoded(annotate(frame.rgb(), found, plain), out), _COMMENT.encode())
         typer.echo(f"Picture: {out}", err=as_json)
+
+
+def _read(path: Path, plain: bool) -> ImageFrame:
+    from xiao_hei_vln.messages import ImageFrame, Intrinsics
+    from xiao_hei_vln.perception.detectors.inputs import read_panorama, read_picture
+    from xiao_hei_vln.perception.seam import NotPanorama
+
+    if plain:
+        rgb = read_picture(path)
+        height, width = rgb.shape[:2]
+        focal = _FOCAL_LENGTH * max(width, height)
+        lens = Intrinsics(fx=focal, fy=focal, cx=(width - 1) / 2, cy=(height - 1) / 2)
+        return ImageFrame.from_rgb(rgb, intrinsics=lens)
+    try:
+        return ImageFrame.from_rgb(read_panorama(path))
+    except NotPanorama as error:
+        raise InputError(f"{error}. For an ordinary photograph, add --plain") from None
 
 
 def _encoded(picture: Image, out: Path) -> bytes:

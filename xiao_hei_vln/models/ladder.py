@@ -44,6 +44,8 @@ class DetectorLadder:
         missing: Why each detector that could not even be built is not among the rungs.
     """
 
+    takes_plain_frames = True  # as every rung must
+
     def __init__(
         self,
         rungs: Sequence[Rung],

@@ -17,16 +17,12 @@ from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.language.definitions import definitions
 from xiao_hei_vln.language.lexicon import KIND_OF, has_trait, noun_match
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.models.box_replies import (
-    NOT_PIXELS,
-    ONE_LIST,
-    SCALE,
-    Convention,
-    Row,
-    convention_of,
-)
+from xiao_hei_vln.models.box_jobs import Job, Picture
+from xiao_hei_vln.models.box_replies import NOT_PIXELS, Convention, Row, convention_of
 from xiao_hei_vln.models.client import ModelClient
+from xiao_hei_vln.models.frame_picture import FramePicture
 from xiao_hei_vln.models.request import PATCH_PIXELS, ModelRequest
+from xiao_hei_vln.perception.detectors.frames import suppress
 from xiao_hei_vln.perception.detectors.inputs import frame_pixels
 from xiao_hei_vln.perception.mosaic import COLUMNS, Mosaic
 from xiao_hei_vln.perception.views import ViewBox, join
@@ -41,6 +37,7 @@ class EyesConfig:
     Attributes:
         partial: The score of a box that is half hidden, or cut by the edge of its view.
         above, below: The band of each view that is shown, as in `Mosaic`: 39 and 42 degrees.
+        same_object: The IoU above which two boxes of a label in a plain frame are one object.
         most_labels: In one request.
         most_splits: Further requests for a panorama whose replies are cut off.
         wrong_unit_looks, recheck_every: After this many looks in a row with boxes in the wrong
@@ -52,6 +49,7 @@ class EyesConfig:
     unsure: float = 0.3
     above: float = 0.33
     below: float = 0.37
+    same_object: float = 0.7
     most_labels: int = 60
     most_definitions: int = 16
     most_splits: int = 12
@@ -72,38 +70,8 @@ SYSTEM = (
 _MARK = re.compile(r"[\s,(\[]+(?:(?:half|partly)[ -])?(hidden|unsure)\b[)\]]?", re.IGNORECASE)
 _OVERHEAD = re.compile(r"ceiling|light|lamp|chandelier|fan|vent|alarm|detector|projector")
 
-
-@dataclass(frozen=True)
-class Job:
-    """One request: the views to show, the labels to find, and how boxes are to be written."""
-
-    convention: Convention
-    mosaic: Mosaic
-    labels: list[str]
-    is_retry: bool = False
-
-    @property
-    def pictures(self) -> dict[str, Mosaic]:
-        """Each picture, by the name of the list that is to hold its boxes."""
-        if self.convention.apart and len(self.mosaic.headings) > 1:
-            return dict(zip(self.mosaic.headings, self.mosaic.singles(), strict=True))
-        return dict.fromkeys(ONE_LIST, self.mosaic)
-
-    @property
-    def scale(self) -> int:
-        """The coordinate of a picture's far edge."""
-        return self.mosaic.tile * self.mosaic.columns if self.convention.pixels else SCALE
-
-    def parts(self) -> list[Job]:
-        """Smaller requests for the same boxes. None, if it is one label in one view."""
-        mosaic, convention = self.mosaic, self.convention
-        if len(mosaic.headings) == 1:
-            halves = [self.labels[0::2], self.labels[1::2]] if len(self.labels) > 1 else []
-            return [replace(self, labels=labels) for labels in halves]
-        if convention.square and not convention.apart:  # two views would make no square
-            views = replace(mosaic, tile=mosaic.tile * mosaic.columns).singles()
-            return [replace(self, mosaic=view) for view in views]
-        return [replace(self, mosaic=half) for half in mosaic.halves()]
+_Box = ViewBox | Detection  # in a view of a panorama, or in a plain frame
+_Size = tuple[int, int] | None  # a plain frame's width and height; None for a panorama
 
 
 class UnusableBoxes(DetectorError):
@@ -111,10 +79,11 @@ class UnusableBoxes(DetectorError):
 
 
 class VlmDetector:
-    """Shows the model four views in one request. A reply that is cut off is asked for in parts."""
+    """One request shows four views, or a plain frame. A cut-off reply is asked for in parts."""
 
     # Each look is a model call, so the agent takes few and does not wait for them.
     is_slow = True
+    takes_plain_frames = True
 
     def __init__(self, client: ModelClient):
         self._client = client
@@ -131,7 +100,8 @@ class VlmDetector:
         names = list(dict.fromkeys(label for label in labels if label.strip()))
         if not names:
             return []
-        panorama = frame_pixels(image)
+        rgb = frame_pixels(image)
+        size = (image.width, image.height) if image.intrinsics else None
         # Only the first look waits for warm-up. After that the robot should keep moving.
         if not self._has_waited:
             self._has_waited = True
@@ -142,46 +112,50 @@ class VlmDetector:
         try:
             if looks >= EYES.wrong_unit_looks and looks % EYES.recheck_every:
                 raise UnusableBoxes(self._wrong_units)
-            found = self._ask(panorama, names)
+            found = self._ask(rgb, names, size)
         except UnusableBoxes as error:
             self._wrong_unit_looks = looks + 1 if NOT_PIXELS in str(error) else 0
             self._wrong_units = str(error)
             raise
         self._wrong_unit_looks = 0
-        return [replace(each, partial=each.score == EYES.partial) for each in join(found)]
+        if size:
+            boxes = [box for box in found if isinstance(box, Detection)]
+            return suppress(boxes, EYES.same_object, max(size))
+        joined = join(box for box in found if isinstance(box, ViewBox))
+        return [replace(each, partial=each.score == EYES.partial) for each in joined]
 
     def request(self, panorama: np.ndarray, labels: list[str]) -> ModelRequest:
         """The first request for a panorama, unsent."""
-        return _request(self._plan(self._convention(), labels)[0], panorama)
+        return _request(self._plan(self._convention(), labels, None)[0], panorama)
 
     def _convention(self) -> Convention:
         convention = convention_of(self._client.family, self._client.name)
         return convention.plainest if self._needs_plainest else convention
 
-    def _ask(self, panorama: np.ndarray, names: list[str]) -> list[ViewBox]:
+    def _ask(self, rgb: np.ndarray, names: list[str], size: _Size) -> list[_Box]:
         """A model that fails at its family's convention is asked in the plainest one."""
-        convention = self._convention()
+        convention = replace(self._convention(), apart=False) if size else self._convention()
         try:
-            return self._ask_in_parts(panorama, self._plan(convention, names))
+            return self._ask_in_parts(rgb, self._plan(convention, names, size))
         except UnusableBoxes as error:
             may_help = convention.apart or NOT_PIXELS in str(error)
             if convention == convention.plainest or not may_help:
                 raise
-            found = self._ask_in_parts(panorama, self._plan(convention.plainest, names))
+            found = self._ask_in_parts(rgb, self._plan(convention.plainest, names, size))
             log.warning("%s. It is shown one square picture from now on", error)
             self._needs_plainest = True
             return found
 
-    def _ask_in_parts(self, panorama: np.ndarray, jobs: list[Job]) -> list[ViewBox]:
+    def _ask_in_parts(self, rgb: np.ndarray, jobs: list[Job]) -> list[_Box]:
         """A part that fails costs no other. What a cut-off reply held stands in for its parts."""
-        found: list[ViewBox] = []
-        spare: list[ViewBox] = []
+        found: list[_Box] = []
+        spare: list[_Box] = []
         failure: DetectorError | None = None
         self._tokens_written = 0
         for _ in range(len(jobs) + EYES.most_splits):
             job = jobs.pop(0)
             try:
-                boxes, cut_off = self._look(panorama, job)
+                boxes, cut_off = self._look(rgb, job)
             except DetectorError as error:
                 failure = error
             else:
@@ -208,12 +182,13 @@ class VlmDetector:
         advice = f"raise {prefix}_MAX_OUTPUT_TOKENS and {prefix}_TIMEOUT"
         return DetectorError(f"{self._client.name} keeps running out of tokens; {advice}")
 
-    def _plan(self, convention: Convention, names: list[str]) -> list[Job]:
+    def _plan(self, convention: Convention, names: list[str], size: _Size) -> list[Job]:
         count = math.ceil(len(names) / EYES.most_labels)
-        jobs = [self._job(convention, names[start::count]) for start in range(count)]
+        job_of = partial(self._frame_job, size) if size else self._job
+        jobs = [job_of(convention, names[start::count]) for start in range(count)]
         # Where the last panorama was crowded, a request for the whole of this one would be wasted.
         crowded = self._tokens_written > count * self._client.timely_tokens("boxes")
-        return [part for job in jobs for part in job.parts()] if crowded else jobs
+        return [part for job in jobs for part in job.parts() or [job]] if crowded else jobs
 
     def _job(self, convention: Convention, labels: list[str]) -> Job:
         """Ceiling and floor only if asked about, and as wide as fits without being scaled again."""
@@ -221,16 +196,25 @@ class VlmDetector:
         above = 0.5 if square or any(map(_OVERHEAD.search, labels)) else EYES.above
         on_floor = any(has_trait(label, "floor_covering") for label in labels)
         below = 0.5 if square or on_floor else EYES.below
-        job = Job(convention, Mosaic(above=above, below=below), labels)
-        spare = max(self._client.spare_tokens(_request(job, None)), 0) / len(job.pictures)
-        fits = (math.isqrt(int(spare / (above + below))) - 1) * PATCH_PIXELS
-        edge = min(fits, self._client.image_long_edge, convention.long_edge)
+        mosaic = Mosaic(above=above, below=below)
+        edge = self._longest_edge(Job(convention, mosaic, labels), above + below)
         tile = max(EYES.smallest_tile, edge if convention.apart else edge // COLUMNS)
-        return replace(job, mosaic=replace(job.mosaic, tile=tile))
+        return Job(convention, replace(mosaic, tile=tile), labels)
 
-    def _look(self, panorama: np.ndarray, job: Job) -> tuple[list[ViewBox], bool]:
+    def _frame_job(self, size: tuple[int, int], convention: Convention, labels: list[str]) -> Job:
+        picture = FramePicture(*size, convention.square)
+        edge = self._longest_edge(Job(convention, picture, labels), picture.shape)
+        return Job(convention, replace(picture, edge=max(EYES.smallest_tile, edge)), labels)
+
+    def _longest_edge(self, job: Job, shape: float) -> int:
+        """What the context and settings allow a picture whose other edge is `shape` as long."""
+        spare = max(self._client.spare_tokens(_request(job, None)), 0) / len(job.pictures)
+        fits = (math.isqrt(int(spare / shape)) - 1) * PATCH_PIXELS
+        return min(fits, self._client.image_long_edge, job.convention.long_edge)
+
+    def _look(self, rgb: np.ndarray, job: Job) -> tuple[list[_Box], bool]:
         """The boxes of one request, and whether the reply was cut off with more to come."""
-        receipt = self._client.call(_request(job, panorama))
+        receipt = self._client.call(_request(job, rgb))
         if receipt.outage:
             too_many = receipt.cause == "vision" and len(job.pictures) > 1
             raise (UnusableBoxes if too_many else DetectorError)(receipt.error)
@@ -252,26 +236,23 @@ class VlmDetector:
         return boxes, not has_ended
 
 
-def _request(job: Job, panorama: np.ndarray | None) -> ModelRequest:
-    """With no panorama it has no pictures, which shows how much room is left for them."""
+def _request(job: Job, rgb: np.ndarray | None) -> ModelRequest:
+    """With no pixels it has no pictures, which shows how much room is left for them."""
     convention, pictures, scale = job.convention, job.pictures, job.scale
     meanings = list(definitions(job.labels).items())[: EYES.most_definitions]
     extent = "in pixels " * convention.pixels + f"from 0 to {scale} across the whole picture"
     lines = [
-        f"Views: {', '.join(job.mosaic.headings)}",
+        *([f"Views: {', '.join(job.shown.headings)}"] if isinstance(job.shown, Mosaic) else []),
         f"Labels: {json.dumps(job.labels, ensure_ascii=False)}",
         *(f"{json.dumps(label, ensure_ascii=False)}: {text}" for label, text in meanings),
         f"{convention.key} is {convention.layout}, {extent}.",
+        *job.layout,
     ]
-    if len(pictures) > 1:
-        lines.append("Each view is a picture, in that order. List its boxes under its name.")
-    elif len(job.mosaic.headings) > 1:
-        lines.append("White lines part the views. Search each, and keep each box within one.")
     return ModelRequest(
         SYSTEM,
         "\n".join(lines),
         [convention.tool(list(pictures), scale)],
-        [] if panorama is None else [picture.render(panorama) for picture in pictures.values()],
+        [] if rgb is None else [picture.render(rgb) for picture in pictures.values()],
         check=partial(convention.check, scale=scale),
         purpose="boxes",
         scan=partial(convention.scan, lists=list(pictures)),
@@ -279,7 +260,7 @@ def _request(job: Job, panorama: np.ndarray | None) -> ModelRequest:
     )
 
 
-def _read(row: Row, picture: Mosaic, job: Job) -> ViewBox | None:
+def _read(row: Row, picture: Picture, job: Job) -> _Box | None:
     given = row["label"][:200]
     marks = set() if given in job.labels else {mark.lower() for mark in _MARK.findall(given)}
     label = _asked_label(_MARK.sub("", given) if marks else given, job.labels)
@@ -288,9 +269,14 @@ def _read(row: Row, picture: Mosaic, job: Job) -> ViewBox | None:
     corners = row[job.convention.key]
     x1, y1, x2, y2 = (corners[index] / job.scale for index in job.convention.xyxy)
     box = picture.locate((x1, y1, x2, y2), label, EYES.whole)
+    if box is None:
+        return None
+    is_cut = box.partial if isinstance(box, Detection) else any(box.cut)
+    if isinstance(box, Detection) and "hidden" in marks:
+        box = replace(box, partial=True)
     if "unsure" in marks:
         return replace(box, score=EYES.unsure)
-    return replace(box, score=EYES.partial) if marks or any(box.cut) else box
+    return replace(box, score=EYES.partial) if marks or is_cut else box
 
 
 def _asked_label(given: str, labels: list[str]) -> str | None:

@@ -154,13 +154,17 @@ class CachedDetector:
         sources: The detectors that made the replies given so far.
     """
 
+    takes_plain_frames = True  # as the detector that it builds must, if it is given one
+
     def __init__(self, build: Callable[[], Detector], folder: Path | None = None) -> None:
         self._build, self._folder = build, folder
         self._detector: Detector | None = None
         self.sources: set[str] = set()
 
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
-        key = hashlib.sha256(image.data + json.dumps(list(labels)).encode()).hexdigest()[:16]
+        lens = f"{image.width} {image.encoding} {image.intrinsics}" if image.intrinsics else ""
+        asked = json.dumps(list(labels)) + lens
+        key = hashlib.sha256(image.data + asked.encode()).hexdigest()[:16]
         path = self._folder / f"{key}.json" if self._folder else None
         if path and path.exists():
             return self._read(path)
@@ -169,7 +173,7 @@ class CachedDetector:
         source = getattr(self._detector, "name", type(self._detector).__name__)
         self.sources.add(source)
         if path:
-            stored = {"version": _CACHE_VERSION, "detector": source, **to_reply(found, 0)}
+            stored = {"version": _CACHE_VERSION, "detector": source, **to_reply(found, 0, image)}
             write_atomically(path, [json.dumps(stored)])
         return found
 

@@ -31,17 +31,22 @@ class Proposals:
 class BoxModel(Protocol):
     """An open-vocabulary model that looks at square pictures of `size` pixels.
 
+    `predict_frame` takes one whose shorter side may be any multiple of `stride` up to that.
+
     `threshold` is the score from which one box can be believed. From `faintest` on, a box is worth
     reporting, since the object map can bear it out from other places.
     """
 
     size: int
+    stride: int
     threshold: float
     faintest: float
 
     def predict(
         self, pictures: Sequence[np.ndarray], phrases: Sequence[str]
     ) -> list[Proposals]: ...
+
+    def predict_frame(self, picture: np.ndarray, phrases: Sequence[str]) -> Proposals: ...
 
 
 @dataclass(frozen=True)

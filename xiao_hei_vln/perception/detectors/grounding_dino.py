@@ -16,7 +16,7 @@ _Caption = tuple[list[int], list[slice]]  # Token ids, and where each phrase lie
 
 
 class GroundingDino:
-    size = 800
+    size, stride = 800, 32
     threshold = faintest = 0.3
 
     def __init__(self, model: Any, tokenizer: Any, runtime: Runtime) -> None:
@@ -38,6 +38,9 @@ class GroundingDino:
                 scores = torch.block_diag(*(part[1][index] for part in parts))
                 results.append(Proposals.from_centres(boxes, scores))
         return results
+
+    def predict_frame(self, picture: np.ndarray, phrases: Sequence[str]) -> Proposals:
+        return self.predict([picture], phrases)[0]
 
     def _run(self, pixels: Any, caption: _Caption) -> tuple[Any, Any]:
         ids = torch.tensor([caption[0]] * len(pixels), device=self._runtime.device)

@@ -36,16 +36,23 @@ def check_labels(labels: Iterable[str]) -> list[str]:
 
 
 def read_panorama(path: Path) -> np.ndarray:
+    return decode_panorama(_read(path), str(path))
+
+
+def read_picture(path: Path) -> np.ndarray:
+    return decode_picture(_read(path), str(path))
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_IMAGE_BYTES + 1)
+            return file.read(MAX_IMAGE_BYTES + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    return decode_panorama(data, str(path))
 
 
-def decode_panorama(data: bytes, name: str) -> np.ndarray:
-    """A PNG or JPEG as 360 x 120 degrees of RGB. A full sphere (2:1) loses its poles."""
+def decode_picture(data: bytes, name: str) -> np.ndarray:
+    """A PNG or JPEG of any shape, as RGB."""
     if len(data) > MAX_IMAGE_BYTES:
         raise InputError(f"{name} is over the limit of {MAX_IMAGE_BYTES // 2**20} MiB")
     too_large = InputError(f"{name} is over the limit of {MAX_IMAGE_PIXELS:,} pixels")
@@ -58,15 +65,19 @@ def decode_panorama(data: bytes, name: str) -> np.ndarray:
         picture = ImageOps.exif_transpose(picture)
         if picture.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white.
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-        rgb = np.array(picture.convert("RGB"))
+        return np.array(picture.convert("RGB"))
     except (InputError, Image.DecompressionBombError):
         raise too_large from None
     except (OSError, ValueError, SyntaxError):
         raise InputError(f"{name} is not a PNG or JPEG picture, or is damaged") from None
 
+
+def decode_panorama(data: bytes, name: str) -> np.ndarray:
+    """A PNG or JPEG as 360 x 120 degrees of RGB. A full sphere (2:1) loses its poles."""
+    rgb = decode_picture(data, name)
     height, width = rgb.shape[:2]
     if not (_has_shape(rgb, 3) or _has_shape(rgb, 2)):
-        raise InputError(
+        raise NotPanorama(
             f"{name} is {width} x {height}, which is not a panorama: "
             "it must be 3:1 (360 x 120 degrees, such as 1920 x 640) or 2:1 (a full sphere)"
         )
@@ -75,7 +86,7 @@ def decode_panorama(data: bytes, name: str) -> np.ndarray:
 
 
 def frame_pixels(image: ImageFrame) -> np.ndarray:
-    """The RGB pixels of a frame that is 3:1, or that is seen to be a stretched panorama.
+    """The RGB pixels of a plain frame, a 3:1 one, or one that is seen to be a stretched panorama.
 
     Raises:
         DetectorError: for any other frame, whose boxes would point in the wrong directions.
@@ -84,7 +95,7 @@ def frame_pixels(image: ImageFrame) -> np.ndarray:
         rgb = image.rgb()
     except ValueError as error:
         raise DetectorError(f"the camera frame cannot be read: {error}") from None
-    if not (_has_shape(rgb, 3) or _is_seen_to_wrap(rgb)):
+    if not (image.intrinsics or _has_shape(rgb, 3) or _is_seen_to_wrap(rgb)):
         raise DetectorError(
             f"the {image.width} x {image.height} camera frame is not a panorama: it is not 3:1 "
             "(360 x 120 degrees), and its left and right edges are not seen to join"

@@ -20,6 +20,7 @@ from xiao_hei_vln.perception.detectors.panoramic import (
     SECOND_LOOKS,
     find_objects,
 )
+from xiao_hei_vln.perception.detectors.plain import find_in_frame
 
 if TYPE_CHECKING:
     from xiao_hei_vln.perception.detectors.sam import Sam
@@ -35,6 +36,8 @@ class LocalDetector:
     Making one loads nothing. `start` loads in the background and `load` waits for the models, as
     does the first `detect`. It is safe to share between threads.
     """
+
+    takes_plain_frames = True
 
     def __init__(
         self,
@@ -116,12 +119,15 @@ class LocalDetector:
             labels = check_labels(labels)
             if not labels:
                 return []
-            panorama = frame_pixels(image).copy()
+            rgb = frame_pixels(image).copy()
             with self._lock:
                 model, sam = self._loaded()
+                if image.intrinsics:
+                    found = find_in_frame(model, rgb, labels, score_threshold, iou_threshold)
+                    return sam.add_frame_masks(rgb, found) if sam else found
                 looks = SECOND_LOOKS if self._has_gpu else CPU_SECOND_LOOKS
-                found = find_objects(model, panorama, labels, score_threshold, iou_threshold, looks)
-                return sam.add_masks(panorama, found) if sam else found
+                found = find_objects(model, rgb, labels, score_threshold, iou_threshold, looks)
+                return sam.add_masks(rgb, found) if sam else found
         except InputError as error:
             raise DetectorError(str(error)) from error
         except (RuntimeError, ValueError, MemoryError) as error:  # A full GPU, or a bad frame.

@@ -1,4 +1,4 @@
-"""Draws detections on their panorama."""
+"""Draws detections on their panorama or plain frame."""
 
 from __future__ import annotations
 
@@ -11,18 +11,22 @@ from PIL import Image, ImageDraw, ImageFont
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
 
 
-def annotate(panorama: np.ndarray, detections: Sequence[Detection]) -> Image.Image:
-    """A 1920 x 640 picture with a colour for each label. A box with several shows its best."""
+def annotate(rgb: np.ndarray, detections: Sequence[Detection], plain: bool = False) -> Image.Image:
+    """The picture with a colour for each label. A box with several shows its best.
+
+    A panorama becomes 1920 x 640, and a `plain` frame keeps its size.
+    """
     best = {item.bbox_xyxy: item for item in sorted(detections, key=lambda item: item.score)}
     shown = sorted(best.values(), key=lambda item: item.score)  # The surest are drawn on top.
     labels = sorted({item.label for item in shown})
     colors = {label: _color(index) for index, label in enumerate(labels)}
 
-    picture = Image.fromarray(panorama).resize((PANORAMA_WIDTH, PANORAMA_HEIGHT))
+    picture = Image.fromarray(rgb)
+    picture = picture if plain else picture.resize((PANORAMA_WIDTH, PANORAMA_HEIGHT))
     draw = ImageDraw.Draw(picture)
     for item in shown:
         left, top, right, bottom = item.window
-        for turn in (0, PANORAMA_WIDTH):
+        for turn in (0,) if plain else (0, PANORAMA_WIDTH):
             if item.mask is not None:
                 tint = Image.fromarray(item.mask.astype(np.uint8) * 90)
                 picture.paste(colors[item.label], (left - turn, top), tint)
@@ -31,7 +35,7 @@ def annotate(panorama: np.ndarray, detections: Sequence[Detection]) -> Image.Ima
     for item in shown:
         text = f"{' '.join(item.label.split())[:40]} {item.score:.2f}"
         width = draw.textlength(text, font) + 4
-        x, y = min(item.window[0], PANORAMA_WIDTH - width), max(item.window[1] - 14, 0)
+        x, y = min(item.window[0], picture.width - width), max(item.window[1] - 14, 0)
         draw.rectangle((x, y, x + width, y + 14), colors[item.label])
         draw.text((x + 2, y), text, "black", font)
     return picture

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ import torch
 
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
-from xiao_hei_vln.perception.detectors.patches import choose_patches, encode_patches
+from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_frame, encode_patches
 
 log = logging.getLogger(__name__)
 
 _TEMPLATES = ("{}", "a photo of a {}.")
+_Encode = Callable[[Sequence[np.ndarray]], Iterator[tuple[Any, Any]]]
 
 
 class Owl:
@@ -28,6 +29,7 @@ class Owl:
         self, model: Any, tokenizer: Any, runtime: Runtime, cache: Path | None = None
     ) -> None:
         self.size: int = model.config.vision_config.image_size
+        self.stride: int = model.config.vision_config.patch_size
         is_first = model.config.model_type == "owlvit"
         self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.1)
         self._model = model.eval().to(runtime.device)
@@ -41,28 +43,42 @@ class Owl:
     @torch.inference_mode()
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
         queries = self._queries(phrases)
-        results: list[Proposals] = []
-        for tokens, bias in self._recall(pictures):
-            tokens = self._towers.vision_model.post_layernorm(tokens).float()
-            patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
-            boxes = (self._model.box_head(patches) + bias).sigmoid()
-            logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
-            results += map(Proposals.from_centres, boxes, logits.sigmoid())
-        return results
+        batches = self._recall(pictures, self._encode)
+        return [found for tokens, bias in batches for found in self._propose(tokens, bias, queries)]
 
-    def _recall(self, pictures: Sequence[np.ndarray]) -> list[tuple[Any, Any]]:
+    @torch.inference_mode()
+    def predict_frame(self, picture: np.ndarray, phrases: Sequence[str]) -> Proposals:
+        """OWL was trained on squares that were padded below and to the right, so it is given the
+        top left of its grid of patches, and none of the padding.
+        """
+        ((tokens, bias),) = self._recall([picture], self._encode_frame, picture.shape)
+        (found,) = self._propose(tokens, bias, self._queries(phrases))
+        filled = np.array([picture.shape[1], picture.shape[0]] * 2) / self.size
+        return Proposals(found.boxes / filled, found.scores)
+
+    def _propose(self, tokens: Any, bias: Any, queries: Any) -> Iterator[Proposals]:
+        tokens = self._towers.vision_model.post_layernorm(tokens).float()
+        patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+        boxes = (self._model.box_head(patches) + bias).sigmoid()
+        logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
+        return map(Proposals.from_centres, boxes, logits.sigmoid())
+
+    def _recall(
+        self, pictures: Sequence[np.ndarray], encode: _Encode, *key: object
+    ) -> list[tuple[Any, Any]]:
+        """`encode(pictures)`, from the cache if it has the same pictures and `key`."""
         if self._cache is None or not pictures:
-            return list(self._encode(pictures))
+            return list(encode(pictures))
         # The last layer's weights tell one model from another, whatever their names.
         weights = self._towers.vision_model.encoder.layers[-1].mlp.fc2.bias.tolist()
-        digest = hashlib.sha256(repr((weights, self._runtime)).encode())
+        digest = hashlib.sha256(repr((weights, self._runtime, *key)).encode())
         for picture in pictures:
             digest.update(np.ascontiguousarray(picture).data)
         path = self._cache.expanduser() / f"{digest.hexdigest()[:24]}.pt"
         try:
             return torch.load(path, map_location=self._runtime.device, weights_only=True)
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # Absent or damaged.
-            encoded = [(tokens.clone(), bias.clone()) for tokens, bias in self._encode(pictures)]
+            encoded = [(tokens.clone(), bias.clone()) for tokens, bias in encode(pictures)]
         try:
             with replacing(path) as draft, draft.open("wb") as file:
                 torch.save(encoded, file)
@@ -84,6 +100,12 @@ class Owl:
         else:
             for batch in pixels.split(runtime.batch):
                 yield vision(pixel_values=batch.to(runtime.dtype))[0], bias
+
+    def _encode_frame(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
+        runtime, vision = self._runtime, self._towers.vision_model
+        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0])
+        bias = self._model.box_bias.to(runtime.device)[numbers]
+        yield vision.encoder(inputs_embeds=tokens)[0], bias
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(

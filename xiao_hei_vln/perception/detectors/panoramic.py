@@ -46,11 +46,7 @@ def find_objects(
 def _look(
     model: BoxModel, panorama: np.ndarray, views: list[View], labels: Sequence[str], floor: float
 ) -> list[Vote]:
-    names = [wording.names(label) for label in labels]
-    names += [(label,) for label in wording.distractors(labels)]
-    phrases = list(dict.fromkeys(name for some in names for name in some))
-    columns = [[phrases.index(name) for name in some] for some in names]
-
+    phrases, columns = wording.phrases(labels)
     votes = []
     results = model.predict([view.render(panorama) for view in views], phrases)
     for view, result in zip(views, results, strict=True):

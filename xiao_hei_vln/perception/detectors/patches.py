@@ -48,6 +48,19 @@ def encode_patches(vision: Any, picture: Any, kept: Any) -> Any:
     return output[0][:, : len(kept) + 1]
 
 
+def embed_frame(vision: Any, picture: Any) -> tuple[Any, Any]:
+    """The encoder's input for a picture in the top left of the grid, and its patches' numbers."""
+    embeddings, size = vision.embeddings, vision.config.patch_size
+    weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
+    side = vision.config.image_size // size
+    grid = torch.arange(side**2, device=picture.device).view(side, side)
+    numbers = grid[: picture.shape[1] // size, : picture.shape[2] // size].flatten()
+    patches = _patches(picture, size).flatten(1).to(weight.dtype)
+    tokens = linear(patches, weight.flatten(1)) + places[1:][numbers]
+    tokens = torch.cat([embeddings.class_embedding + places[:1], tokens])
+    return vision.pre_layernorm(tokens)[None], numbers
+
+
 def _patches(picture: Any, size: int) -> Any:
     """Patches x channels x pixels, row by row."""
     grid = picture.unfold(1, size, size).unfold(2, size, size)

@@ -34,6 +34,13 @@ def distractors(labels: Sequence[str]) -> list[str]:
     return [label for label in DISTRACTORS if taken.isdisjoint(_head_nouns(label))]
 
 
+def phrases(labels: Sequence[str]) -> tuple[list[str], list[list[int]]]:
+    """All that a model is asked, and the places in it of each label's names, then distractor's."""
+    groups = [*map(names, labels), *((label,) for label in distractors(labels))]
+    asked = list(dict.fromkeys(name for some in groups for name in some))
+    return asked, [[asked.index(name) for name in some] for some in groups]
+
+
 def _head_nouns(label: str) -> set[str]:
     heads = {name.split()[-1].removesuffix("s") for name in (label.lower(), *names(label))}
     return heads | {"sculpture"} if _ORNAMENT.fullmatch(label.lower()) else heads

@@ -24,7 +24,7 @@ TEXT_MODEL = "openai/clip-vit-base-patch32"
 
 
 class YoloWorld:
-    size = 640
+    size, stride = 640, 32
     threshold = faintest = 0.1
 
     def __init__(self, name: str, runtime: Runtime) -> None:
@@ -51,8 +51,12 @@ class YoloWorld:
             pixels = self._runtime.pixels(pictures[start : start + self._runtime.batch])
             text = queries.repeat(len(pixels), 1, 1)
             rows = self._network.predict(pixels, txt_feats=text)[0].transpose(1, 2)
-            results += map(Proposals.from_centres, rows[..., :4] / self.size, rows[..., 4:])
+            sides = rows.new_tensor([pixels.shape[3], pixels.shape[2]] * 2)
+            results += map(Proposals.from_centres, rows[..., :4] / sides, rows[..., 4:])
         return results
+
+    def predict_frame(self, picture: np.ndarray, phrases: Sequence[str]) -> Proposals:
+        return self.predict([picture], phrases)[0]
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(

@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import httpx
+import numpy as np
 from PIL import Image
 from pydantic import ValidationError
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
 from xiao_hei_vln.errors import DetectorError, InputError
-from xiao_hei_vln.messages import ImageFrame, Stamp
+from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.perception.detectors.inputs import frame_pixels
-from xiao_hei_vln.perception.sidecar.protocol import from_reply
+from xiao_hei_vln.perception.detectors.padded import as_panorama, from_panorama
+from xiao_hei_vln.perception.sidecar.protocol import frame_size, from_reply
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class SidecarDetector:
-    """Connects on first use, so the sidecar may start later, or restart at any time."""
+    """Connects on first use, so the sidecar may start later, or restart at any time.
+
+    A sidecar that does not offer to take plain frames is sent each one inside a grey panorama.
+    """
+
+    takes_plain_frames = True
 
     def __init__(
         self, base_url: str, *, score_threshold: float | None = None, timeout: float = 60.0
@@ -45,7 +53,7 @@ class SidecarDetector:
         )
         self._score_threshold = score_threshold
         self._sent: list[str] | None = None
-        self._lossless = False
+        self._lossless = self._offers_plain = False
 
     def health(self) -> dict[str, Any]:
         """The sidecar's /healthz reply. Raises DetectorError if there is none."""
@@ -55,17 +63,17 @@ class SidecarDetector:
         asked = {label.strip(): label for label in labels if label.strip()}
         if not asked:
             return []
-        names, picture = list(asked), Image.fromarray(frame_pixels(image))
+        names, rgb = list(asked), frame_pixels(image)
         # Until this call succeeds, assume that the sidecar has lost its classes.
         sent, self._sent = self._sent, None
         if sent != names or any("," in name for name in names):
             self._send_classes(names)
-        response = self._post(picture, image.header.stamp, names)
+        response = self._post(rgb, image, names)
         if response.status_code in (400, 409):  # It may have restarted since the last frame.
             self._send_classes(names)
-            response = self._post(picture, image.header.stamp, names)
+            response = self._post(rgb, image, names)
         try:
-            found = from_reply(self._body(response))
+            found = self._read(self._body(response), image)
         except ValueError as error:
             reason = "it lists no valid detections" if isinstance(error, ValidationError) else error
             raise DetectorError(f"{self.name} sent a bad reply: {reason}") from None
@@ -80,26 +88,43 @@ class SidecarDetector:
         self._check(response)
         # With PNG, where the sidecar offers it, its detections equal those of a local detector.
         self._lossless = b'"image_formats"' in response.content and b'"png"' in response.content
+        self._offers_plain = bool(re.search(rb'"plain_frames"\s*:\s*true', response.content))
 
-    def _post(self, picture: Image.Image, stamp: Stamp, names: list[str]) -> httpx.Response:
+    def _read(self, body: dict[str, Any], image: ImageFrame) -> list[Detection]:
+        found = from_reply(body)
+        size = frame_size(image) if self._offers_plain else None
+        if tuple(body.get("frame_size") or ()) != (size or ()):
+            raise ValueError("its frame_size is not that of the picture that it was sent")
+        if image.intrinsics and not self._offers_plain:
+            return from_panorama(found, image.intrinsics, image.width, image.height)
+        return found
+
+    def _post(self, rgb: np.ndarray, image: ImageFrame, names: list[str]) -> httpx.Response:
+        stamp, lens = image.header.stamp, image.intrinsics
         form = {"stamp": f"{stamp.sec}.{stamp.nanosec:09d}"}
+        if lens and self._offers_plain:
+            form["intrinsics"] = lens.model_dump_json()
+        elif lens:
+            rgb = as_panorama(rgb, lens)
         if any("," in name for name in names):
             form["classes_json"] = json.dumps(names)
         else:
             form["classes"] = ",".join(names)
         if self._score_threshold is not None:
             form["score_threshold"] = str(self._score_threshold)
-        return self._request("POST", "/detect", data=form, files={"image": self._encode(picture)})
+        file = self._encode(Image.fromarray(rgb), "frame" if "intrinsics" in form else "panorama")
+        return self._request("POST", "/detect", data=form, files={"image": file})
 
-    def _encode(self, picture: Image.Image) -> tuple[str, bytes, str]:
-        if not self._lossless or picture.width != 3 * picture.height or picture.width > 4096:
+    def _encode(self, picture: Image.Image, kind: str) -> tuple[str, bytes, str]:
+        is_kept = self._lossless and picture.width == 3 * picture.height and picture.width <= 4096
+        if kind == "panorama" and not is_kept:
             picture = picture.resize((PANORAMA_WIDTH, PANORAMA_HEIGHT))
         data = io.BytesIO()
         if self._lossless:
             picture.save(data, "PNG", compress_level=1)
-            return "panorama.png", data.getvalue(), "image/png"
+            return f"{kind}.png", data.getvalue(), "image/png"
         picture.save(data, "JPEG", quality=95, subsampling=0)
-        return "panorama.jpg", data.getvalue(), "image/jpeg"
+        return f"{kind}.jpg", data.getvalue(), "image/jpeg"
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:

@@ -1,4 +1,7 @@
-"""The sidecar's reply format, schema 2.0.0, with masks in COCO's compressed run-length code."""
+"""The sidecar's reply format, schema 2.0.0, with masks in COCO's compressed run-length code.
+
+A reply for a plain frame also has `frame_size`, and its boxes and masks are in that frame's pixels.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +11,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, FiniteFloat, PositiveInt
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH, Detection
+from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.perception.detectors.inputs import MAX_IMAGE_PIXELS
 from xiao_hei_vln.perception.views import wrapped
 
 SCHEMA_VERSION = "2.0.0"
-_PIXELS = PANORAMA_HEIGHT * PANORAMA_WIDTH
+_PANORAMA = PANORAMA_WIDTH, PANORAMA_HEIGHT
 
 
 class _Found(BaseModel):
@@ -23,22 +28,28 @@ class _Found(BaseModel):
     bbox_xyxy: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     mask_rle: str | None = None
     box_only: bool = False  # Older clients need a mask, so a bare box travels as a filled one.
+    partial: bool = False
 
 
 class _Reply(BaseModel):
     detections: list[_Found]
     schema_version: str = SCHEMA_VERSION
+    frame_size: tuple[PositiveInt, PositiveInt] | None = None
 
 
-def to_reply(detections: Iterable[Detection], inference_ms: float) -> dict[str, Any]:
-    """The JSON body of a /detect reply."""
+def to_reply(
+    detections: Iterable[Detection], inference_ms: float, image: ImageFrame | None = None
+) -> dict[str, Any]:
+    """The JSON body of a /detect reply. `image` is needed if it is a plain frame."""
+    size = frame_size(image) if image else None
     found = [
         {
             "label": item.label,
             "score": float(item.score),
             "bbox_xyxy": [float(value) for value in item.bbox_xyxy],
-            "mask_rle": base64.b64encode(encode_rle(full_mask(item))).decode(),
+            "mask_rle": base64.b64encode(encode_rle(full_mask(item, size))).decode(),
             "box_only": item.mask is None,
+            **({"partial": bool(item.partial)} if size else {}),
         }
         for item in detections
     ]
@@ -46,6 +57,7 @@ def to_reply(detections: Iterable[Detection], inference_ms: float) -> dict[str, 
         "detections": found,
         "inference_ms": round(inference_ms, 1),
         "schema_version": SCHEMA_VERSION,
+        **({"frame_size": list(size)} if size else {}),
     }
 
 
@@ -54,8 +66,28 @@ def from_reply(body: Any) -> list[Detection]:
     reply = _Reply.model_validate(body)
     if reply.schema_version.split(".")[0] != SCHEMA_VERSION.split(".")[0]:
         raise ValueError(f"it has schema {reply.schema_version[:20]!r}, not {SCHEMA_VERSION}")
-    detections = [_detection(found) for found in reply.detections]
+    size = reply.frame_size
+    if size and size[0] * size[1] > MAX_IMAGE_PIXELS:
+        raise ValueError(f"its frame is over the limit of {MAX_IMAGE_PIXELS:,} pixels")
+    detections = [_in_frame(row, size) if size else _detection(row) for row in reply.detections]
     return [item for item in detections if item is not None]
+
+
+def frame_size(image: ImageFrame) -> tuple[int, int] | None:
+    """The width and height of a plain frame. None for a panorama."""
+    return (image.width, image.height) if image.intrinsics else None
+
+
+def _in_frame(found: _Found, size: tuple[int, int]) -> Detection | None:
+    x1, y1, x2, y2 = np.clip(found.bbox_xyxy, 0, size * 2).tolist()
+    if x2 <= x1 or y2 <= y1:
+        return None
+    item = Detection(found.label, found.score, (x1, y1, x2, y2), partial=found.partial)
+    if found.box_only or not found.mask_rle:
+        return item
+    left, top, right, bottom = item.window
+    mask = decode_rle(base64.b64decode(found.mask_rle, validate=True), size)[top:bottom, left:right]
+    return replace(item, mask=mask.copy()) if mask.any() else item
 
 
 def _detection(found: _Found) -> Detection | None:
@@ -87,13 +119,18 @@ def _shortest_span(columns: np.ndarray) -> tuple[float, float]:
     return float(first), float(last + 1)
 
 
-def full_mask(detection: Detection) -> np.ndarray:
-    """The detection's mask, or else its box, on a whole 640 x 1920 panorama."""
+def full_mask(detection: Detection, size: tuple[int, int] | None = None) -> np.ndarray:
+    """The detection's mask, or else its box, on a whole panorama or a plain frame of `size`."""
+    width, height = size or _PANORAMA
     left, top, right, bottom = detection.window
     mask = np.ones((bottom - top, right - left), bool) if detection.mask is None else detection.mask
-    first, last = np.clip([top, bottom], 0, PANORAMA_HEIGHT)
-    whole = np.zeros((PANORAMA_HEIGHT, PANORAMA_WIDTH), bool, order="F")
-    whole[first:last, np.arange(left, right) % PANORAMA_WIDTH] = mask[first - top : last - top]
+    first, last = np.clip([top, bottom], 0, height)
+    columns = np.arange(left, right)
+    if size:  # Only a panorama wraps round.
+        inside = (columns >= 0) & (columns < width)
+        mask, columns = mask[:, inside], columns[inside]
+    whole = np.zeros((height, width), bool, order="F")
+    whole[first:last, columns % width] = mask[first - top : last - top]
     return whole
 
 
@@ -112,8 +149,9 @@ def encode_rle(mask: np.ndarray) -> bytes:
     return bytes(code)
 
 
-def decode_rle(code: bytes) -> np.ndarray:
-    """The 640 x 1920 mask of a `counts` string."""
+def decode_rle(code: bytes, size: tuple[int, int] = _PANORAMA) -> np.ndarray:
+    """The mask of a `counts` string. `size` is its width and height."""
+    width, height = size
     runs: list[int] = []
     value = shift = 0
     for character in code:
@@ -125,7 +163,7 @@ def decode_rle(code: bytes) -> np.ndarray:
             value -= (1 << shift) if bits & 0x10 else 0
             runs.append(value + (runs[-2] if len(runs) > 2 else 0))
             value = shift = 0
-    if sum(runs) != _PIXELS or min(runs) < 0:
-        raise ValueError(f"a mask is not {PANORAMA_HEIGHT} x {PANORAMA_WIDTH}")
+    if sum(runs) != width * height or min(runs) < 0:
+        raise ValueError(f"a mask is not {height} x {width}")
     flat = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-    return flat.reshape(PANORAMA_WIDTH, PANORAMA_HEIGHT).T
+    return flat.reshape(width, height).T

@@ -14,10 +14,15 @@ from pydantic import BaseModel
 
 from xiao_hei_vln.detection import Detection, Detector
 from xiao_hei_vln.errors import DetectorError, InputError, require
-from xiao_hei_vln.messages import ImageFrame, Stamp
-from xiao_hei_vln.perception.detectors.inputs import MAX_IMAGE_BYTES, check_labels, decode_panorama
+from xiao_hei_vln.messages import ImageFrame, Intrinsics, Stamp
+from xiao_hei_vln.perception.detectors.frames import suppress
+from xiao_hei_vln.perception.detectors.inputs import (
+    MAX_IMAGE_BYTES,
+    check_labels,
+    decode_panorama,
+    decode_picture,
+)
 from xiao_hei_vln.perception.sidecar.protocol import SCHEMA_VERSION, to_reply
-from xiao_hei_vln.perception.views import overlaps
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +43,7 @@ def create_app(detector: Detector) -> Any:
     app.add_middleware(_LimitUploads)
     app.state.classes = None
     turn = threading.Lock()
+    takes_plain = bool(getattr(detector, "takes_plain_frames", False))
 
     def refuse(status: int, error: object) -> Any:
         return fastapi.responses.JSONResponse({"detail": str(error)}, status)
@@ -57,7 +63,8 @@ def create_app(detector: Detector) -> Any:
     @app.post("/reload_classes")
     async def reload_classes(body: _Classes) -> dict[str, Any]:
         app.state.classes = check_labels(body.classes)
-        return {"classes": app.state.classes, "image_formats": ["jpeg", "png"]}
+        offers = {"image_formats": ["jpeg", "png"], "plain_frames": takes_plain}
+        return {"classes": app.state.classes, **offers}
 
     @app.post("/detect")
     def detect(
@@ -67,8 +74,11 @@ def create_app(detector: Detector) -> Any:
         score_threshold: Annotated[float | None, fastapi.Form(ge=0, le=1)] = None,
         iou_threshold: Annotated[float | None, fastapi.Form(ge=0, le=1)] = None,
         stamp: Annotated[Decimal, fastapi.Form(ge=0, lt=2**32)] = Decimal(0),
+        intrinsics: Annotated[str | None, fastapi.Form()] = None,
     ) -> Any:
-        frame = ImageFrame.from_rgb(decode_panorama(image, "the image"))
+        if intrinsics and not takes_plain:
+            return refuse(400, "this detector takes only panoramas, so send no `intrinsics`")
+        frame = _frame(image, intrinsics)
         sec, nanosec = divmod(round(stamp * 10**9), 10**9)
         frame.header.stamp = Stamp(sec=sec, nanosec=nanosec)
         labels = _asked_for(classes, classes_json) or app.state.classes
@@ -78,13 +88,26 @@ def create_app(detector: Detector) -> Any:
             started = time.perf_counter()
             found = _detect(detector, frame, labels, score_threshold, iou_threshold)
             milliseconds = 1000 * (time.perf_counter() - started)
-        return to_reply(found, milliseconds)
+        return to_reply(found, milliseconds, frame)
 
     return app
 
 
 def _first_problem(problems: Sequence[Any]) -> str:
     return f"{'.'.join(map(str, problems[0]['loc']))}: {problems[0]['msg']}"
+
+
+def _frame(image: bytes, intrinsics: str | None) -> ImageFrame:
+    if not intrinsics:
+        return ImageFrame.from_rgb(decode_panorama(image, "the image"))
+    try:
+        lens = Intrinsics.model_validate_json(intrinsics)
+    except ValueError:
+        raise InputError(
+            "intrinsics must be a JSON object of the numbers fx, fy, cx and cy, "
+            "with fx and fy above 0"
+        ) from None
+    return ImageFrame.from_rgb(decode_picture(image, "the image"), intrinsics=lens)
 
 
 def _asked_for(classes: str | None, classes_json: str | None) -> list[str]:
@@ -115,16 +138,9 @@ def _detect(
         raise DetectorError(f"the detector failed with {type(error).__name__}") from error
     if score_threshold is not None:
         found = [item for item in found if item.score >= score_threshold]
-    return found if iou_threshold is None else _suppress(found, iou_threshold)
-
-
-def _suppress(found: list[Detection], iou_threshold: float) -> list[Detection]:
-    kept: list[Detection] = []
-    for item in sorted(found, key=lambda item: -item.score):
-        rivals = [other.bbox_xyxy for other in kept if other.label == item.label]
-        if not (overlaps(item.bbox_xyxy, rivals)[0] > iou_threshold).any():
-            kept.append(item)
-    return kept
+    if iou_threshold is None:
+        return found
+    return suppress(found, iou_threshold, max(frame.width, frame.height) if frame.intrinsics else 1)
 
 
 class _LimitUploads:
