@@ -27,8 +27,14 @@ def command(
     question: Annotated[str | None, _for_bags("A count or a reference to answer.")] = None,
     labels: Annotated[list[str] | None, _for_bags("What else to map: chair,coffee table.")] = None,
     spacing: Annotated[float | None, _for_bags("Metres between the images used (0.5).")] = None,
-    image_topic: Annotated[str | None, _for_bags("Panoramas, raw or compressed.")] = None,
-    scan_topic: Annotated[str | None, _for_bags("Lidar sweeps in the map frame.")] = None,
+    robot: Annotated[
+        str | None, _for_bags("challenge, rgbd or a profile. By default the bag's topics tell.")
+    ] = None,
+    image_topic: Annotated[str | None, _for_bags("Colour images, raw or compressed.")] = None,
+    depth_topic: Annotated[str | None, _for_bags("An RGB-D camera's depth images.")] = None,
+    scan_topic: Annotated[
+        str | None, _for_bags("Lidar sweeps in the map frame, or 2D scans.")
+    ] = None,
     odometry_topic: Annotated[str | None, _for_bags("The lidar's pose.")] = None,
     terrain_topic: Annotated[str | None, _for_bags("The terrain map, if there is one.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
@@ -38,6 +44,7 @@ def command(
 
     topics = {
         "image_topic": image_topic,
+        "depth_topic": depth_topic,
         "registered_scan_topic": scan_topic,
         "odometry_topic": odometry_topic,
         "terrain_topic": terrain_topic,
@@ -45,16 +52,17 @@ def command(
     if not source.exists():
         raise InputError(f"{source} does not exist")
     if (source / "session.json").is_file():
-        if any(flag is not None for flag in (question, labels or None, spacing, *topics.values())):
+        flags = (question, labels or None, spacing, robot, *topics.values())
+        if any(flag is not None for flag in flags):
             raise InputError(
-                f"{source} is a recorded run, and --question, --labels, --spacing and the topics "
-                "are for a bag"
+                f"{source} is a recorded run, and --question, --labels, --spacing, --robot and "
+                "the topics are for a bag"
             )
         _replay_run(source, out, as_json)
     elif is_bag(source):
         from xiao_hei_vln.cli.replay_bag import replay_bag
 
-        replay_bag(source, out, question, labels or [], spacing, topics, as_json)
+        replay_bag(source, out, question, labels or [], spacing, robot, topics, as_json)
     else:
         raise InputError(f"{source} {_what_it_is(source)}")
 

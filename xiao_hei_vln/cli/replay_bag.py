@@ -7,7 +7,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from rich.console import Console
@@ -31,17 +31,25 @@ from xiao_hei_vln.mission.replay import Replay
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
 from xiao_hei_vln.perception.detectors.inputs import check_labels
+from xiao_hei_vln.robot.profile import load_profile
+from xiao_hei_vln.ros.bag_reader import BagReader
 from xiao_hei_vln.ros.bags import Bag
 from xiao_hei_vln.ros.config import load_ros_settings
+from xiao_hei_vln.ros.rgbd.bag import RgbdBag, is_rgbd
 from xiao_hei_vln.runtime import loop, runs
 from xiao_hei_vln.runtime.responder import Offline, Responder
-from xiao_hei_vln.settings import load_settings
+from xiao_hei_vln.settings import Settings, load_settings
 
 # What is mapped when neither a question nor labels say.
 FURNISHINGS = (
     *("chair", "sofa", "stool", "table", "bed", "cabinet", "shelf", "door", "window", "lamp"),
     *("picture", "tv", "computer monitor", "potted plant", "pillow", "trash can", "sink"),
 )
+_PROFILE_KEYS = {
+    "image_topic": "color_topic",
+    "depth_topic": "depth_topic",
+    "registered_scan_topic": "scan_topic",
+}
 _PATIENCE = 300.0  # seconds for one image, when a model draws the boxes
 
 
@@ -51,6 +59,7 @@ def replay_bag(
     question: str | None,
     labels: Sequence[str],
     spacing: float | None,
+    robot: str | None,
     topics: Mapping[str, str | None],
     as_json: bool,
 ) -> None:
@@ -65,11 +74,14 @@ def replay_bag(
         raise InputError(f"--out {out}: for a bag it is a folder. Replay that to get an .rrd file")
     if out and out.resolve() in (source.resolve(), source.resolve().parent) and _holds_bag(source):
         raise InputError(f"--out {out}: is the bag's own folder; choose another")
-    settings, console = load_settings(), Console(stderr=as_json)
+    settings, console = load_settings(robot=robot), Console(stderr=as_json)
 
     with ExitStack() as stack:
-        bag = Bag(source, load_ros_settings(**topics), settings.camera_offset)
-        stack.callback(bag.close)
+        reader = stack.enter_context(closing(BagReader(source)))
+        if "robot" not in settings.model_fields_set and _looks_rgbd(reader, topics):
+            settings = settings.model_copy(update={"robot": "rgbd"})
+        bag = _open(reader, settings, topics)
+        snapshots = bag.snapshots(settings.vlm_tick_hz) if isinstance(bag, Bag) else bag.snapshots()
         model = connect(settings) if detector_kind(settings) == "vlm" else None
         if model:
             stack.callback(model.close)
@@ -89,7 +101,7 @@ def replay_bag(
         responder.record_in(folder.path)
         responder.start_clock(0.0)
         world = RecordedWorld(
-            _with_progress(bag.snapshots(settings.vlm_tick_hz), bag, responder, console),
+            _with_progress(snapshots, bag.seconds, responder, console),
             question or "",
             has_terrain="terrain" in bag.topics,
             on_end=lambda: _finish(responder),
@@ -115,6 +127,7 @@ def replay_bag(
     if task and task.unparsed:
         console.print(plain(f"Not understood: {'; '.join(task.unparsed)}", "yellow"))
     if as_json:
+        levelling = bag.levelling if isinstance(bag, Bag) else None
         result = {
             "type": task.kind if task else None,
             "answer": answer.model_dump(mode="json") if answer else None,
@@ -122,10 +135,35 @@ def replay_bag(
             "images": len(space.looks),
             "labels": names,
             "scene_graph": scene,
-            "levelled_by": None if bag.levelling is None else bag.levelling.as_quat().tolist(),
+            "levelled_by": None if levelling is None else levelling.as_quat().tolist(),
             "run_dir": str(folder.path),
         }
         print(json.dumps(result))
+
+
+def _looks_rgbd(reader: BagReader, topics: Mapping[str, str | None]) -> bool:
+    """The challenge robot may carry a depth camera too, so its lidar and its flags come first."""
+    if topics["depth_topic"]:
+        return True
+    scan = topics["registered_scan_topic"] or load_ros_settings().registered_scan_topic
+    has_lidar = reader.topics.get("/" + scan.lstrip("/"), "").endswith("PointCloud2")
+    if has_lidar or topics["odometry_topic"] or topics["terrain_topic"]:
+        return False
+    return is_rgbd(reader)
+
+
+def _open(reader: BagReader, settings: Settings, topics: Mapping[str, str | None]) -> Bag | RgbdBag:
+    profile, given = (
+        load_profile(settings.robot),
+        {k: v for k, v in topics.items() if v is not None},
+    )
+    foreign = ("odometry_topic", "terrain_topic") if profile.kind == "rgbd" else ("depth_topic",)
+    if flag := next((name for name in foreign if name in given), None):
+        raise InputError(f"--{flag.replace('_', '-')} is not for the robot {settings.robot}")
+    if profile.kind == "challenge":
+        return Bag(reader, load_ros_settings(**given), settings.camera_offset)
+    names = {_PROFILE_KEYS[name]: topic for name, topic in given.items()}
+    return RgbdBag(reader, profile.ros.model_copy(update=names))
 
 
 def _finish(responder: Responder) -> None:
@@ -146,10 +184,10 @@ def _vocabulary(task: Task | None, labels: Sequence[str]) -> list[str]:
 
 
 def _with_progress(
-    snapshots: Iterator[VLMInput], bag: Bag, responder: Responder, console: Console
+    snapshots: Iterator[VLMInput], seconds: float, responder: Responder, console: Console
 ) -> Iterator[VLMInput]:
     with console.status("Reading the bag") as status:
         for snapshot in snapshots:
             used = len(responder.workspace().looks)
-            status.update(f"{snapshot.seconds:.0f} of {bag.seconds:.0f} s, {used} images used")
+            status.update(f"{snapshot.seconds:.0f} of {seconds:.0f} s, {used} images used")
             yield snapshot

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -50,7 +52,7 @@ def to_panorama(message: Any, header: Header, vertical_fov: float = 0.0) -> Imag
     Raises:
         InputError: if its pixels cannot be read, or it is no panorama.
     """
-    frame = _decoded(message, header)
+    frame = decoded(message, header)
     degrees = vertical_fov or 360 * frame.height / frame.width
     if degrees > 180 * (1 + _SAME_SHAPE):
         raise NotPanorama(
@@ -83,9 +85,49 @@ def _warn_of_shape(width: int, height: int) -> None:
     )
 
 
-def _decoded(message: Any, header: Header) -> ImageFrame:
-    if hasattr(message, "format") or message.encoding.lower() in _COMPRESSED:
+def decoded(message: Any, header: Header) -> ImageFrame:
+    """A sensor_msgs/Image or CompressedImage, whole. Raises InputError if it cannot be read."""
+    if _is_compressed(message):
         return _frame(_decompressed(message), header)
+    pixels, layout = _raw(message)
+    if layout in _CONVERSIONS:
+        return _frame(_converted(pixels, layout), header)
+    return _frame(pixels, header, f"{layout}8")
+
+
+def checked_size(message: Any) -> tuple[int, int]:
+    """Width and height, without decoding. Raises InputError for what `decoded` would refuse."""
+    if _is_compressed(message):
+        with opened(bytes(message.data)) as picture:
+            if picture.format == "PNG":
+                picture.verify()
+            elif b"\xff\xd9" not in bytes(message.data).rstrip(b"\0")[-1024:]:
+                picture.load()  # with no end marker, only decoding tells whether it is whole
+            return picture.size
+    pixels, layout = _raw(message)
+    if layout in _CONVERSIONS:  # OpenCV alone knows which sizes it takes, and is quick
+        pixels = _converted(pixels, layout)
+    return pixels.shape[1], pixels.shape[0]
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Image.Image]:
+    """A JPEG or PNG picture. Whatever goes wrong with it in the block is an InputError."""
+    try:
+        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG"]) as picture:
+            if picture.width * picture.height > MOST_PIXELS:
+                raise ValueError(f"{picture.width} x {picture.height} pixels are too many")
+            yield picture
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        reason = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
+        raise InputError(f"it is not a whole JPEG or PNG picture{reason}") from None
+
+
+def _is_compressed(message: Any) -> bool:
+    return hasattr(message, "format") or message.encoding.lower() in _COMPRESSED
+
+
+def _raw(message: Any) -> tuple[np.ndarray, str]:
     if min(message.width, message.height) <= 0:
         raise InputError(f"the image is empty ({message.width} x {message.height})")
     encoding = message.encoding.strip().lower()
@@ -97,10 +139,7 @@ def _decoded(message: Any, header: Header) -> ImageFrame:
             "YUV 4:2:2, NV12, NV21, JPEG or PNG"
         )
     channels = _CHANNELS.get(layout) or _CONVERSIONS[layout][0]
-    pixels = _pixels(message, channels, depth, planar=layout.startswith("nv"))
-    if layout in _CONVERSIONS:
-        return _frame(_converted(pixels, layout), header)
-    return _frame(pixels, header, f"{layout}8")
+    return _pixels(message, channels, depth, planar=layout.startswith("nv")), layout
 
 
 def _pixels(message: Any, channels: int, depth: int, *, planar: bool) -> np.ndarray:
@@ -131,17 +170,11 @@ def _converted(pixels: np.ndarray, layout: str) -> np.ndarray:
 
 
 def _decompressed(message: Any) -> np.ndarray:
-    try:
-        with Image.open(io.BytesIO(bytes(message.data)), formats=["JPEG", "PNG"]) as picture:
-            if picture.width * picture.height > MOST_PIXELS:
-                raise ValueError(f"{picture.width} x {picture.height} pixels are too many")
-            if picture.mode.startswith("I"):  # 16 bits of grey, which convert() would clip
-                pixels = (np.asarray(picture) >> 8).astype(np.uint8)
-            else:
-                pixels = np.asarray(picture if picture.mode == "L" else picture.convert("RGB"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
-        raise InputError(f"it is not a whole JPEG or PNG picture{reason}") from None
+    with opened(bytes(message.data)) as picture:
+        if picture.mode.startswith("I"):  # 16 bits of grey, which convert() would clip
+            pixels = (np.asarray(picture) >> 8).astype(np.uint8)
+        else:
+            pixels = np.asarray(picture if picture.mode == "L" else picture.convert("RGB"))
     if pixels.ndim == 3:
         return pixels
     # image_transport compresses a raw Bayer picture as grey, and names the pattern first.
