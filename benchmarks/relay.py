@@ -33,7 +33,8 @@ def relay(folder: Path):
         for path, rgb in zip(pictures, seen.images, strict=True):
             Image.fromarray(rgb).save(path, compress_level=1)
         tools = [f"{name} {json.dumps(schema)}" for name, schema in seen.tools.items()]
-        parts = ["SYSTEM", seen.system, "USER", seen.user, "TOOLS", *tools, "PICTURES", *pictures]
+        tools = [] if seen.json_mode else ["TOOLS", *tools]  # else the system message has them
+        parts = ["SYSTEM", seen.system, "USER", seen.user, *tools, "PICTURES", *pictures]
         stem.with_suffix(".part").write_text("\n".join(parts) + "\n")
         stem.with_suffix(".part").rename(stem.with_suffix(".txt"))
         while True:

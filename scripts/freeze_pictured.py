@@ -1,7 +1,8 @@
-"""Make the pictured cases of `xiao-hei eval prompts` again, from staged_cases.py.
+"""Make those pictured cases of staged_cases.py that `xiao-hei eval prompts` lacks.
 
 The maps, the lists and the pictures come from the agent's own code. The cases are meant to stay
-frozen, since baselines are joined on them. After a run, accept them as docs/prompts.md says.
+frozen, since baselines are joined on them: to make one again, delete its line. After a run, accept
+them as docs/prompts.md says.
 """
 
 import hashlib
@@ -17,12 +18,13 @@ from staged_cases import CASES, TOURS, Staged
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.evals.jsonl import write_rows
 from xiao_hei_vln.evals.regression.calls import Expected
-from xiao_hei_vln.evals.regression.points import PICTURED, Point
+from xiao_hei_vln.evals.regression.points import PICTURED, Point, load_points
 from xiao_hei_vln.exploration.offers import Effort
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import ImageFrame, OdomPose, Stamp, VLMInput
 from xiao_hei_vln.mission.clock import Clock
 from xiao_hei_vln.mission.observations import Look, Maps, Observations
+from xiao_hei_vln.mission.pointing import MapFrame
 from xiao_hei_vln.mission.task import assess, start_task
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.perception.mosaic import SURROUND
@@ -45,6 +47,7 @@ from xiao_hei_vln.sim.world import World
 
 FLAT, SETTINGS = open_scene(None), Settings(_env_file=None)
 ROOMS = {"kitchen": lambda x, y: y > 2.3 and x < 4.4, "bedroom": lambda x, y: x > 4.0 and y < 2.8}
+DOORS = {"kitchen": (-0.7, 3.6), "bedroom": (5.2, 1.1)}
 LONG_EDGE = 1056  # about what is sent in a context of 4,096 tokens
 QUALITY, SECONDS_A_LOOK, SMALLEST_AREA = 55, 20, 150
 
@@ -67,6 +70,7 @@ def detections(case: Staged, masks: dict, labels: list[str]) -> list[Detection]:
         label = case.names.get(index) or best_label(FLAT.objects[index], tuple(labels))
         if label and index not in case.missed:
             pieces = mask.halves() if index in case.halved else [mask]
+            pieces = mask.halves()[:1] if index in case.cropped else pieces
             found += [piece.detection(label, 0.9) for piece in pieces]
     return found
 
@@ -93,7 +97,8 @@ def explored(case: Staged) -> Workspace:
         space = space.after(assess(space))
         space = space.after({"tallies": tally_here(space)})
     # Except at a choice of doors, the search is over: no viewpoint is left to try.
-    return space.after(offer_every_door(space, "directed", Effort())) if case.room else space
+    offers = case.room and case.tool != "go_to_point"
+    return space.after(offer_every_door(space, "directed", Effort())) if offers else space
 
 
 def mapped(space: Workspace, true_id: int) -> list[int]:
@@ -121,10 +126,31 @@ def pointing(case: Staged, true_id: int) -> list[Expected]:
     return calls
 
 
+def doorway(space: Workspace, room: str) -> list[dict[str, int]]:
+    """The floor just inside a room's door, in the first picture and on the map."""
+    xy, shot = DOORS[room], space.observations.shot
+    u, v, _ = space.maps.objects.camera_at(shot.pose).project([*xy, 0.0])
+    (top, bottom), side = SURROUND.band, SURROUND.tile
+    ((across, down),) = MapFrame.of(space).to_shares([xy])
+    spots = [(2, across / 2, down)]
+    for index, view in enumerate(SURROUND.views):
+        x, y = view.from_panorama(u, v)
+        if 0 < x < side and top < y < bottom:
+            spots.append(
+                (1, (index % 2 + x / side) / 2, (index // 2 + (y - top) / (bottom - top)) / 2)
+            )
+    return [{"picture": n, "x": round(1000 * x), "y": round(1000 * y)} for n, x, y in spots]
+
+
 def right_calls(case: Staged, space: Workspace, situation: Situation) -> list[Expected]:
     def call(tool: str, **arguments: object) -> Expected:
         return Expected(tool=tool, args=arguments)
 
+    if case.tool == "go_to_point":
+        return [call("go_to_point", **spot) for spot in doorway(space, case.room)]
+    if case.tool == "zoom_in":
+        points = pointing(case, case.answer[0])
+        return [*points, *(call("zoom_in", **each.args) for each in points)]
     if case.room:
         offers = enumerate(space.state["viewpoints"], 1)
         inside = [number for number, offer in offers if ROOMS[case.room](*offer["xy"])]
@@ -153,6 +179,10 @@ def right_calls(case: Staged, space: Workspace, situation: Situation) -> list[Ex
     if case.halved:
         first, second = (option.ids[0] for option in options[:2])
         calls.insert(0, call("merge_objects", first_id=first, second_id=second))
+    elif case.cropped:
+        left_out = [i for i in right if i not in chosen]
+        for ids in (left_out, right):
+            calls.append(call("judge_objects", object_ids=ids, words="on the sofa", holds=True))
     elif not case.missed and (wrong := [i for i in chosen if i not in right]):
         # Ruling out the other wrong candidates as well does no harm.
         others = [option.ids[0] for option in options if option.ids[0] not in right]
@@ -196,8 +226,7 @@ def frozen(case: Staged, case_id: str) -> Point:
 
 def main() -> None:
     (PICTURED / "frames").mkdir(parents=True, exist_ok=True)
-    for old in (PICTURED / "frames").iterdir():
-        old.unlink()
+    kept = {point.id: point for point in load_points([PICTURED])} if PICTURED.exists() else {}
     numbers: Counter[str] = Counter()
     named = []
     for case in CASES:
@@ -206,11 +235,14 @@ def main() -> None:
     points = []
     for case, case_id in sorted(named, key=lambda pair: pair[0].seed):
         try:
-            points.append(frozen(case, case_id))
+            points.append(kept.get(case_id) or frozen(case, case_id))
             points[-1].check()
         except (ValueError, LookupError) as error:
             print(f"{case_id} cannot be staged: {error}")
     write_rows(PICTURED / "cases.jsonl", (p.row() for p in sorted(points, key=lambda p: p.id)))
+    used = {file for point in load_points([PICTURED]) for file in point.files}
+    for file in set((PICTURED / "frames").iterdir()) - used:
+        file.unlink()
     (PICTURED / "CREDITS.txt").write_text(f"{CREDIT}\n")
 
 

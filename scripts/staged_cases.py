@@ -19,6 +19,8 @@ TOURS = {
     "kitchen door": [*_LIVING[::-1], (1.2, -1.5, -1.6), (-0.6, 1.3, 1.0)],
     "bedroom door": [*_LIVING[:3], (1.2, -1.5, -1.6), (3.2, -1.4, -2.5), (3.3, 1.6, -0.6)],
     "far": [(0, 0, 0), (0.8, 1.2, 0), (2.2, 0.5, 0.2)],
+    "seats": [(0, 0, 0), (0.5, -0.4, -1.1)],
+    "start": [(-1.2, 0.6, 2.6), (-1.0, -0.4, 0)],
     "back again": [*_KITCHEN, (-0.6, 1.3, -1.6), (0.5, -0.4, -1.1)],
 }
 
@@ -30,7 +32,7 @@ class Staged:
     Attributes:
         answer: The objects that the question means.
         names: The wrong label that the detector gives an object, from every place.
-        missed, halved: Objects that it never reports, or reports as two.
+        missed, halved, cropped: Objects that it never reports, reports as two, or boxes half of.
         words: What the lists cannot judge. It is cut from the question to make the task.
         room: Where to search next, for a choice of door.
         tool: The right call, where the fault does not imply it.
@@ -44,6 +46,7 @@ class Staged:
     names: dict[int, str] = field(default_factory=dict)
     missed: tuple[int, ...] = ()
     halved: tuple[int, ...] = ()
+    cropped: tuple[int, ...] = ()
     words: str = ""
     room: str = ""
     tool: str = ""
@@ -151,4 +154,11 @@ CASES = [
     Staged("tools", 1, "far", "Find the chair near the desk.", (75,), tool="approach_object"),
     Staged("tools", 2, "back again", "Find the icebox.", missed=(49,), tool="add_labels"),
     Staged("tools", 3, "back again", "Find the icebox.", (49,), tool="search_objects"),
+    Staged("moves", 1, "seats", "How many pillows are on the sofa?", (20, 21, 22), cropped=(19,)),
+    Staged(
+        "moves", 2, "seats", "How many yellow pillows are on the sofa?", (20, 22), cropped=(19,)
+    ),
+    Staged("moves", 1, "kitchen door", "Find the toaster.", room="kitchen", tool="go_to_point"),
+    Staged("moves", 2, "bedroom door", "Find the pyjamas.", room="bedroom", tool="go_to_point"),
+    Staged("moves", 3, "start", "Find the photo near the TV.", (31,), missed=(31,), tool="zoom_in"),
 ]

@@ -10,9 +10,19 @@ FLAT = open_scene(None)
 COUNT, FIND, DRIVE = bundled_cases()[:3]
 
 
-def play(question, answer=read, *, wire="ollama", script=(), scene=FLAT, run_dir=None, **settings):
+def play(
+    question,
+    answer=read,
+    *,
+    wire="ollama",
+    script=(),
+    scene=FLAT,
+    run_dir=None,
+    context=4096,
+    **settings,
+):
     """The result, and the requests that the server saw."""
-    with ModelServer(wire, answer) as server:
+    with ModelServer(wire, answer, context=context) as server:
         server.script(*script)
         result = run_episode(scene, question, server.settings(**settings), run_dir=run_dir)
     return result, server.seen

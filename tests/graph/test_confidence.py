@@ -20,7 +20,7 @@ def test_an_anchor_that_a_model_gave_for_the_target_has_a_low_confidence():
     def the_anchor(seen):
         if (usual := read(seen)).name != "commit_object":
             return usual
-        anchor = re.search(r"(?m)^id (\d+):.*named above", seen.user)[1]
+        anchor = re.search(r"(?m)^id (\d+): tv cabinet", seen.user)[1]
         return call(seen, "commit_object", object_id=int(anchor))
 
     result, _ = play(FIND.question, the_anchor)

@@ -188,7 +188,8 @@ def test_a_blind_verdict_on_a_crop_changes_the_count(name, outcome, count):
         lambda seen, _: call(seen, "inspect_object", object_id=listed(seen)[0]),
         lambda seen, _: call(seen, "name_picture", label=name),
     ]
-    result, seen = play(COUNT.question, script=script, qwen_max_ticks=3, show_images=True)
+    roomy = {"context": 8192, "qwen_max_model_len": 8192}  # or the tool is withheld for room
+    result, seen = play(COUNT.question, script=script, qwen_max_ticks=3, show_images=True, **roomy)
     assert min(seen[2].images[0].shape[:2]) >= 448
     assert "pillow" not in seen[2].system + seen[2].user + str(seen[2].tools)
     assert outcome in seen[3].user

@@ -42,7 +42,7 @@ def _clause_note(scene: Layout, link: Link, place: int, row: int, partners: list
     if (verdicts := scene.objects[row].verdicts) and verdicts.get(clause.gist) == holds:
         return _verdict_note(clause.gist, bool(holds))
     if unseen := [anchor.phrase.noun for anchor in link.anchors if not len(anchor.rows)]:
-        return f"no {' or '.join(unseen)} seen"
+        return f"no {' or '.join(unseen)} seen for certain"
     if link.distance is not None and not clause.negated:
         rank = "" if clause.rank == 1 else f"{ORDINALS[clause.rank - 1]} "
         verdict = f", the {rank}{clause.relation}" if holds else ""

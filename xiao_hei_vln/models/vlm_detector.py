@@ -65,7 +65,7 @@ SYSTEM = (
     "instance of the listed labels, small ones too, under the one label that fits it best. "
     'Copy the label exactly. Add " (hidden)" to it if something hides much of the object, and box '
     'the part that shows. Add " (unsure)" if you cannot tell that it is one. Box nothing else, no '
-    "reflection, and nothing twice. If there is none, give an empty list."
+    "reflection, and nothing twice in one view. If there is none, give an empty list."
 )
 _MARK = re.compile(r"[\s,(\[]+(?:(?:half|partly)[ -])?(hidden|unsure)\b[)\]]?", re.IGNORECASE)
 _OVERHEAD = re.compile(r"ceiling|light|lamp|chandelier|fan|vent|alarm|detector|projector")

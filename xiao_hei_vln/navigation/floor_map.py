@@ -55,6 +55,7 @@ class MapConfig:
 MAPPING = MapConfig()
 RESOLUTION = 0.1
 RANGE = 9.0  # farther off, a wall's returns are too sparse to close it
+DEPTH_RANGE = 3.5  # farther off, the noise of a depth camera would thicken every wall
 _BEARINGS = 180
 _LAYERS = ("evidence", "open", "height", "was_floor", "was_air")
 
@@ -115,8 +116,8 @@ class FloorMap:
         hits = None if terrain is None else self._add_terrain(_within_range(terrain.points, xy))
         if scan is not None and self.floor_z is not None:
             # What has left a camera's view has not gone, so its beams wear nothing away.
-            hits = None if scan.source == "depth" else hits
-            self._add_scan(_within_range(scan.points, xy), xy, self.floor_z, hits)
+            hits, sharp = (None, DEPTH_RANGE) if scan.source == "depth" else (hits, RANGE)
+            self._add_scan(_within_range(scan.points, xy), xy, self.floor_z, hits, sharp)
         return True
 
     def add_laser(self, points: np.ndarray, xy: Vec2) -> None:
@@ -155,17 +156,24 @@ class FloorMap:
         return hits
 
     def _add_scan(
-        self, points: np.ndarray, xy: np.ndarray, floor_z: float, hits: np.ndarray | None
+        self,
+        points: np.ndarray,
+        xy: np.ndarray,
+        floor_z: float,
+        hits: np.ndarray | None,
+        sharp: float = RANGE,
     ) -> None:
+        """Returns from beyond `sharp` metres only show how far the floor is open."""
         above = points[:, 2] - floor_z
         dx, dy = points[:, 0] - float(xy[0]), points[:, 1] - float(xy[1])
         distance, bearing = np.sqrt(dx * dx + dy * dy), _bearing_bin(dx, dy)
         # Drivers fill missing returns with zeros, in the sensor's frame or the map's.
         real = (distance > 0.3) & ((points[:, 0] != 0) | (points[:, 1] != 0) | (points[:, 2] != 0))
         standing = real & (above > MAPPING.raised) & (above < MAPPING.headroom)
-        np.maximum.at(self.height, self.grid.index(points.compress(standing, 0)), above[standing])
+        placed = standing & (distance <= sharp)
+        np.maximum.at(self.height, self.grid.index(points.compress(placed, 0)), above[placed])
         # Close by, only the terrain map says what blocks the way: the robot brushes past leaves.
-        blocking = standing & (above < MAPPING.overhead - 0.1) & (distance > MAPPING.terrain_range)
+        blocking = placed & (above < MAPPING.overhead - 0.1) & (distance > MAPPING.terrain_range)
         blocked = self.grid.index(points.compress(blocking, 0))
         self.evidence[blocked] = np.maximum(self.evidence[blocked], MAPPING.hit)
 

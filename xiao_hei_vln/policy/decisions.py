@@ -70,7 +70,9 @@ class Decision:
             if warning:
                 log.warning("The model's rationale drifts from the tally: %s", warning)
         if call["by"] == "model" and receipt and receipt.retries:
-            errors = dict.fromkeys(each.error for each in receipt.attempts if each.error)
+            errors = dict.fromkeys(
+                each.error for each in receipt.attempts if each.status == "needs_revision"
+            )
             warning = (
                 " ".join([*(f"First refused: {e}" for e in errors), warning or ""]).strip() or None
             )

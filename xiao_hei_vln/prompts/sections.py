@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.models.scrub import one_line
 from xiao_hei_vln.prompts.budget import Detail
-from xiao_hei_vln.prompts.situation import Note, Option, Part, Situation
+from xiao_hei_vln.prompts.situation import HOPELESS, Note, Option, Part, Situation
 
 # Our own fence, and the markup that a chat template or a tool parser would act on.
 _MARKUP = re.compile(r"<(?=\||\s*/?\s*(?:question|think|tool_|function|parameter))", re.IGNORECASE)
@@ -178,10 +178,12 @@ def tally(situation: Situation) -> str:
         return ""
     verdict = f"Too early to commit: {situation.too_early}." if situation.too_early else None
     if verdict and len(count.tallies) > 1:
-        verdict += " A different count of your own would be accepted."
+        verdict += " If the tally is wrong, you may commit your own count."
+    chosen = [each for part in situation.parts for each in part.options if each.chosen]
+    guess = " It includes a guess, as nothing fits well." * any(o.fit < HOPELESS for o in chosen)
     return (
         f"Tally: view_count={count.in_view} running_total={count.total} ({count.new} new). "
-        f"Totals at each viewpoint: {', '.join(map(str, count.tallies))}.\n"
+        f"Totals at each viewpoint: {', '.join(map(str, count.tallies))}.{guess}\n"
         f"{verdict or 'A commit would be accepted.'}"
     )
 

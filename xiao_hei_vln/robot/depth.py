@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy import ndimage
 
 from xiao_hei_vln.messages import (
     DepthFrame,
@@ -16,13 +15,12 @@ from xiao_hei_vln.messages import (
     Vector3,
     VLMInput,
 )
-from xiao_hei_vln.navigation.floor_map import MAPPING, RESOLUTION
+from xiao_hei_vln.navigation.floor_map import DEPTH_RANGE, MAPPING, RESOLUTION
 from xiao_hei_vln.perception.cameras import Pinhole
 from xiao_hei_vln.perception.panorama import rotation_matrix
 from xiao_hei_vln.robot.profile import RobotProfile
 
 _COLUMNS = 160  # of a depth image that are used
-_TERRAIN_RANGE = 4.0  # metres, beyond which depth noise would thicken every wall
 _FLYING = 0.05  # a reading this share off its neighbours' median lies between two surfaces
 _LEAST_RETURNS = 3  # in a cell, for an obstacle: a reflection gives stray ones
 _TILT_NOISE = 0.012  # metres by which the floor may seem raised, for each metre of range
@@ -59,7 +57,7 @@ class DepthSensing:
         # The robot stands on floor, which also keeps a cloud from being empty before a wall.
         underfoot = np.insert(base.xy + _UNDERFOOT * self._profile.radius, 2, floor_z, axis=1)
         reach = np.hypot(*(points[:, :2] - base.xy).T)
-        near = (reach > self._profile.radius) & (reach < _TERRAIN_RANGE)
+        near = (reach > self._profile.radius) & (reach < DEPTH_RANGE)
         rows = [
             np.insert(underfoot, 3, 0, axis=1),
             self._terrain(points[near], reach[near], floor_z),
@@ -67,7 +65,7 @@ class DepthSensing:
         if laser is not None:
             hits = laser_points(laser, floor_z + MAPPING.raised)
             reach = np.hypot(*(hits[:, :2] - base.xy).T)
-            hits = hits[(reach > self._profile.radius) & (reach < _TERRAIN_RANGE)]
+            hits = hits[(reach > self._profile.radius) & (reach < MAPPING.terrain_range)]
             rows.append(np.insert(hits, 3, MAPPING.raised, axis=1))
         cloud = np.insert(np.vstack([points, underfoot]), 3, 0, axis=1)
         return {
@@ -131,13 +129,22 @@ def depth_points(depth: DepthFrame, limits: tuple[float, float]) -> np.ndarray:
     step = math.ceil(width / _COLUMNS)
     metres = depth.metres[step // 2 :: step, step // 2 :: step]
     metres = np.nan_to_num(metres, nan=0, posinf=0, neginf=0).astype(np.float32)
-    smooth = ndimage.median_filter(metres, 3)
+    smooth = _median(metres)
     valid = (
         (np.abs(metres - smooth) < _FLYING * smooth) & (smooth >= limits[0]) & (smooth <= limits[1])
     )
     rows, columns = (each * step + step // 2 + 0.5 for each in np.nonzero(valid))
     local = Pinhole(depth.intrinsics, width, height).rays(columns, rows) * smooth[valid][:, None]
     return local @ rotation_matrix(depth.pose.orientation).T + depth.pose.position.as_tuple()
+
+
+def _median(image: np.ndarray) -> np.ndarray:
+    """The median of three along each axis in turn, at a tenth of the cost of a 3 x 3 median."""
+    padded = np.pad(image, 1, "edge")
+    for _ in range(2):
+        a, b, c = padded[:-2], padded[1:-1], padded[2:]
+        padded = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)).T
+    return padded
 
 
 def laser_points(scan: LaserScan, z: float) -> np.ndarray:

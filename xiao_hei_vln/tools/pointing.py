@@ -116,7 +116,7 @@ def _goal(context: ToolContext, arguments: GoToPoint) -> Goal | None:
 
 @tool(GoToPoint, _goal)
 def go_to_point(context: ToolContext, arguments: GoToPoint) -> Result:
-    """Drive to the floor at x, y (0 to 1000) of picture 1, or of the map in picture 2, and look."""
+    """Drive to a spot in picture 1 or 2 and look. x and y run 0 to 1000 across all the picture."""
     if (goal := _goal(context, arguments)) is None:
         return _NO_PICTURE, {}
     return f"{driving(goal)} to the nearest floor there.", {"goal": goal}

@@ -23,6 +23,7 @@ from xiao_hei_vln.tools.registry import EVERY_TOOL, tool_named
 
 _SIDES = ("left", "top", "right", "bottom")
 _SAME_POINT = 100  # thousandths of a picture
+_MOST_ZOOMED = 500 * 500  # one view of the four
 _LEAST_IOU = 0.25  # of a box that a model points with, and the case's
 
 
@@ -92,7 +93,7 @@ class Expected(BaseModel):
             pairs = zip(wanted.pop("labels"), given["labels"], strict=False)
             return all(_same("label", *pair) for pair in pairs)
         if wanted.keys() >= set(_SIDES):
-            if not _points_at(wanted, given):
+            if not _points_at(wanted, given, loosely=self.tool == "zoom_in"):
                 return False
             wanted = {name: value for name, value in wanted.items() if name not in _SIDES}
         return all(_same(name, value, given.get(name)) for name, value in wanted.items())
@@ -146,8 +147,10 @@ def _route(ids: list[int], situation: Situation) -> list[set[int]] | None:
     return [set(given.get(index, default)) for index, default in enumerate(marked)]
 
 
-def _points_at(wanted: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+def _points_at(wanted: Mapping[str, Any], given: Mapping[str, Any], *, loosely: bool) -> bool:
     a, b = (shapely.box(*(args[side] for side in _SIDES)) for args in (wanted, given))
+    if loosely:
+        return bool(b.contains(a.centroid) and b.area <= _MOST_ZOOMED)
     return bool(a.intersection(b).area >= _LEAST_IOU * a.union(b).area)
 
 

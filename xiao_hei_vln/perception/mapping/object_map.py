@@ -47,6 +47,7 @@ MAX_OBJECTS = 1500
 MAX_VIEWPOINTS = 1000
 
 _FORGET_BELOW = 0.015
+_SHARP_DEPTH = 4.0  # metres within which the noise of a depth camera is about a voxel
 _MOMENT = 0.2  # seconds
 
 
@@ -74,7 +75,7 @@ class ObjectMap:
         self.settle()
         if scan.source == "depth":
             # A narrow view is too little to match, and such a robot's poses are localised already.
-            self._state.memory.add(points, origin, self.floor_z)
+            self._state.memory.add(points, origin, self.floor_z, _SHARP_DEPTH)
         else:
             self._locator.add_sweep(points, pose, self.floor_z)
 

@@ -39,15 +39,23 @@ class VoxelMemory:
         self._keys = np.full(SLOTS, -1, np.int64)
         self._part = 0
 
-    def add(self, points: np.ndarray, origin: np.ndarray, floor_z: float) -> None:
-        """Fold in one sweep of N x 3 map points, taken from `origin`."""
+    def add(
+        self, points: np.ndarray, origin: np.ndarray, floor_z: float, sharp: float = MAX_RANGE
+    ) -> None:
+        """Fold in one sweep of N x 3 map points, taken from `origin`.
+
+        Those beyond `sharp` metres are too noisy to keep, and serve only until the next sweep.
+        """
         self.origin = origin.astype(np.float32)
         xyz = np.ascontiguousarray(points[:: 1 + len(points) // _MAX_SWEEP].T, np.float32)
         reach = self._reach(xyz)
         filler = (xyz[0] == 0) & (xyz[1] == 0) & (xyz[2] == 0)
         self.latest = xyz.compress((reach > _MIN_RANGE**2) & (reach < MAX_RANGE**2) & ~filler, 1)
         self._clear_seen_through(floor_z)
-        self._insert(self.latest, np.ones(self.latest.shape[1], np.float32), floor_z)
+        kept = self.latest
+        if sharp < MAX_RANGE:
+            kept = kept.compress(self._reach(kept) < sharp**2, 1)
+        self._insert(kept, np.ones(kept.shape[1], np.float32), floor_z)
 
     def around(self, origin: np.ndarray) -> np.ndarray:
         """3 x N: the voxels within range of `origin`, and the latest sweep in full."""
