@@ -54,7 +54,7 @@ QUALITY, SECONDS_A_LOOK, SMALLEST_AREA = 55, 20, 150
 
 @cache
 def world(seed: int) -> World:
-    return World(FLAT, seed=seed, world="furnished")
+    return World(FLAT, seed=seed, world="furnished", furniture=SETTINGS.furniture_dir)
 
 
 @cache

@@ -15,7 +15,7 @@ from xiao_hei_vln.mission.state import Trigger, Update, merged
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.policy import rules
-from xiao_hei_vln.policy.attention import can_go_on, is_agreed, is_touring
+from xiao_hei_vln.policy.attention import can_go_on, is_agreed, is_named, is_touring
 from xiao_hei_vln.policy.briefing import brief
 from xiao_hei_vln.policy.counting import tally_here
 from xiao_hei_vln.policy.doors import offer_every_door
@@ -56,7 +56,7 @@ def _decide(state: State, context: Context) -> State:
     update = merged(State(), _gather_evidence(space, context))
     space = space.after(update)
     situation = brief(space, policy)
-    by_rules = rules.decide(situation)
+    by_rules = rules.decide(_without_settled_doubts(space, situation))
     if move := _unaided_move(space, context, situation, by_rules):
         return merged(update, move)
     # A model is always told of the boxes that it has drawn. The rules may go on without them.
@@ -94,6 +94,14 @@ def _gather_evidence(space: Workspace, context: Context) -> Update:
     if space.task and space.task.kind == "numerical":
         update["tallies"] = tally_here(space)
     return merged(update, mode_of(context).take_stock(space))
+
+
+def _without_settled_doubts(space: Workspace, situation: Situation) -> Situation:
+    """Between the steps of a route that a model has spelt out, no look is called for."""
+    is_chosen = space.state["trigger"] == Trigger.STEP_MET and is_named(
+        space, space.state["route"]["done"] + 1
+    )
+    return situation.model_copy(update={"viewpoints": []}) if is_chosen else situation
 
 
 def _unaided_move(

@@ -202,7 +202,7 @@ class MissionState(TypedDict, total=False):
         marked: Objects that a tool has turned up, which are listed until the robot moves on.
         zoom: The yaw, pitch and field of view, in degrees, that picture 1 is narrowed to.
         held_call: An answer that waits for the check of its close-ups.
-        agreed: For each step, the ids that a model has sent the robot to.
+        agreed: For each step, its ids at the last `follow_route`, which itself `named` some.
         rationales: The latest decisions, each with its reason and its result.
         proposal: An answer that a tool has handed to `commit`.
     """
@@ -251,6 +251,7 @@ class MissionState(TypedDict, total=False):
     told: Told
     held_call: dict[str, Any] | None
     agreed: list[list[int]]
+    named: list[int]
     rationales: Annotated[list[dict[str, Any]], add_notes]
     model_calls: Annotated[int, operator.add]
     fallbacks: Annotated[int, operator.add]

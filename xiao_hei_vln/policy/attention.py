@@ -53,6 +53,13 @@ def is_agreed(space: Workspace, steps: int) -> bool:
     return heirs == [set(ids) for ids in picks[:steps]]
 
 
+def is_named(space: Workspace, steps: int) -> bool:
+    """Whether the model itself chose the last of so many steps' objects, so no doubt is left."""
+    picks = space.state["route"]["picks"][:steps]
+    named = {item.object_id for i in space.state.get("named", ()) if (item := space.item(i))}
+    return bool(picks and picks[-1]) and named >= set(picks[-1]) and is_agreed(space, steps)
+
+
 def can_go_on(situation: Situation, by_rules: ToolCall | None) -> bool:
     """Whether the rules need not wait for the look in flight: there is more to see anyway."""
     is_move = by_rules is not None and by_rules.name == "go_to_viewpoint"

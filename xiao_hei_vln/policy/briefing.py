@@ -70,7 +70,7 @@ def brief(space: Workspace, policy: Policy) -> Situation:
         tick=state["decisions"] + 1,
         max_ticks=policy.settings.qwen_max_ticks,
         seconds_left=max(int(policy.clock.deadline - policy.clock.now()), 0),
-        trigger=_trigger(state),
+        trigger=_trigger(state) + ", while the robot drives on" * bool(state["goal"]),
         exhausted=state["exhausted"],
         viewpoints=[
             # Rounded down, so that the figure shown is 1.0 only if the drive is repaid.

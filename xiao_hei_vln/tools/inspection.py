@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, SAME, is_known, noun_match, standard_noun
 from xiao_hei_vln.mission.state import Correction, Update, merged
 from xiao_hei_vln.scene_graph import SceneObject
@@ -37,11 +39,20 @@ def name_pictures(context: ToolContext, arguments: NamePictures) -> Result:
         text, change = _take(so_far, context.item(object_id), label, look, in_doubt=False)
         texts += [] if text.startswith("The picture") else [text]
         update = merged(update, change)
-    renamed = (c for c in update.get("corrections", ()) if c["label"] != _label(context, c))
-    if any(renamed) and context.state.get("held_call"):
+    renamed = {
+        c["object_id"] for c in update.get("corrections", ()) if c["label"] != _label(context, c)
+    }
+    if (held := context.state.get("held_call")) and renamed & (_ids_in(held["args"]) or renamed):
         update["held_call"] = None
         texts.append("So your answer is not given yet. Repeat it if it still holds.")
     return " ".join(texts) or "The close-ups agree with the lists.", update
+
+
+def _ids_in(arguments: dict[str, Any]) -> set[int]:
+    """The objects that an answer names. A count names none, and rests on them all."""
+    return (
+        {arguments["object_id"]} if "object_id" in arguments else {*arguments.get("object_ids", ())}
+    )
 
 
 def _label(context: ToolContext, correction: Correction) -> str:

@@ -92,6 +92,7 @@ def follow_route(context: ToolContext, arguments: FollowRoute) -> Result:
     route = refresh({**before, "pinned": _pins(context, arguments)}, context.space)
     update = head_for_next_step(context.space, route)
     update["agreed"] = update["route"]["picks"]
+    update["named"] = [item.object_id for item in map(context.item, arguments.object_ids)]
     if (goal := update["goal"]) is None:
         return "No step is left that can be driven.", update
     return f"{driving(goal)} to step {goal['step'] + 1}.", update
