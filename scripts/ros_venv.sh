@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds .venv-ros: real rclpy for Jazzy, colcon and this checkout, for `make test-ros`.
+# No wheel has nav2_msgs or tf2_msgs, so it compiles the parts that we use, which needs g++.
 #
 # The rclpy wheels are a third party's and re-execute Python at start-up, so they stay out of
 # .venv. On a robot, rclpy comes from the ROS installation instead.
@@ -39,7 +40,8 @@ if [ "$wanted" = 3.12 ]; then
     packages+=('numpy==1.26.*' 'rerun-sdk[numpy1]')  # the newest pyarrow needs numpy 2
 fi
 
-stamp=$({ echo "$python $PWD"; cat pyproject.toml constraints.txt scripts/ros_venv.sh; } | cksum)
+stamp=$({ echo "$python $PWD"; cat pyproject.toml constraints.txt scripts/ros_venv.sh \
+    scripts/ros_interfaces/build.py scripts/ros_interfaces/*_msgs/*/*; } | cksum)
 if [ "$(cat $venv/.stamp 2>/dev/null)" = "$stamp" ]; then
     exit 0
 fi
@@ -60,8 +62,10 @@ install --editable '.[dev]' "${packages[@]}"
 # The ROS wheels bring lark-parser, an old lark under another name, which overwrites ours.
 $venv/bin/python -m pip uninstall --quiet --yes lark-parser 2>/dev/null
 install --force-reinstall --no-deps lark
+$venv/bin/python scripts/ros_interfaces/build.py
 # Proves the install, and compiles what the node and the simulator import at each start.
 env -u PYTHONDONTWRITEBYTECODE $venv/bin/python -c \
-    'import pytest, langchain_openai, xiao_hei_vln.runtime.presets, xiao_hei_vln.ros.sim_node'
+    'import pytest, langchain_openai, xiao_hei_vln.runtime.presets, xiao_hei_vln.ros.sim_node
+import xiao_hei_vln.ros.sim_rgbd'
 echo "$stamp" >$venv/.stamp
 echo "$venv is ready, on Python $wanted"

@@ -115,7 +115,7 @@ def test_in_the_field_nothing_senses_or_moves_for_twelve_seconds():
     world.command(3, 0)
     world.step(11.9)
     early = world.snapshot(3, "Find the chair")
-    assert early.model_dump(exclude_none=True).keys() == {"tick_id", "tick_time", "question"}
+    assert early.model_dump(exclude_defaults=True).keys() == {"tick_id", "tick_time", "question"}
     assert world.pose == (0, 0, 0)
     world.step(0.1)
     assert world.snapshot(4).terrain_local is not None

@@ -7,13 +7,14 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from geometry_msgs.msg import Pose2D
 from std_msgs.msg import Int32, String
 from visualization_msgs.msg import Marker
 
 from xiao_hei_vln.detection import Detection
+from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.messages import Header, ImageFrame, Stamp
 from xiao_hei_vln.perception.sidecar.server import serve
 from xiao_hei_vln.ros import sim_messages
@@ -23,7 +24,12 @@ from xiao_hei_vln.ros.session import given_parameters, ros_node, spinning, stop_
 from xiao_hei_vln.ros.topics import SENSOR_TYPES
 from xiao_hei_vln.ros.workers import Workers
 from xiao_hei_vln.sim.base_stack import BEAT
+from xiao_hei_vln.sim.rgbd.world import RgbdWorld
+from xiao_hei_vln.sim.simulation import Simulation
 from xiao_hei_vln.sim.world import World
+
+if TYPE_CHECKING:
+    from xiao_hei_vln.ros.sim_rgbd import RgbdSimNode
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +43,9 @@ _DEPTHS = {"image": 10, "odometry": 5}
 class WallClockDetector:
     """The world's detector, for frames with ROS stamps, and as slow as the faults say."""
 
-    def __init__(self, world: World, epoch: int) -> None:
+    def __init__(self, world: Simulation, epoch: int) -> None:
         self._world, self._epoch = world, epoch
+        self.takes_plain_frames = world.detector.takes_plain_frames
 
     def health(self) -> dict[str, Any]:
         return {"notes": "the simulated detector of `xiao-hei sim`"}
@@ -54,7 +61,7 @@ class WallClockDetector:
 
 
 class SimNode:
-    def __init__(self, node: Any, config: RosSettings, world: World, question: str | None) -> None:
+    def __init__(self, node: Any, config: RosSettings, world: World) -> None:
         self._world = world
         self.epoch = int(time.time())
         self._publishers = {
@@ -63,14 +70,16 @@ class SimNode:
         }
         self._latest = world.snapshot(0)
         self._sent: dict[str, tuple[Stamp, Any]] = {}
-        self._last_answer = ""
         self._stepped = time.monotonic()
         node.create_subscription(Pose2D, config.waypoint_topic, self._on_waypoint, 5)
-        if question is not None:
-            self._questions = node.create_publisher(String, config.question_topic, 5)
-            node.create_timer(1.0, lambda: self._questions.publish(String(data=question)))
-            node.create_subscription(Int32, config.count_topic, self._on_count, 5)
-            node.create_subscription(Marker, config.marker_topic, self._on_marker, 5)
+
+    def jobs(self) -> list[tuple[float, Callable[[], None]]]:
+        """Each with its period, for a thread of its own: odometry cannot wait for a panorama."""
+        return [
+            (BEAT, self.drive),
+            (REPEAT_SECONDS, self.publish_clouds),
+            (REPEAT_SECONDS, self.publish_image),
+        ]
 
     def drive(self) -> None:
         now = time.monotonic()
@@ -99,6 +108,17 @@ class SimNode:
         else:
             log.warning("Ignoring the waypoint (%s, %s)", waypoint.x, waypoint.y)
 
+
+class Evaluator:
+    """Repeats the question, and logs each new answer."""
+
+    def __init__(self, node: Any, config: RosSettings, world: Simulation, question: str) -> None:
+        self._world, self._last_answer = world, ""
+        self._questions = node.create_publisher(String, config.question_topic, 5)
+        node.create_timer(1.0, lambda: self._questions.publish(String(data=question)))
+        node.create_subscription(Int32, config.count_topic, self._on_count, 5)
+        node.create_subscription(Marker, config.marker_topic, self._on_marker, 5)
+
     def _on_count(self, count: Int32) -> None:
         self._report(f"the count is {count.data}")
 
@@ -115,14 +135,30 @@ class SimNode:
             log.info("Answer after %.1f s: %s", self._world.time, answer)
 
 
+def _rgbd_node(node: Any, world: RgbdWorld) -> RgbdSimNode:
+    """Imported late, since the challenge's ROS installation has no Nav2."""
+    try:
+        from xiao_hei_vln.ros.sim_rgbd import RgbdSimNode
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        raise InputError(
+            f"the simulated RGB-D robot needs {package}. "
+            f"Run `sudo apt-get install ros-$ROS_DISTRO-{package.replace('_', '-')}`"
+        ) from None
+    return RgbdSimNode(node, world)
+
+
 def run_sim(
-    world: World, ros_args: Sequence[str], *, question: str | None, host: str, port: int
+    world: World | RgbdWorld, ros_args: Sequence[str], *, question: str | None, host: str, port: int
 ) -> None:
     """Run in real time until SIGINT or SIGTERM."""
     start_logging()
     workers = Workers(stop_on_signal())
     with ros_node("xiao_hei_sim", ros_args) as node:
-        sim = SimNode(node, resolve(given_parameters(node))[1], world, question)
+        config = resolve(given_parameters(node))[1]
+        sim = SimNode(node, config, world) if isinstance(world, World) else _rgbd_node(node, world)
+        if question is not None:
+            Evaluator(node, config, world, question)
         workers.start(lambda: serve(WallClockDetector(world, sim.epoch), host, port))
         log.info(
             "Simulating %r. Start the node with XIAO_HEI_PERCEPTION_BASE_URL=http://%s:%d",
@@ -131,13 +167,7 @@ def run_sim(
             port,
         )
         with spinning(node):
-            # A panorama takes longer to paint than odometry can wait.
-            threads = [
-                workers.every(BEAT, sim.drive),
-                workers.every(REPEAT_SECONDS, sim.publish_clouds),
-                workers.every(REPEAT_SECONDS, sim.publish_image),
-            ]
-            for thread in threads:
+            for thread in [workers.every(*job) for job in sim.jobs()]:
                 thread.join()
     workers.raise_failure()
     x, y, _ = world.pose

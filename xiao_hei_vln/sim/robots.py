@@ -11,7 +11,7 @@ from xiao_hei_vln.sim.world import World
 
 
 def make_world(scene: Scene, profile: RobotProfile, **options: Any) -> World | RgbdWorld:
-    """`options` are the keywords that both worlds take."""
+    """`options` are that world's keywords."""
     if profile.kind == "challenge":
         return World(scene, **options)
     return RgbdWorld(scene, profile, **options)

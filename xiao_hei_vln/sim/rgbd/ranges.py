@@ -13,7 +13,7 @@ from xiao_hei_vln.sim.paint import is_black
 from xiao_hei_vln.sim.rgbd.pinhole import Pinhole
 from xiao_hei_vln.sim.stage import Surfaces, yaw_matrix
 
-DEPTH_WIDTH, DEPTH_HEIGHT = 160, 120
+DEPTH_WIDTH = 160
 DEPTH_LEFT = 0.015  # Metres from the colour camera, as on a D435.
 DEPTH_NOISE = 0.004  # One standard deviation at 1 m. It grows with the square of the depth.
 EDGE_STEP = 1.1  # The ratio of neighbouring depths beyond which the farther is in shadow.

@@ -61,11 +61,12 @@ class RgbdWorld(Simulation):
         world: str = "boxes",
         furniture: Path | None = None,
         draft: bool = False,
+        depth_width: int = ranges.DEPTH_WIDTH,
     ) -> None:
         self.profile, self.radius, self.height = profile, profile.radius, profile.height
         self.color_lens = Pinhole(profile.sim, camera.WIDTH, camera.HEIGHT)
         self.depth_lens = Pinhole(
-            profile.sim, ranges.DEPTH_WIDTH, ranges.DEPTH_HEIGHT, ranges.DEPTH_LEFT
+            profile.sim, depth_width, depth_width * camera.HEIGHT // camera.WIDTH, ranges.DEPTH_LEFT
         )
         chosen = Faults(faults, fault_scale, seed, frame_cost=FRAME_COST)
         super().__init__(scene, chosen, world, furniture, draft)
