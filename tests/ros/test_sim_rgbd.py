@@ -23,7 +23,11 @@ from std_msgs.msg import String  # noqa: E402
 from tf2_msgs.msg import TFMessage  # noqa: E402
 
 from tests.ros.sim_probe import Probe  # noqa: E402
+from xiao_hei_vln.robot.profile import RobotProfile  # noqa: E402
+from xiao_hei_vln.ros.sim_names import SimNames  # noqa: E402
+from xiao_hei_vln.ros.sim_tf import TransformTree  # noqa: E402
 from xiao_hei_vln.scenes.catalog import open_scene  # noqa: E402
+from xiao_hei_vln.sim.rgbd.world import RgbdWorld  # noqa: E402
 from xiao_hei_vln.sim.stage import stage_of  # noqa: E402
 
 SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
@@ -132,6 +136,21 @@ def test_its_sensors_meet_the_scene_through_tf_under_the_profiles_names(stage):
     probe.inject("tf on")
     stage.wait(lambda: len(tf) > heard, "TF to come back")
     assert sim.stop() == 0 and "Traceback" not in sim.log
+
+
+def test_odom_drifts_smoothly_and_its_corrections_keep_the_robot_in_place():
+    world = RgbdWorld(open_scene("flat"), RobotProfile(), faults="field")
+    world.step(12)
+    tree = TransformTree(world, SimNames(world.profile.ros), 0)
+    world.follow_path([(0, 0), (1.5, 0)], 2)
+    errors, corrections = [], set()
+    for _ in range(160):
+        world.step(0.05)
+        tree.follow()
+        at = to_map([TFMessage(transforms=tree.moving())], "base_link", np.zeros(3))[1]
+        errors.append(math.dist(at[:2], world.pose[:2]))
+        corrections.add(tree.correction)
+    assert 0.005 < max(errors) < 0.02 and errors[-1] < 1e-6 and 3 <= len(corrections) <= 9
 
 
 def test_its_action_servers_behave_as_nav2s(stage):
