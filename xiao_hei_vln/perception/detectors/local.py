@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import logging
 import threading
 import time
@@ -75,6 +77,9 @@ class LocalDetector:
 
     def start(self) -> None:
         """Load in the background. A failure is logged, and raised by the next `detect`."""
+        # Here, since scipy raises in any thread that calls it while torch is half imported.
+        with contextlib.suppress(Exception):  # the load says what is wrong with it
+            importlib.import_module("torch")
 
         def load() -> None:
             try:
