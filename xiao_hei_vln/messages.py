@@ -267,11 +267,22 @@ GoalStatus = Literal["idle", "active", "succeeded", "aborted", "rejected"]
 
 
 class ChallengeQuestion(BaseModel):
-    """`type` is only a hint from the caller: the agent classifies the text itself."""
+    """`type` is only a hint from the caller: the agent classifies the text itself.
+
+    Attributes:
+        task: The text's reading, from a caller that has made one. It is not read again.
+        labels: What to map besides the task's nouns.
+        may_drive: Without it, the answer comes from memory and from one look round.
+        follows_up: It continues the last question, so nothing is taken to have moved since.
+    """
 
     text: str
     type: QuestionType | None = None
     received_at: Stamp = Field(default_factory=Stamp)
+    task: dict[str, Any] | None = None
+    labels: tuple[str, ...] = ()
+    may_drive: bool = True
+    follows_up: bool = False
 
     _accept_seconds = field_validator("received_at", mode="before")(_stamp_or_seconds)
 
@@ -333,6 +344,25 @@ class WaypointPathResponse(BaseModel):
     rationale: str | None = None
 
 
+class YesNoResponse(BaseModel):
+    kind: Literal["yes_no"] = "yes_no"
+    value: bool
+    rationale: str | None = None
+
+
+class TextResponse(BaseModel):
+    kind: Literal["text"] = "text"
+    value: str
+    rationale: str | None = None
+
+
+class NotFoundResponse(BaseModel):
+    """The rationale says where the robot looked."""
+
+    kind: Literal["not_found"] = "not_found"
+    rationale: str | None = None
+
+
 class FollowPath(WaypointPathResponse):
     """For Nav2's action of that name: a few metres of path, which replace any earlier goal."""
 
@@ -346,6 +376,11 @@ class Stop(WaypointPathResponse):
 
 
 VLMOutput = Annotated[
-    NumericalResponse | ObjectReferenceResponse | WaypointPathResponse,
+    NumericalResponse
+    | ObjectReferenceResponse
+    | WaypointPathResponse
+    | YesNoResponse
+    | TextResponse
+    | NotFoundResponse,
     Field(discriminator="kind"),
 ]

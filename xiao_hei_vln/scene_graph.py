@@ -38,6 +38,8 @@ class SceneObject:
         color_shares: The share of its surface under each colour name. Empty if unknown.
         box_quality: From 0 for a guess to 1 for a box that more views would not improve.
         seen_from: Where the robot stood for each view that detected it.
+        seen_at: The time of its latest detection, on the object map's clock.
+        is_remembered: It was seen for an earlier question, and has not been since.
         roundness: From 0 for a footprint with square corners to 1 for a round one, if measured.
         front: The heading in which it faces, where a scene file says.
         region: The room that it is in, where a scene file says.
@@ -62,6 +64,8 @@ class SceneObject:
     front: float | None = None
     region: Region | None = None
     verdicts: Mapping[str, bool] = field(default_factory=dict)
+    seen_at: float = 0.0
+    is_remembered: bool = False
 
     @property
     def is_confirmed(self) -> bool:

@@ -69,6 +69,8 @@ class Settings(BaseSettings):
     show_images: bool | None = None
     furniture_dir: Path | None = None
     fallback: bool = False
+    guess: bool = False
+    memory_dir: Path | None = None
 
     qwen_vllm_base_url: str | None = None
     qwen_ollama_base_url: str | None = None

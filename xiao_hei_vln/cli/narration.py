@@ -5,6 +5,7 @@ from __future__ import annotations
 from rich.console import Console
 from rich.text import Text
 
+from xiao_hei_vln.conversation.graph import describe
 from xiao_hei_vln.episode import EpisodeResult
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.messages import VLMOutput
@@ -29,16 +30,6 @@ class Narrator(Listener):
         note = decision.note
         line = Text(f"{note.seconds:6.1f} s  ", "dim") + Text(f"{note.by} {note.tool}  ", "cyan")
         self._console.print(line + plain(note.result), soft_wrap=True)
-
-
-def describe(answer: VLMOutput) -> str:
-    if answer.kind == "numerical":
-        return str(answer.value)
-    if answer.kind == "waypoint_path":
-        return f"stopped at ({answer.waypoints[-1].x:.2f}, {answer.waypoints[-1].y:.2f})"
-    center = ", ".join(f"{value:.2f}" for value in answer.center.as_tuple())
-    size = " x ".join(f"{value:.2f}" for value in answer.size.as_tuple())
-    return f"{answer.label} {answer.object_id} at ({center}), {size} m"
 
 
 def print_result(console: Console, result: EpisodeResult) -> None:

@@ -22,6 +22,7 @@ from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.mission.keep_outs import is_located
 from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.recall import searched_keyframes
 from xiao_hei_vln.mission.state import Offer, Update
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
@@ -76,7 +77,9 @@ def offer_viewpoints(
         if effort.slow_looks:
             price = replace(price, per_call=PRICES.per_call / max(effort.patience, 0.1))
     looks, tried = looks_of(space), places(space.state.get("tried", ()))
-    views = best_views(space.planner(), stakes, price, space.known, looks, tried, count)
+    views = best_views(
+        space.planner(), stakes, price, space.known, looks, tried, count, _remembered(space)
+    )
     offers = [
         Offer(
             xy=[float(value) for value in view.xy],
@@ -94,6 +97,14 @@ def offer_viewpoints(
 
 def looks_of(space: Workspace) -> Looks:
     return Looks(places(space.looks), np.array(space.headings), space.field_of_view)
+
+
+def _remembered(space: Workspace) -> Looks | None:
+    poses = [each.about.pose for each in searched_keyframes(space)]
+    headings = np.array([pose.yaw for pose in poses])
+    return (
+        Looks(places([pose.xy for pose in poses]), headings, space.field_of_view) if poses else None
+    )
 
 
 def closer_view(space: Workspace, item: SceneObject) -> Vec2 | None:

@@ -55,12 +55,14 @@ class Region:
     Attributes:
         areas: None for anywhere.
         from_seen_floor: It may be a keep-out, so it is sought only from where it is not.
+        changed: The chance that it is there although the looks of an earlier question found none.
     """
 
     stake: float
     odds: float
     areas: Sequence[Area] | None = None
     from_seen_floor: bool = False
+    changed: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,9 @@ def regions_of(part: Grounding, known: Mapping[int, SceneObject], stake: float) 
     sought = stake * STAKES.persistence
     yield Region(sought, (1 - share) * odds)
     if likely:
-        yield Region(sought, share * odds, likely)
+        yield Region(sought, share * odds, likely, changed=0.5)
     if part.focus:
-        yield Region(stake, STAKES.rival_odds, part.focus)
+        yield Region(stake, STAKES.rival_odds, part.focus, changed=1.0)
     if part.open_ended:
         yield Region(stake * STAKES.persistence**0.5, STAKES.open_odds)
 

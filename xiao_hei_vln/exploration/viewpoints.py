@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 
 from xiao_hei_vln.exploration.gain import target_gains, unseen_stakes
 from xiao_hei_vln.exploration.sight import BEARINGS, PLAIN, Coverage, Sight
-from xiao_hei_vln.exploration.stakes import Stakes
+from xiao_hei_vln.exploration.stakes import Region, Stakes
 from xiao_hei_vln.exploration.sweeps import Looks, best_sweeps, in_turning_order
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.navigation.planner import FORBIDDEN, Planner
@@ -72,11 +72,13 @@ def best_views(
     looks: Looks,
     tried: np.ndarray,
     count: int = 3,
+    remembered: Looks | None = None,
 ) -> list[View]:
     """The best few places, well apart.
 
     Args:
         tried: N x 2, earlier goals, which are not offered again whether or not they were reached.
+        remembered: The looks of earlier questions that have been searched for the same things.
     """
     sight = Sight(planner, looks.field, stakes.reach)
     coverage = sight.coverage(looks)
@@ -92,10 +94,9 @@ def best_views(
     cells, prices = planner.grid.index(places), price.of(places, planner)
     closer = target_gains(stakes.targets, places, looks, planner.floor)
     by_bearing = np.zeros((len(places), len(BEARINGS)))
-    for wary in {region.from_seen_floor for region in stakes.regions}:
-        regions = [region for region in stakes.regions if region.from_seen_floor == wary]
-        hidden = unseen_stakes(regions, planner, coverage, known)
-        gains = _search_gains(sight, coverage, hidden, places, closer.sum(axis=0), prices)
+    for wary, covered, regions in _searches(stakes.regions, sight, coverage, remembered):
+        hidden = unseen_stakes(regions, planner, covered, known)
+        gains = _search_gains(sight, covered, hidden, places, closer.sum(axis=0), prices)
         is_safe = (coverage.seen[cells] > _WELL_SEEN) | (
             np.hypot(*(places - planner.start).T) < 0.3
         )
@@ -130,6 +131,30 @@ def best_views(
         views.append(View((x, y), float(value[best]), purpose, subject, headings))
         value[np.hypot(*(places - (x, y)).T) < 1.5] = -1
     return views
+
+
+def _searches(
+    regions: list[Region], sight: Sight, fresh: Coverage, remembered: Looks | None
+) -> Iterator[tuple[bool, Coverage, list[Region]]]:
+    """Regions in groups: whether they are sought from seen floor, and what of them is covered.
+
+    Where an earlier question has looked, a thing can be only if it has been put there since.
+    """
+    ever = fresh
+    if remembered is not None:
+        before = sight.coverage(remembered).seen
+        ever = Coverage(np.maximum(fresh.seen, before), fresh.overlooked * (1 - before))
+    for wary in {region.from_seen_floor for region in regions}:
+        some = [region for region in regions if region.from_seen_floor == wary]
+        if remembered is None:
+            yield wary, fresh, some
+        else:
+            yield wary, fresh, [replace(each, stake=each.stake * each.changed) for each in some]
+            yield (
+                wary,
+                ever,
+                [replace(each, stake=each.stake * (1 - each.changed)) for each in some],
+            )
 
 
 def _search_gains(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from langgraph.runtime import Runtime
 
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.state import STATE_VERSION, State, save_point
+from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.mission.task import start_task
-from xiao_hei_vln.policy.decisions import Decision
-from xiao_hei_vln.policy.reading import draft_of, read_question
+from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.policy.decisions import Call, Decision
+from xiao_hei_vln.policy.reading import draft_of, read_question, task_arguments
 
 
 def classify(state: State, runtime: Runtime[Context]) -> State:
@@ -19,6 +23,11 @@ def classify(state: State, runtime: Runtime[Context]) -> State:
         context.policy.is_warming,
         context.replay.labels if context.replay else (),
     )
+    more_labels = (*more_labels, *context.question.labels)
+    if "task" not in state and not context.question.follows_up:
+        space.observations.begin_question(context.tick.snapshots[-1].seconds)
+    if given := context.question.task:
+        return _adopt(space, context, Task.model_validate(given), more_labels)
     if "task" in state and warming:
         return {}
     if "task" not in state and _looks_first(context) and (draft := draft_of(state["question"])):
@@ -36,6 +45,19 @@ def classify(state: State, runtime: Runtime[Context]) -> State:
     return merged(
         State(state_version=STATE_VERSION, provisional=warming),
         choice.update,
+        start_task(space, task, context.clock.now(), more_labels),
+        decision.update,
+        save_point(context.tick.seconds),
+    )
+
+
+def _adopt(space: Workspace, context: Context, task: Task, more_labels: Sequence[str]) -> State:
+    """Take up a task that the caller has read, as a conversation does."""
+    call = Call(tool="set_task", args=task_arguments(task), by="rules", fallback=None)
+    decision = Decision.of(call, task.describe(), space, context.clock.now())
+    context.decisions.append(decision)
+    return merged(
+        State(state_version=STATE_VERSION, provisional=False),
         start_task(space, task, context.clock.now(), more_labels),
         decision.update,
         save_point(context.tick.seconds),

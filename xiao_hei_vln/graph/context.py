@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.graph.events import Listener
-from xiao_hei_vln.messages import QuestionType, VLMInput
+from xiao_hei_vln.messages import ChallengeQuestion, VLMInput
 from xiao_hei_vln.mission.clock import Clock
 from xiao_hei_vln.mission.observations import Observations
 from xiao_hei_vln.mission.replay import Replay
@@ -60,7 +60,7 @@ class Context:
     body: Body = CHALLENGE_BODY
     live: bool = False
     replay: Replay | None = None
-    kind_hint: QuestionType | None = None
+    question: ChallengeQuestion = field(default_factory=lambda: ChallengeQuestion(text=""))
     listeners: list[Listener] = field(default_factory=list)
     tick: Tick = field(default_factory=Tick)
     decisions: list[Decision] = field(default_factory=list)

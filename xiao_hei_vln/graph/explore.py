@@ -39,7 +39,7 @@ def would_decide(state: State, context: Context) -> bool:
 def _is_ready(state: State, context: Context) -> bool:
     """Whether a decision is due, and the latest look has reached the map."""
     space = context.workspace(state)
-    if not state["trigger"] or state.get("ticks_to_settle"):
+    if not state["trigger"] or state.get("ticks_to_settle") or state.get("recalling"):
         return False
     if space.observations.in_flight and (state.get("awaits_look") or state["exhausted"]):
         return False
@@ -85,6 +85,7 @@ def _gather_evidence(space: Workspace, context: Context) -> Update:
     """The viewpoints on offer, the labels to search by, and this place's tally."""
     state, settings = space.state, context.settings
     exhausted = state["exhausted"] or state["decisions"] + 1 >= context.policy.most_decisions
+    exhausted |= not context.question.may_drive
     update: Update = {"exhausted": exhausted, "viewpoints": []}
     if not exhausted:
         offer = offer_every_door if context.policy.sees else offer_viewpoints
@@ -136,4 +137,7 @@ def _look_on(space: Workspace, call: ToolCall) -> Update:
 
 
 def _give_up(space: Workspace, context: Context, reason: str) -> State:
-    return {"proposal": best_answer(space, reason, context.kind_hint).model_dump(), "trigger": None}
+    return {
+        "proposal": best_answer(space, reason, context.question.type).model_dump(),
+        "trigger": None,
+    }

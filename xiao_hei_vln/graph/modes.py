@@ -40,7 +40,12 @@ class Driving:
         state, tick, now = space.state, self.context.tick, self.context.clock.now()
         status = tick.status if space.leg and space.leg.serial == tick.leg else "driving"
         waits = space.observations.in_flight is not None and status != "driving"
-        excused = tick.held or waits or now < state.get("wait_until", 0.0)
+        excused = (
+            tick.held
+            or waits
+            or state.get("recalling", False)
+            or now < state.get("wait_until", 0.0)
+        )
         update = time_standstill(space, now, excused=excused)
         if not tick.held:
             has_image = tick.snapshots[-1].image is not None

@@ -18,6 +18,7 @@ from xiao_hei_vln.mission.failures import SENSORS, VISION, noted
 from xiao_hei_vln.mission.frames import BLANK, FROZEN, has_moved, is_blank
 from xiao_hei_vln.mission.looks import LOOKS
 from xiao_hei_vln.mission.observations import Look
+from xiao_hei_vln.mission.recall import RECALL, new_labels, next_keyframe
 from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Update, merged
 from xiao_hei_vln.mission.task import assess, search_again
@@ -53,10 +54,12 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
         update = merged(update, search_again(context.workspace(state), context.clock.now()))
     space = context.workspace(state).after(update)
 
+    update["recalling"] = _search_a_keyframe(space, context)
+
     # Images arrive late, and a turning robot is 17 degrees on by then.
     pose = latest.image_pose or latest.pose
     if (
-        not seen.in_flight
+        not (seen.in_flight or update["recalling"])
         and not context.tick.held
         and latest.image
         and pose
@@ -67,6 +70,26 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
         seen.in_flight = None
         update = merged(update, {"awaits_look": False}, _take_look(space, context, look))
     return merged(update, assess(space))
+
+
+def _search_a_keyframe(space: Workspace, context: Context) -> bool:
+    """Seek the task's new nouns in one picture of an earlier question. False if none is left."""
+    share = context.clock.now() / context.settings.time_limit
+    is_free = not (space.observations.in_flight or space.state.get("provisional"))
+    keyframe = next_keyframe(space, share, slow=context.has_slow_looks) if is_free else None
+    if keyframe is None:
+        return False
+    labels, seen = new_labels(space, keyframe), space.observations
+    context.clock.spend_call("detector", share=RECALL.time_share)
+    seen.recalled.append(keyframe)
+    try:
+        frame = keyframe.frame()
+        seen.maps.objects.recall(keyframe, frame, detect(context.detector, frame, labels), labels)
+    except Exception as error:  # the first live look will report a detector that has failed
+        log.info("A keyframe was not searched: %s", _scrubbed(context, str(error)))
+    else:
+        keyframe.about.asked.update(labels)
+    return True
 
 
 def _start_look(space: Workspace, context: Context, frame: ImageFrame, pose: OdomPose) -> None:

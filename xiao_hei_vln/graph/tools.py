@@ -7,6 +7,7 @@ from langgraph.runtime import Runtime
 from xiao_hei_vln.graph.context import Context
 from xiao_hei_vln.graph.modes import mode_of
 from xiao_hei_vln.graph.state import State, save_point
+from xiao_hei_vln.mission.answers import stop_answer
 from xiao_hei_vln.mission.progress import evidence
 from xiao_hei_vln.mission.state import Trigger, Update, merged, triggered
 from xiao_hei_vln.mission.task import assess
@@ -16,6 +17,7 @@ from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.tools.base import ToolContext, run_tool
 from xiao_hei_vln.tools.registry import tool_named
 
+_STAYS = "The robot is not allowed to move."
 _HELD = "It stands if a check of the close-ups agrees."
 
 
@@ -26,6 +28,8 @@ def tools(state: State, runtime: Runtime[Context]) -> State:
     result, effect = _HELD, Update()
     if not is_held:
         result, effect = run_tool(tool_named(call["tool"]), ToolContext(space), call["args"])
+    if effect.get("goal") and not context.question.may_drive:
+        result, effect = _STAYS, {"proposal": stop_answer(space, _STAYS).model_dump()}
     now = context.clock.now()
 
     update = State(call=None, situation=None, receipt=None, inspecting=None, checking=[])

@@ -68,7 +68,8 @@ class Matcher:
         """`target`: it is the one object that the question asks for."""
         if id(phrase) not in self._described:
             rows = np.concatenate(self.rows_of(phrase))
-            self._described[id(phrase)] = phrase, phrase.describe(), rows
+            pins = [(part.object_ids, part.other_than) for part in phrase.walk()]
+            self._described[id(phrase)] = phrase, f"{phrase.describe()} {pins}", rows
         _, words, rows = self._described[id(phrase)]
         # A fit is shared by the worlds that agree on its own nouns.
         world = self._asked if self.view or (target and self.mentioned) else self._asked[rows]
@@ -88,6 +89,9 @@ class Matcher:
     def _match(self, phrase: Phrase, target: bool) -> Fit:
         noun, shapes = _without_shape(phrase.noun)
         rows, named, support, unused = self._namer.name(noun, self._asked)
+        if phrase.object_ids or phrase.other_than:
+            meant_rows = self._pinned(phrase, rows)
+            rows, named = rows[meant_rows], named[meant_rows]
         peers = (named >= HOLDS) & self._present[rows]
         fit = Fit(phrase, rows, named, peers, np.ones(len(rows)), support, stood_in=support < 1)
         fit.unused = unused
@@ -128,6 +132,14 @@ class Matcher:
         if len(rows):
             self._rank_all(fit, ranked)
         return fit
+
+    def _pinned(self, phrase: Phrase, rows: Rows) -> np.ndarray:
+        """Which rows a pronoun can mean. If its objects have left the map, any of their kind."""
+        ids = np.array([self.scene.objects[row].object_id for row in rows], int)
+        is_mapped = any(item.object_id in phrase.object_ids for item in self.scene.objects)
+        return (np.isin(ids, phrase.object_ids) | (not is_mapped)) & ~np.isin(
+            ids, phrase.other_than
+        )
 
     def _is_ranking(self, clause: Clause, phrase: Phrase) -> bool:
         if clause.relation in EXTREMES:

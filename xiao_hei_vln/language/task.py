@@ -154,6 +154,8 @@ class Phrase(BaseModel):
         size_rank: 0 for "tall", 1 for "tallest", 2 for "second tallest".
         qualities: Other adjectives, such as "round" or "empty".
         among: 3 for "the middle one of the three".
+        object_ids, other_than: The mapped objects that "it" or "them" means, or that "the other
+            one" leaves out. A conversation sets these, and no wording shows them.
     """
 
     noun: str = Field(min_length=1)
@@ -167,6 +169,8 @@ class Phrase(BaseModel):
     among: int | None = None
     clauses: list[Clause] = Field(default_factory=list)
     view: View | None = None
+    object_ids: list[int] = Field(default_factory=list)
+    other_than: list[int] = Field(default_factory=list)
 
     def walk(self) -> Iterator[Phrase]:
         """This phrase, then every phrase nested in it."""

@@ -85,6 +85,8 @@ Trait = Literal[
     "seat",
     "faced",
     "end_on",
+    "built_in",
+    "heavy",
 ]
 # A trait also holds for the kinds of a thing: a coffee table stands on the floor as a table does.
 TRAITS: dict[Trait, list[str]] = {
@@ -105,6 +107,11 @@ TRAITS: dict[Trait, list[str]] = {
     "faced": items("table, desk, tv, counter, fireplace, piano"),
     # Its front is one of its short sides.
     "end_on": items("bed, toilet"),
+    # Nobody moves it, or hardly ever. What has neither trait may be anywhere by tomorrow.
+    "built_in": items("""door, door frame, window, window frame, wall, column, stairs, fireplace,
+        sink, toilet, bathtub, shower, counter, radiator, stove, oven, range hood, dishwasher"""),
+    "heavy": items("""table, desk, sofa, bed, wardrobe, dresser, cabinet, shelf, bookcase,
+        nightstand, refrigerator, piano, tv, carpet, curtain, painting, picture, mirror, board"""),
 }
 
 ROOM_KINDS = {

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import shapely
 from pydantic import TypeAdapter
 
 from xiao_hei_vln.messages import (
+    NotFoundResponse,
     NumericalResponse,
     ObjectReferenceResponse,
     QuestionType,
@@ -14,6 +16,8 @@ from xiao_hei_vln.messages import (
     WaypointPathResponse,
 )
 from xiao_hei_vln.mission.failures import failing
+from xiao_hei_vln.mission.observations import places
+from xiao_hei_vln.mission.recall import searched_keyframes
 from xiao_hei_vln.mission.route import shortcomings, skipped_steps
 from xiao_hei_vln.mission.state import MissionState
 from xiao_hei_vln.mission.workspace import Workspace
@@ -50,6 +54,57 @@ def best_answer(space: Workspace, reason: str, kind_hint: QuestionType | None = 
         size=Vector3.of((0.5, 0.5, 0.5)),
         rationale=guess,
     )
+
+
+def is_not_found(answer: VLMOutput, space: Workspace) -> bool:
+    """Whether the answer is a guess at a thing of which the robot has seen no sign."""
+    task, target = space.task, space.solution.target
+    if isinstance(answer, ObjectReferenceResponse):
+        is_missing = bool(task and task.target and target and task.target.noun in target.missing)
+        chosen = next((row for row in space.state.get("rationales", ())[-1:]), None)
+        by_model = chosen is not None and (chosen["by"], chosen["tool"]) == (
+            "model",
+            "commit_object",
+        )
+        is_made_up = answer.object_id == -1 and space.item(-1) is None
+        return is_made_up or (is_missing and not by_model)
+    route = space.state.get("route")
+    is_route = isinstance(answer, WaypointPathResponse) and bool(route and route["picks"])
+    return is_route and route is not None and not any(route["picks"]) and bool(space.looks)
+
+
+def not_found(space: Workspace) -> NotFoundResponse:
+    """It says what was sought, and where."""
+    missing = [noun for part in space.solution.parts for noun in part.missing]
+    nouns = " or ".join(dict.fromkeys(missing or (space.task.things() if space.task else ())))
+    return NotFoundResponse(
+        rationale=f"No {nouns or 'such thing'} was found. {where_looked(space)}"
+    )
+
+
+def where_looked(space: Workspace) -> str:
+    earlier = [each.about.pose.xy for each in searched_keyframes(space)]
+    spots = places([*space.looks, *earlier])
+    if not len(spots):
+        return "The robot could not look."
+    rooms = [room for room in space.rooms() if not room.nook]
+    visited = [room for room in rooms if shapely.contains_xy(room.outline, *spots.T).any()]
+    names = sorted({room.name for room in visited} - {"room"})
+    (x1, y1), (x2, y2) = spots.min(axis=0), spots.max(axis=0)
+    return (
+        f"The robot looked {len(space.looks)} times"
+        + f", and through {len(earlier)} earlier pictures" * bool(earlier)
+        + f", in {len(visited)} of the {len(rooms)} rooms that it knows" * bool(visited)
+        + f" ({', '.join(names)})" * bool(names)
+        + f", from x = {x1:.0f} to {x2:.0f} m and y = {y1:.0f} to {y2:.0f} m."
+    )
+
+
+def objects_used(answer: VLMOutput, space: Workspace) -> list[int]:
+    """The ids that an answer rests on, anchors included."""
+    chosen = [each for part in space.solution.parts for each in part.chosen]
+    own = [answer.object_id] if isinstance(answer, ObjectReferenceResponse) else []
+    return [*own, *(i for each in chosen for i in (*each.object_ids, *each.anchor_ids))]
 
 
 def _why_blind(state: MissionState) -> str:

@@ -6,21 +6,36 @@ import math
 from collections.abc import Sequence
 
 from xiao_hei_vln.grounding.solution import Grounding
-from xiao_hei_vln.messages import NumericalResponse, ObjectReferenceResponse, VLMOutput
+from xiao_hei_vln.messages import (
+    NotFoundResponse,
+    NumericalResponse,
+    ObjectReferenceResponse,
+    VLMOutput,
+)
+from xiao_hei_vln.mission.recall import searched_keyframes
 from xiao_hei_vln.mission.route import broken_keep_outs, skipped_steps
 from xiao_hei_vln.mission.workspace import Workspace
+from xiao_hei_vln.perception.mapping.persistence import MOVABLE, mobility_of
 
 _STAND_IN = 0.5  # the chance that the furniture by an unseen object is near enough to it
+# That a thing is not there, after a search that has ended and after one that was cut off. They
+# are judgements: no sample of absent things has been scored.
+_ABSENT, _CUT_OFF = 0.8, 0.4
+_UNCHANGED = 1 - MOVABLE.at_once
+_NEARBY = 3.0  # metres
 
 
 def confidence_in(answer: VLMOutput, space: Workspace) -> float:
     """That it is the exact count, the right object, or a route with every step met."""
     target = space.solution.target
+    if isinstance(answer, NotFoundResponse):
+        return _CUT_OFF if space.state.get("exhausted") else _ABSENT
+    unchanged = _UNCHANGED if _rests_on_memory(space) else 1.0
     if isinstance(answer, NumericalResponse):
         counts = target.counts if target else ()
-        return counts[answer.value] if answer.value < len(counts) else 0.0
+        return unchanged * counts[answer.value] if answer.value < len(counts) else 0.0
     if isinstance(answer, ObjectReferenceResponse):
-        return _probability(target, [answer.object_id]) if target else 0.0
+        return unchanged * _probability(target, [answer.object_id]) if target else 0.0
     route, steps = space.state.get("route"), space.solution.steps
     if not (route and steps) or route["done"] < len(steps):
         return 0.0
@@ -30,6 +45,17 @@ def confidence_in(answer: VLMOutput, space: Workspace) -> float:
         _STAND_IN if index in route.get("stand_ins", ()) else _probability(part, ids)
         for index, (part, ids) in enumerate(zip(steps, route["picks"], strict=True))
     )
+
+
+def _rests_on_memory(space: Workspace) -> bool:
+    """Whether a movable match may have been put where only earlier questions have looked."""
+    task, target = space.task, space.solution.target
+    if not (task and task.target and target) or task.target.object_ids:
+        return False
+    unvisited = (
+        space.distance_to_looks(k.about.pose.xy) > _NEARBY for k in searched_keyframes(space)
+    )
+    return mobility_of(task.target.noun) is MOVABLE and target.open_ended and any(unvisited)
 
 
 def _probability(part: Grounding, ids: Sequence[int]) -> float:

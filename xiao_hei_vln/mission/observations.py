@@ -18,6 +18,7 @@ from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Correction
 from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.perception.cameras import Pinhole, camera_of
+from xiao_hei_vln.perception.mapping.keyframes import Keyframe
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.perception.views import Xyxy
 from xiao_hei_vln.robot.depth import laser_points
@@ -32,28 +33,48 @@ _BACKLOG_METRES, _BACKLOG_RADIANS = 0.6, 0.8
 
 @dataclass
 class Maps:
-    """They outlive a question."""
+    """They outlive a question. `epoch` is the object map's time at a tick time of 0."""
 
     floor: FloorMap
     objects: ObjectMap
+    epoch: float = 0.0
 
     @classmethod
     def empty(cls, camera_offset: Sequence[float]) -> Maps:
         return cls(FloorMap(), ObjectMap(camera_offset))
 
+    def to_arrays(self, *, exact: bool) -> dict[str, np.ndarray]:
+        """Copies, without the keyframes."""
+        arrays = {f"floor.{k}": v for k, v in self.floor.to_arrays().items()}
+        arrays |= {f"objects.{k}": v.copy() for k, v in self.objects.to_arrays(exact=exact).items()}
+        return arrays | {"epoch": np.array(self.epoch)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], camera_offset: Sequence[float]) -> Maps:
+        objects = ObjectMap.from_arrays(under(arrays, "objects."), camera_offset)
+        return cls(
+            FloorMap.from_arrays(under(arrays, "floor.")), objects, float(arrays.get("epoch", 0))
+        )
+
     def add(self, snapshot: VLMInput) -> bool:
         """Fold in a snapshot's range data. False if it has no pose, or a wild one."""
-        terrain, scan = snapshot.terrain_local or snapshot.terrain_ext, snapshot.registered_scan
-        if snapshot.pose is None or not self.floor.update(snapshot.pose, scan, terrain):
+        if snapshot.pose is None or not add_to_floor(self.floor, snapshot):
             return False
+        self.objects.now = self.epoch + snapshot.seconds
         if self.floor.floor_z is not None:
             self.objects.floor_z = self.floor.floor_z
-        if scan is not None:
-            self.objects.add_scan(scan, snapshot.pose)
-        if snapshot.laser_scan:
-            hits = laser_points(snapshot.laser_scan, self.objects.floor_z + _LASER_HEIGHT)
-            self.floor.add_laser(hits, snapshot.pose.xy)
+        if snapshot.registered_scan is not None:
+            self.objects.add_scan(snapshot.registered_scan, snapshot.pose)
         return True
+
+
+def add_to_floor(floor: FloorMap, snapshot: VLMInput) -> bool:
+    terrain, pose = snapshot.terrain_local or snapshot.terrain_ext, snapshot.pose
+    if pose is None or not floor.update(pose, snapshot.registered_scan, terrain):
+        return False
+    if snapshot.laser_scan and floor.floor_z is not None:
+        floor.add_laser(laser_points(snapshot.laser_scan, floor.floor_z + _LASER_HEIGHT), pose.xy)
+    return True
 
 
 @dataclass(frozen=True)
@@ -104,6 +125,15 @@ class Observations:
         self.has_scan = False
         self.known: dict[int, SceneObject] = {}
         self._corrections_applied = 0
+        self.recalled: list[Keyframe] = []  # those that this question has tried to search
+
+    def begin_question(self, tick_time: float) -> None:
+        """From now on, what the maps hold is from an earlier question."""
+        objects = self.maps.objects
+        if objects.frames:
+            objects.now = self.maps.epoch + tick_time
+            objects.age()
+            self.refresh()
 
     def add(self, snapshots: Sequence[VLMInput]) -> None:
         """Fold in poses and range data. The newest snapshot comes last."""
@@ -210,19 +240,13 @@ class Observations:
         }
         if self.pose:
             arrays["pose"] = np.array([*self.pose.position.as_tuple(), self.pose.yaw])
-        arrays |= {f"floor.{k}": v for k, v in self.maps.floor.to_arrays().items()}
-        objects = self.maps.objects.to_arrays(exact=exact)
-        return arrays | {f"objects.{k}": v.copy() for k, v in objects.items()}
+        return arrays | self.maps.to_arrays(exact=exact)
 
     @classmethod
     def from_arrays(
         cls, arrays: Mapping[str, np.ndarray], camera_offset: Sequence[float]
     ) -> Observations:
-        def under(prefix: str) -> dict[str, np.ndarray]:
-            return {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
-
-        objects = ObjectMap.from_arrays(under("objects."), camera_offset)
-        seen = cls(Maps(FloorMap.from_arrays(under("floor.")), objects))
+        seen = cls(Maps.from_arrays(arrays, camera_offset))
         seen.track = [(x, y) for x, y in arrays["track"].tolist()]
         seen.looks = [(x, y) for x, y in arrays["looks"].tolist()]
         seen.headings = arrays.get("headings", np.zeros(len(seen.looks))).tolist()
@@ -234,6 +258,10 @@ class Observations:
             seen.pose = OdomPose.planar(x, y, yaw, z=z)
         seen.refresh()
         return seen
+
+
+def under(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def places(points: Sequence[Sequence[float]]) -> np.ndarray:

@@ -20,6 +20,8 @@ MAP_SHARE = 0.5  # of the second picture's width
 _ZOOM_SIDE = 896  # pixels
 _MAP_METRES = 6.0, 26.0  # the least and the most that the map spans
 _MOST_TRIED = 200
+# Metres off the target that are as bad as unseen floor, a metre less room, and a metre of driving.
+_UNSEEN, _TIGHT, _DETOUR = 0.4, 2.0, 0.05
 
 
 def layout_of(space: Workspace) -> Mosaic:
@@ -77,11 +79,17 @@ def place_in_view(space: Workspace, shot: Shot, across: float, down: float) -> V
 
 
 def standing_place(space: Workspace, target: Vec2) -> Vec2 | None:
-    """The seen floor nearest to the target, on its side of the walls, where the robot can stop."""
+    """The roomy floor nearest to the target, on its side of the walls, where the robot can stop.
+
+    The picture may show floor that the map lacks, as through a door behind the lidar.
+    """
     planner = space.planner()
-    fit = planner.open & (planner.cost < FORBIDDEN) & (planner.clearance > PLANNING.clearance)
+    fit = (planner.cost < FORBIDDEN) & (planner.clearance > PLANNING.clearance)
     places = planner.grid.centers(np.argwhere(fit))
-    places = places[np.argsort(np.hypot(*(places - target).T), kind="stable")[:_MOST_TRIED]]
+    misfit = np.hypot(*(places - target).T) + _UNSEEN * ~planner.open[fit]
+    misfit += _TIGHT * np.maximum(PLANNING.roomy - planner.clearance[fit], 0)
+    misfit += _DETOUR * planner.cost[fit]
+    places = places[np.argsort(misfit, kind="stable")[:_MOST_TRIED]]
     if not len(places):
         return None
     parted = space.maps.floor.walled_off(places, np.array(target))

@@ -181,6 +181,7 @@ class MissionState(TypedDict, total=False):
         labels: The detector's vocabulary.
         first_look: How many of the looks so far were made for another task's nouns.
         look_again: The labels have changed, so the present place deserves another look.
+        recalling: Keyframes of earlier questions are being searched for the task's nouns.
         awaits_look: The decision that is due needs the boxes of the look in flight.
         ticks_to_settle: How many more ticks a look or a correction keeps a decision waiting.
         outage: Why the robot cannot see, if it cannot. `look_failed_at` is the last failure.
@@ -214,6 +215,7 @@ class MissionState(TypedDict, total=False):
 
     first_look: int
     look_again: bool
+    recalling: bool
     awaits_look: bool
     ticks_to_settle: int
     outage: str | None

@@ -177,7 +177,9 @@ def tally(situation: Situation) -> str:
     if count is None:
         return ""
     verdict = f"Too early to commit: {situation.too_early}." if situation.too_early else None
-    if verdict and len(count.tallies) > 1:
+    if missing := [noun for part in situation.parts for noun in part.missing]:
+        verdict = verdict or f"A commit would be accepted, but no {plain(missing[0], 60)} is sure."
+    elif verdict and len(count.tallies) > 1:
         verdict += " If the tally is wrong, you may commit your own count."
     chosen = [each for part in situation.parts for each in part.options if each.chosen]
     guess = " It includes a guess, as nothing fits well." * any(o.fit < HOPELESS for o in chosen)

@@ -117,6 +117,8 @@ def resolve(
 
 def with_fallback(settings: Settings, ros: RosSettings) -> Settings:
     """Nobody watches a competition run, so there the node falls back unless told not to."""
+    if ros.competition:  # the organisers' topics have no way to say "not found"
+        settings = settings.model_copy(update={"guess": True})
     if ros.competition and "fallback" not in settings.model_fields_set:
         return settings.model_copy(update={"fallback": True})
     return settings

@@ -18,8 +18,8 @@ from xiao_hei_vln.graph.context import Context, Tick
 from xiao_hei_vln.graph.graph import build_graph
 from xiao_hei_vln.graph.state import State, TickInput
 from xiao_hei_vln.language.parse import parse_question
-from xiao_hei_vln.messages import VLMOutput
-from xiao_hei_vln.mission.answers import OUTPUT, best_answer
+from xiao_hei_vln.messages import NotFoundResponse, VLMOutput
+from xiao_hei_vln.mission.answers import OUTPUT, best_answer, is_not_found
 from xiao_hei_vln.mission.clock import Cancelled
 from xiao_hei_vln.mission.failures import noted, with_failures
 from xiao_hei_vln.mission.observations import Maps, Observations
@@ -66,9 +66,11 @@ class QuestionThread:
         self.to_save: Callable[[], dict[str, np.ndarray]] = lambda: context.observations.to_arrays()
         if saved:
             arrays = unpack(saved.maps)
+            keyframes = context.observations.maps.objects.keyframes
             context.observations = Observations.from_arrays(arrays, context.settings.camera_offset)
+            context.observations.maps.objects.keyframes = keyframes
             self.state = upgraded(saved.state, arrays)
-            self._best = best_answer(self.workspace(), _TOO_LATE, context.kind_hint)
+            self._best = best_answer(self.workspace(), _TOO_LATE, context.question.type)
         writable = folder is not None and (saved is not None or self._write_session(folder))
         self._saver = TickSaver(folder.path / CHECKPOINTS if folder and writable else None)
         if saved:
@@ -122,7 +124,9 @@ class QuestionThread:
         context, space, output = self.context, self.context.workspace(state), state.get("output")
         answer = OUTPUT.validate_python(output) if output else None
         outcome = Outcome(space.leg, answer, context.clock.now())
-        best = best_answer(space, _TOO_LATE, context.kind_hint)
+        best = best_answer(space, _TOO_LATE, context.question.type)
+        if not context.settings.guess and space.looks and is_not_found(best, space):
+            best = NotFoundResponse(rationale=f"{_TOO_LATE}, after {len(space.looks)} looks.")
 
         self._saver.commit()
         is_save_point = state["save"] != self.state.get("save")
@@ -162,7 +166,7 @@ class QuestionThread:
         with suppress(InputError):
             state["task"] = parse_question(self.text).model_dump()
         return best_answer(
-            Workspace(self._nothing_seen(), state), _TOO_LATE, self.context.kind_hint
+            Workspace(self._nothing_seen(), state), _TOO_LATE, self.context.question.type
         )
 
     def finish(self, answer: VLMOutput, seconds: float) -> None:

@@ -34,6 +34,7 @@ from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.robot.parts import build_robot
 from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
 from xiao_hei_vln.runtime.jobs import start_job
+from xiao_hei_vln.runtime.memory import Memory
 from xiao_hei_vln.runtime.offline import Offline
 from xiao_hei_vln.runtime.paused_tick import is_paused_at, restore_tick, save_tick
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
@@ -47,9 +48,12 @@ from xiao_hei_vln.tools.registry import LOOKING
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
+    from xiao_hei_vln.models.client import ModelClient
+
 
 _WARM_UP_SECONDS = 300.0
 _STOPPING_SECONDS = 2.0
+_MEMORY_SHARE = 0.1  # of the time limit, that a question waits for the sensors to check a memory
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,14 @@ class Responder:
         self._robot = build_robot(settings)
         self.settings = settings.model_copy(update={"camera": self._robot.camera})
         self._prompts = Prompts(self.settings.prompt_dir)
-        self._model = connect(self.settings, chat_model, warm_tools=LOOKING)
-        self._detector = detector or self._build_detector()
+        folder = self.settings.memory_dir
+        self.memory = Memory(folder, self.settings.camera_offset) if folder else None
+        with ExitStack() as on_failure:
+            on_failure.callback(self.memory.close if self.memory else lambda: None)
+            self._model = connect(self.settings, chat_model, warm_tools=LOOKING)
+            on_failure.callback(self._model.close if self._model else lambda: None)
+            self._detector = detector or _build_detector(self.settings, self._model)
+            on_failure.pop_all()
         if self._model:
             self._model.on_receipt = self.record_receipt
         self._live, self._run_dir, self._record = live, run_dir, record
@@ -106,11 +116,14 @@ class Responder:
         self._job: Future[Outcome | None] | None = None
         self._job_for: QuestionThread | None = None
         self._thread: QuestionThread | None = None
+        self._given_start: float | None = None
         self.reset()
 
     def respond(self, snapshot: VLMInput) -> VLMOutput | None:
         """A waypoint, the final answer, or None if there is nothing to say this tick."""
         snapshot = self._judged(snapshot)
+        if self._awaits_memory(snapshot):
+            return None
         saved, thread = self._saved, self._thread_for(snapshot)
         if thread is None or self._done:
             self._map(snapshot)
@@ -126,7 +139,36 @@ class Responder:
 
     def ingest(self, snapshot: VLMInput) -> None:
         """Map the surroundings while there is no question."""
-        self._map(self._judged(snapshot))
+        snapshot = self._judged(snapshot)
+        if not self._awaits_memory(snapshot):
+            self._map(snapshot)
+
+    def halt(self, snapshot: VLMInput) -> WaypointPathResponse | None:
+        """Drop the question, and give the command that stops the robot. None once it is at rest."""
+        if self._thread:
+            self.reset()
+        snapshot = self._judged(snapshot)
+        command = self._navigator.steer(snapshot)
+        if not self._awaits_memory(snapshot):
+            self._map(snapshot)
+        return command
+
+    def _awaits_memory(self, snapshot: VLMInput) -> bool:
+        """A question waits while a saved memory is being checked against the sensors."""
+        if self.memory is None:
+            return False
+        self._maps = self.memory.check(snapshot, self._maps)
+        if self.memory.is_undecided and snapshot.question:
+            if self._given_start is None:
+                self._given_start = snapshot.seconds
+            if snapshot.seconds - self._given_start > _MEMORY_SHARE * self.settings.time_limit:
+                self.memory.give_up()
+        return self.memory.is_undecided
+
+    def _remember(self) -> None:
+        """Save the maps, unless a tick is still at work on them."""
+        if self.memory and (self._job is None or self._job.done()):
+            self.memory.save(self._maps)
 
     def _map(self, snapshot: VLMInput) -> None:
         self._sensors.take_failures()  # they are no question's
@@ -149,12 +191,13 @@ class Responder:
         """Forget the question, and keep the maps."""
         if self._thread:
             self._thread.close()
+            self._remember()
         self._thread = None
         self._saved: SavedRun | None = None
         self._answer: VLMOutput | None = None
         self._answer_at = 0.0
         self._done = self._ended = False
-        self._given_start: float | None = None
+        self._given_start = None
         self._navigator.follow(None)
 
     def close(self) -> None:
@@ -165,6 +208,10 @@ class Responder:
             self._model.close()
         if self._job:
             wait([self._job], timeout=3)
+        if self.memory:
+            self._remember()
+            self.memory.close()
+            self.memory = None
 
     def start_clock(self, seconds: float) -> None:
         """Set the tick time at which the limit began. By default it is the question's first."""
@@ -200,8 +247,40 @@ class Responder:
         )
 
     def workspace(self) -> Workspace:
-        """The state, the maps and the solution after the last tick. It outlasts `reset`."""
-        return self._thread.workspace() if self._thread else Workspace(Observations(self._maps))
+        """The state, the maps and the solution after the last tick. It outlasts `reset`.
+
+        With no question, it has the maps alone.
+        """
+        if self._thread:
+            return self._thread.workspace()
+        seen = Observations(self._maps)
+        if self._job is None or self._job.done():
+            seen.refresh()
+        seen.pose = self._navigator.pose
+        return Workspace(seen, body=self._robot.body)
+
+    @property
+    def model(self) -> ModelClient | None:
+        return self._model
+
+    @property
+    def is_live(self) -> bool:
+        return self._live
+
+    @property
+    def shows_images(self) -> bool:
+        """Whether a model is shown pictures. Those of the boxes world would mislead it."""
+        realistic = self._offline.realistic if self._offline else True
+        return realistic if self.settings.show_images is None else self.settings.show_images
+
+    @property
+    def map_time(self) -> float:
+        return self._maps.objects.now
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether the robot needs no further command to stop."""
+        return self._navigator.at_rest
 
     @property
     def context(self) -> Context:
@@ -258,16 +337,6 @@ class Responder:
             self._begin(question, snapshot.seconds)
         return self._thread
 
-    def _build_detector(self) -> Detector:
-        from xiao_hei_vln.models.detector_factory import build_detector
-
-        try:
-            return build_detector(self.settings, self._model)
-        except Exception:
-            if self._model:
-                self._model.close()  # it may have started a server
-            raise
-
     def _new_context(self, question: ChallengeQuestion, folder: RunFolder | None) -> Context:
         settings, model, offline = self.settings, self._model, self._offline
         if model and offline:  # that world's time would race far ahead of a server that is loading
@@ -275,21 +344,19 @@ class Responder:
             model.wait_ready(_WARM_UP_SECONDS)
         costs = offline.costs if offline else None
         clock = Clock(settings.time_limit, costs, model.allow if model else None)
-        realistic = offline.realistic if offline else True
-        shows_images = realistic if settings.show_images is None else settings.show_images
         listeners, draws_boxes = list(self._listeners), getattr(self._detector, "is_slow", False)
         if folder:
             listeners.insert(0, Recorder(folder, lambda: clock.tick_seconds, settings.secrets()))
         return Context(
             settings=settings,
             detector=self._detector,
-            policy=Policy(settings, model, self._prompts, clock, shows_images, draws_boxes),
+            policy=Policy(settings, model, self._prompts, clock, self.shows_images, draws_boxes),
             clock=clock,
             observations=Observations(self._maps),
             body=self._robot.body,
             live=self._live,
             replay=offline.replay if offline else None,
-            kind_hint=question.type,
+            question=question,
             listeners=listeners,
         )
 
@@ -383,3 +450,9 @@ class Responder:
         self._done = True
         thread.finish(answer, round(seconds, 2))
         return answer
+
+
+def _build_detector(settings: Settings, model: ModelClient | None) -> Detector:
+    from xiao_hei_vln.models.detector_factory import build_detector
+
+    return build_detector(settings, model)

@@ -110,7 +110,7 @@ def _goal(context: ToolContext, arguments: GoToPoint) -> Goal | None:
     goal = place and head_for_viewpoint(space, place, None, [heading])
     is_a_turn = not field.repeats(space.pose.yaw, heading)
     if not goal or (math.dist(goal["xy"], space.xy) < LOOKS.same_place and not is_a_turn):
-        raise Refusal("The robot can get no nearer to that. Mark seen floor that is farther off.")
+        raise Refusal("The robot can get no nearer to that. Mark floor that is farther off.")
     return goal
 
 

@@ -156,7 +156,8 @@ def play(job: Job) -> EpisodeRow:
     try:
         from xiao_hei_vln.episode import run_episode
 
-        settings = _with_local_keys(settings)
+        # A guess may earn points, and the scorer gives none for "not found".
+        settings = _with_local_keys(settings).model_copy(update={"guess": True, "memory_dir": None})
         result = run_episode(
             job.scene,
             job.case.question,

@@ -15,7 +15,7 @@ from xiao_hei_vln.scene_graph import SceneObject
 _RANGE_ERROR = 0.02
 
 
-def describe(item: Track, belief: Belief) -> SceneObject:
+def describe(item: Track, belief: Belief, now: float) -> SceneObject:
     (label, label_confidence), *rivals = belief.labels.items()
     measurements = item.measurements
     weights = np.array([(1 + 3 * each.masked) / (1 + each.distance) for each in measurements])
@@ -34,7 +34,9 @@ def describe(item: Track, belief: Belief) -> SceneObject:
         object_id=item.object_id,
         label=label,
         box=replace(item.fit.box, size=(length, width, height)),
-        confidence=belief.confidence,
+        confidence=belief.confidence * item.persistence.chance(label, now),
+        seen_at=item.persistence.seen_at,
+        is_remembered=item.persistence.is_unchecked,
         other_labels={name: share for name, share in rivals if share >= 0.01},
         label_confidence=label_confidence,
         color_rgb=(red, green, blue),

@@ -17,6 +17,7 @@ from xiao_hei_vln.perception.mapping.box_fit import Fit
 from xiao_hei_vln.perception.mapping.evidence import Look
 from xiao_hei_vln.perception.mapping.measurement import Measurement
 from xiao_hei_vln.perception.mapping.motion import Motion
+from xiao_hei_vln.perception.mapping.persistence import Persistence
 from xiao_hei_vln.perception.mapping.places import Places
 from xiao_hei_vln.perception.mapping.registration import Registration, Shift
 from xiao_hei_vln.perception.mapping.sensor_model import SensorModel
@@ -24,7 +25,7 @@ from xiao_hei_vln.perception.mapping.track import Context, Outline, Track
 from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 6
+VERSION = 7
 # Older saves load too. A field that they lack takes its default, and what they held of a track's
 # context is made afresh by the next look at it.
 
@@ -38,7 +39,10 @@ _PLACE_ARRAYS = ("number", "origin", "rotation", "depth")
 
 @dataclass(eq=False)
 class MapState:
-    """`merged` leads from a retired id to its heir. `walls` sums `surfaces.wall_heading`."""
+    """`merged` leads from a retired id to its heir. `walls` sums `surfaces.wall_heading`.
+
+    `now` is in seconds, on a clock that runs on from one run to the next.
+    """
 
     memory: VoxelMemory
     places: Places
@@ -48,6 +52,7 @@ class MapState:
     viewpoints: list[Viewpoint] = field(default_factory=list)
     next_id: int = 0
     frames: int = 0
+    now: float = 0.0
     walls: complex = 0j
     alignment: CameraAlignment = field(default_factory=CameraAlignment)
     registration: Registration = field(default_factory=Registration)
@@ -78,6 +83,7 @@ def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.n
         "calibration": vars(state.sensor),
         "next_id": state.next_id,
         "frames": state.frames,
+        "now": state.now,
         "walls": [state.walls.real, state.walls.imag],
         "shift": [shift.move.real, shift.move.imag, shift.turn, state.registration.jumps],
         "aligned": [state.alignment.looks, state.alignment.moving_looks],
@@ -135,6 +141,7 @@ def _object_row(item: Track) -> dict[str, Any]:
     return {name: getattr(item, name) for name in _OBJECT_VALUES} | {
         "fit": astuple(item.fit),
         "context": astuple(item.context),
+        "persistence": astuple(item.persistence),
         "crop_merit": item.crop_merit,
         "outlines": item.outlines,
         "sightings": len(item.measurements),
@@ -147,6 +154,7 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
     state = MapState(VoxelMemory(), Places(), SensorModel(**index["calibration"]))
     state.memory.restore(arrays, index["floor_z"])
     state.next_id, state.frames = index["next_id"], index["frames"]
+    state.now = index.get("now", 0.0)
     state.walls, state.merged = complex(*index["walls"]), dict(index["merged"])
     if "shift" in index:
         x, y, turn, jumps = index["shift"]
@@ -185,6 +193,7 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
             looks=dict([next(looks) for _ in range(row["looks"])]),
             outlines=[Outline(a, b, c, tuple(bbox)) for a, b, c, bbox in row.get("outlines", ())],
             context=Context(tuple(record), *context),
+            persistence=Persistence(*row.get("persistence", ())),
             crop=crop,
             crop_merit=0.0 if crop is None else row["crop_merit"],
             **{name: row[name] for name in _OBJECT_VALUES if name in row},

@@ -16,6 +16,7 @@ from xiao_hei_vln.perception.mapping.box_fit import Fit
 from xiao_hei_vln.perception.mapping.evidence import Evidence, Look, gather_evidence
 from xiao_hei_vln.perception.mapping.faces import turns
 from xiao_hei_vln.perception.mapping.measurement import Measurement
+from xiao_hei_vln.perception.mapping.persistence import Persistence
 from xiao_hei_vln.perception.mapping.places import Boxes
 
 MAX_MEASUREMENTS = 10
@@ -63,6 +64,7 @@ class Track:
         tested: Whether it has counted towards the detector's record.
         context: What its neighbours and the detector's record said, as of the latest look at it.
         exists: The probability that it exists, as last weighed.
+        persistence: Whether it is still where it was seen.
         named: The label given by `relabel`.
         whole: `merge` has said that it is one object, so it is never split.
     """
@@ -77,6 +79,7 @@ class Track:
     tested: bool = False
     context: Context = field(default_factory=Context)
     exists: float = 1.0
+    persistence: Persistence = field(default_factory=Persistence)
     named: str | None = None
     rejected: bool = False
     whole: bool = False
@@ -165,6 +168,7 @@ class Track:
         for place, look in other.looks.items():
             self.note(place, look)
         self.first_tick_id = min(self.first_tick_id, other.first_tick_id)
+        self.persistence = max(self.persistence, other.persistence, key=lambda each: each.seen_at)
         self.named = self.named or other.named
         self.rejected |= other.rejected
         self.whole |= other.whole
@@ -178,7 +182,7 @@ class Track:
         """Give a new track these measurements, and one outline of each frame that has several."""
         spare = {b.frame: b for a, b in pairwise(self.outlines) if a.frame == b.frame}
         other.measurements, other.outlines = list(measurements), list(spare.values())
-        other.looks = dict(self.looks)
+        other.looks, other.persistence = dict(self.looks), replace(self.persistence)
         self.measurements = [each for each in self.measurements if each not in measurements]
         self.outlines = [each for each in self.outlines if spare.get(each.frame) is not each]
         for item in (self, other):

@@ -1,0 +1,97 @@
+"""A line without its courtesies, with indirect questions made direct and pronouns spelt out."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from xiao_hei_vln.conversation.requests import Focus
+from xiao_hei_vln.language.inflect import plural
+
+PREPOSITION = (
+    r"(?:on top of|on|in front of|inside|in|at|under(?:neath)?|below|beneath|above|over|near(?:by)?"
+    r"|next to|beside|by|close to|behind|between|opposite|around|against|across from"
+    r"|(?:to the )?(?:left|right) of|within|closest to|nearest(?: to)?)"
+)
+_OPENER = re.compile(
+    r"^(?:(?:ok(?:ay)?|alright|all right|right(?=,)|so|now|then|well|also|next(?=,)|hey|hi|hello|robot"
+    r"|xiao hei|please|great|good|cool|nice|perfect|fine|thanks|thank you|got it|hmm+|um+|oh|sorry"
+    r"|actually|just|quick question|one more thing|by the way|btw|finally|first(?=,)|yes|yeah"
+    r"|and(?= (?:what|how|is|are|where|which|do|does|can|go|now|then)\b)"
+    r"|(?:can|could|would|will) you(?! (?:see|spot|do)\b)|i(?:'d| would) like (?:you )?to"
+    r"|i (?:want|need) (?:you )?to|go ahead and|try to|let's|go (?:and )?(?=check|see|count|find)"
+    r"|do you (?:know|remember)|tell me|let me know|remind me|find out|know(?= (?:how|wh|if))"
+    r"|i wonder|any idea|(?:check|see|look)(?= (?:if|whether|how|what|where|which)\b))"
+    r"(?:\b|(?<= ))[\s,.!:;-]*)+"
+)
+_CLOSER = re.compile(
+    r"(?:[\s,]+(?:please|for me|thanks|thank you|again|exactly|roughly|approximately|right now|now"
+    r"|then|anyway|currently|at the moment|in total|altogether|though|instead|too))*[\s?.!]*$"
+)
+_REWRITES = [
+    (r"\b(what|where|how|there|it|that|who)['’]?s\b(?<!\bits)", r"\1 is"),
+    (r"\bcolour", "color"),
+    (r"^(?:if|whether) there(?: (is|are)) ", r"\1 there "),
+    (r"^(?:if|whether) (.+?) (is|are) (.+)", r"\2 \1 \3"),
+    (r"^there (is|are) (.+?),? (?:right|is there|are there|isn't there|aren't there)$", r"\1 there \2"),
+    (r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|it|they)\b.*) (is|are)$", r"\1 \3 \2"),
+    (r"^where you (?:last )?saw ", "where did you see "),
+    (r"^(?:what is |what about |how about |and )?(?:its|their) (color|size|height|width|length|dimensions)$", r"the \1 of it"),
+    (r"^(?:what is )?(.+?)['’]s (color|size|height|width|length)$", r"the \2 of \1"),
+    (r"^(wh(?:at|ich) (?:color|size|room)|how (?:big|tall|wide|long|far))$", r"\1 is it"),
+    (r"^where$", "where is it"),
+    (r"^(?:take|lead|bring|guide|walk) (?:me|us) (?:over )?", "go "),
+    (r"\b(go|drive|head|move|walk|get|come)(?: back| over)* there$", r"\1 to it"),
+    (r"^(?:go|drive|head|move) back to\b", "go to"),
+    (r"\b(?:my|our)\b", "the"),
+]
+# "With a lamp on it" has its own antecedent.
+_OWN_ANTECEDENT = re.compile(rf"\b(?:with(?:out)?|ha(?:s|ve|ving))\b.* {PREPOSITION} $")
+_PRONOUN = re.compile(
+    r"\b(?:(?P<many>(?:these|those) ones|them|they|(?:these|those)(?=$| (?:are|is|have|all|"
+    rf"{PREPOSITION})\b| \w+$(?<!s)))|(?P<one>(?:that|this|the same) (?:one|thing)|it"
+    rf"|(?<!\w)that(?=$)|(?<=^is )(?:that|this)(?= (?:an? |{PREPOSITION} )| \w+$)))\b"
+)
+
+
+class Spelt(NamedTuple):
+    """`refers`: the focus's noun in `text` stands for the very objects in focus."""
+
+    text: str
+    refers: bool = False
+    dangles: bool = False
+
+
+def plain(line: str) -> str:
+    """In lower case. It is empty if the line was all courtesy."""
+    text = _CLOSER.sub("", _OPENER.sub("", line.lower().strip()))
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def spelt_out(text: str, focus: Focus | None) -> Spelt:
+    """With the noun in focus for "it", "them" and "the red one"."""
+    pronouns = [m for m in _PRONOUN.finditer(text) if not _OWN_ANTECEDENT.search(text[: m.start()])]
+    # In "find the lamp and go to it" the line itself says what is meant.
+    pronouns = [m for m in pronouns if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])]
+    one = re.search(r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many) (ones?)\b(?! of)", text)
+    one = None if one and re.search(r"\bthe \w+.*(?:\bis\b|[,.;])", text[: one.start()]) else one
+    if focus is None:
+        return Spelt(text, dangles=bool(pronouns or one))
+    single, several = focus.noun, plural(focus.noun)
+    if pronouns:
+        found = pronouns[0]
+        noun = several if found["many"] else single
+        return Spelt(f"{text[: found.start()]}the {noun}{text[found.end() :]}", refers=True)
+    if one:
+        noun = several if one[1] == "ones" else single
+        return Spelt(f"{text[: one.start(1)]}{noun}{text[one.end(1) :]}", len(focus.ids) > 1)
+    if re.match(r"how many (?:are|is|have) (?!there$)|which (?:is|has) ", text):
+        words = text.split(" ", 2 if text.startswith("how") else 1)
+        noun = several if text.startswith("how") else single
+        return Spelt(" ".join([*words[:-1], noun, words[-1]]), refers=True)
+    if re.fullmatch(r"how many(?: are there)?", text):
+        return Spelt(f"how many {several} are there")
+    pointed, count = re.subn(rf"\b(?:that|this|those|these)(?= (?:{re.escape(single)}|{re.escape(several)})\b)", "the", text)
+    return Spelt(pointed, refers=bool(count))
