@@ -1,7 +1,5 @@
 import io
 import json
-import os
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,10 +20,6 @@ from xiao_hei_vln.evals.report import (
 )
 
 MARKUP = "</template></summary><script>document.title='ran'</script><img src=x> & <b>[red]mug"
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 
 
 def report_of(*scores, text=MARKUP):
@@ -90,22 +84,6 @@ def test_a_comparison_tells_a_gain_from_chance():
     assert "a gain" in compare(report_of(*[1] * 10), before).sentence()
     assert "within chance" in compare(report_of(1, 1, *[0] * 8), before).sentence()
     assert "9 more are in only one" in compare(report_of(0), before).sentence()
-
-
-@pytest.fixture
-def browser(tmp_path):
-    webdriver = pytest.importorskip("selenium.webdriver")
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("chromium and chromedriver are not on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    for flag in [*FLAGS.split(), *as_root, f"--user-data-dir={tmp_path / 'profile'}"]:
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
-        yield running
 
 
 @pytest.mark.browser

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,22 +15,31 @@ import typer
 from pydantic import TypeAdapter
 from rich.console import Console
 
-from xiao_hei_vln.cli.narration import Narrator, plain, print_result
+from xiao_hei_vln.cli.narration import Narrator, plain, print_result, print_truth
+from xiao_hei_vln.cli.watch import Watch, watching
 from xiao_hei_vln.episode import EpisodeResult, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
+from xiao_hei_vln.evals.replay.page import write_page
+from xiao_hei_vln.evals.replay.recorded import RecordedRun, Truth
+from xiao_hei_vln.evals.truth import judge_episode
 from xiao_hei_vln.files import home_expanded
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.language.parse import check_question
-from xiao_hei_vln.outputs import dated_folder, write_outputs
+from xiao_hei_vln.outputs import dated_folder, write_output, write_outputs
 from xiao_hei_vln.runtime.runs import (
     EPISODE,
+    FORMAT_VERSION,
     MAP,
+    PAGE,
     SESSION,
+    TICKS,
+    TRUTH,
     RunFolder,
     SavedRun,
     read_json,
 )
 from xiao_hei_vln.scenes.catalog import open_scene, without_hazards
+from xiao_hei_vln.scenes.scene import Case
 from xiao_hei_vln.settings import Settings, load_settings
 from xiao_hei_vln.sim.furnished.library import CREDIT, CREDITS_FILE
 
@@ -45,6 +55,7 @@ _AS_BEFORE = (
     "detector",
     "furniture_dir",
 )
+_TRUTH_MARK = rb'\A\{"format_version": \d+, "answer": "'
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,14 @@ class Setup:
     fault_scale: float = 1.0
     seed: int = 0
     world: str = "boxes"
+
+
+@dataclass(frozen=True)
+class Asked:
+    result: EpisodeResult
+    folder: Path
+    truth: Truth | None
+    page: Path | None
 
 
 def command(
@@ -77,6 +96,7 @@ def command(
     out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
     resume: Annotated[Path | None, typer.Option(help="The folder of a run to take up.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    watch: Watch = False,
 ) -> None:
     """Ask one question in the simulator. The default scene is a bundled flat."""
     overrides: dict[str, Any] = {"responder": responder, "strategy": strategy}
@@ -95,9 +115,11 @@ def command(
             raise InputError(f"{saved.path / SESSION} is damaged")
         overrides = {name: overrides.get(name) or before.get(name) for name in _AS_BEFORE}
     console = Console(stderr=as_json)
-    result, folder = ask(question or "", setup, load_settings(**overrides), out, console, saved)
-    if as_json:
-        print(json.dumps(_as_json(result, folder)))
+    settings, question = load_settings(**overrides), check_question(question or "")
+    with watching(watch, console) as listeners:
+        asked = ask(question, setup, settings, out, console, saved, listeners=listeners)
+        if as_json:
+            print(json.dumps(_as_json(asked)), flush=True)
 
 
 def ask(
@@ -107,8 +129,15 @@ def ask(
     out: Path | None,
     console: Console,
     saved: SavedRun | None = None,
-) -> tuple[EpisodeResult, Path]:
-    """Run, narrate and record an episode. Bad input is refused before anything is written."""
+    *,
+    listeners: Sequence[Listener] = (),
+    case: Case | None = None,
+) -> Asked:
+    """Run, narrate and record an episode. Bad input is refused before anything is written.
+
+    Args:
+        case: The question with its known answer. Without it, the true boxes are asked.
+    """
     question = check_question(question)
     scene = open_scene(setup.scene)
 
@@ -132,14 +161,16 @@ def ask(
             world=setup.world,
             run_dir=folder,
             resume=saved,
-            listeners=[Narrator(console), KeepsSetup()],
+            listeners=[Narrator(console), KeepsSetup(), *listeners],
             on_tick=lambda seconds: status.update(f"{seconds:.0f} simulated seconds"),
         )
     if result.answer is None:
         raise XiaoHeiError("no answer came before the time limit")
     if result.task and not result.space.looks:
         raise XiaoHeiError(result.answer.rationale)
+    truth = judge_episode(scene, result, case)
     print_result(console, result)
+    print_truth(console, truth)
     if names := sorted(
         {item.label for item in scene.objects if item.object_id in result.stand_ins}
     ):
@@ -149,7 +180,24 @@ def ask(
             write_outputs(folder(), {CREDITS_FILE: f"{CREDIT}\n".encode()})
     if (folder() / MAP).is_file():
         console.print(plain(f"Map: {folder() / MAP}", "dim"), soft_wrap=True)
-    return result, folder()
+    if page := _write_page(folder(), truth):
+        console.print(plain(f"Page: {page}", "dim"), soft_wrap=True)
+    return Asked(result, folder(), truth, page)
+
+
+def _write_page(folder: Path, truth: Truth | None) -> Path | None:
+    """None if the run was not recorded. A page that fails does not cost the answer."""
+    if not (folder / TICKS).is_file():
+        return None
+    try:
+        if truth:
+            stored = {"format_version": FORMAT_VERSION, **truth.model_dump()}
+            write_output(folder / TRUTH, json.dumps(stored), _TRUTH_MARK)
+        write_page(RecordedRun.open(folder), folder / PAGE)
+    except (OSError, InputError) as error:
+        log.warning("The run has no page: %s", error)
+        return None
+    return folder / PAGE
 
 
 def _stored_setup(run: Path, given: Setup) -> Setup:
@@ -165,7 +213,8 @@ def _stored_setup(run: Path, given: Setup) -> Setup:
     return stored
 
 
-def _as_json(result: EpisodeResult, folder: Path) -> dict[str, Any]:
+def _as_json(asked: Asked) -> dict[str, Any]:
+    result = asked.result
     return {
         "type": result.type,
         "answer": result.answer.model_dump(mode="json") if result.answer else None,
@@ -178,5 +227,7 @@ def _as_json(result: EpisodeResult, folder: Path) -> dict[str, Any]:
         "unparsed": result.task.unparsed if result.task else [],
         "unused": result.space.solution.unused,
         "decisions": result.decisions,
-        "run_dir": str(folder),
+        "truth": asked.truth and asked.truth.model_dump(exclude={"objects"}),
+        "run_dir": str(asked.folder),
+        "page": asked.page and str(asked.page),
     }

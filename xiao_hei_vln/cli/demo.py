@@ -10,8 +10,8 @@ from rich.console import Console
 
 from xiao_hei_vln.cli.ask import Setup, ask
 from xiao_hei_vln.cli.narration import plain
-from xiao_hei_vln.evals.scoring import score_case
-from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
+from xiao_hei_vln.cli.watch import Watch, watching
+from xiao_hei_vln.scenes.catalog import bundled_cases
 from xiao_hei_vln.settings import load_settings
 
 
@@ -21,14 +21,14 @@ def command(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the three runs.")] = None,
     world: Annotated[str, typer.Option(help="boxes or furnished.")] = "boxes",
+    watch: Watch = False,
 ) -> None:
     """Watch the robot count, find an object and drive a route. It needs no robot, GPU or key."""
-    settings, console, flat = load_settings(responder=responder), Console(), open_scene(None)
+    settings, console = load_settings(responder=responder), Console()
     setup = Setup(world=world.strip().lower())
-    for case in bundled_cases()[:3]:
-        console.print(plain(f"Question: {case.question}", "bold"), soft_wrap=True)
-        result, _ = ask(case.question, setup, settings, out and out / case.type, console)
-        score = score_case(
-            case, flat, result.answer, track=result.trajectory, seconds=result.sim_seconds
-        )
-        console.print(f"Against the true scene: {score.points:g} of {score.max_points:g} points\n")
+    with watching(watch, console) as listeners:
+        for case in bundled_cases()[:3]:
+            console.print(plain(f"Question: {case.question}", "bold"), soft_wrap=True)
+            folder = out and out / case.type
+            ask(case.question, setup, settings, folder, console, listeners=listeners, case=case)
+            console.print()

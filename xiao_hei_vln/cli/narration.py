@@ -6,6 +6,8 @@ from rich.console import Console
 from rich.text import Text
 
 from xiao_hei_vln.episode import EpisodeResult
+from xiao_hei_vln.evals.replay.recorded import Truth
+from xiao_hei_vln.evals.replay.texts import verdict
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.mission.workspace import Workspace
@@ -59,3 +61,13 @@ def print_result(console: Console, result: EpisodeResult) -> None:
             f", {result.model_calls} model calls, {result.fallbacks} decisions left to the rules"
         )
     console.print(plain(figures, "dim"))
+
+
+def print_truth(console: Console, truth: Truth | None) -> None:
+    if truth is None:
+        console.print("The true boxes do not settle this question.", style="dim")
+        return
+    console.print(plain(f"True answer: {truth.answer}", "bold"), soft_wrap=True)
+    console.print(plain(verdict(truth)))
+    for reason in truth.reasons:
+        console.print(plain(f"Lost at stage {reason}", "yellow"), soft_wrap=True)

@@ -22,7 +22,9 @@ def command(
     ],
     out: Annotated[
         Path | None,
-        Option(help="For a run, an .rrd file in place of the viewer. For a bag, a folder."),
+        Option(
+            help="For a run, an .html or .rrd file in place of the viewer. For a bag, a folder."
+        ),
     ] = None,
     question: Annotated[str | None, _for_bags("A count or a reference to answer.")] = None,
     labels: Annotated[list[str] | None, _for_bags("What else to map: chair,coffee table.")] = None,
@@ -33,7 +35,7 @@ def command(
     terrain_topic: Annotated[str | None, _for_bags("The terrain map, if there is one.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Open a recorded run in Rerun, or build the object map of a ROS 2 bag."""
+    """Open a recorded run in Rerun, make its page, or build the object map of a ROS 2 bag."""
     from xiao_hei_vln.ros.bags import is_bag
 
     topics = {
@@ -60,21 +62,27 @@ def command(
 
 
 def _replay_run(source: Path, out: Path | None, as_json: bool) -> None:
+    from xiao_hei_vln.evals.replay.page import write_page
     from xiao_hei_vln.evals.replay.recorded import RecordedRun
     from xiao_hei_vln.evals.replay.timeline import write_rrd
     from xiao_hei_vln.evals.replay.viewer import show
 
     run = RecordedRun.open(source)
+    written: dict[str, str | None] = {"rrd": None, "page": None}
     if out is None:
         show(run)
-    elif out.suffix.lower() != ".rrd" or out.is_dir():
-        raise InputError(f"--out {out}: should be an .rrd file")
-    else:
+    elif out.suffix.lower() not in (".rrd", ".html", ".htm") or out.is_dir():
+        raise InputError(f"--out {out}: should be an .rrd file or an .html page")
+    elif out.suffix.lower() == ".rrd":
         write_rrd(run, out)
+        written["rrd"] = str(out)
+    else:
+        write_page(run, out)
+        written["page"] = str(out)
     if as_json:
-        typer.echo(json.dumps({"question": run.question, "rrd": out and str(out)}))
+        typer.echo(json.dumps({"question": run.question, **written}))
     elif out:
-        typer.echo(f"Recording: {out}")
+        typer.echo(f"{'Page' if written['page'] else 'Recording'}: {out}")
 
 
 def _what_it_is(path: Path) -> str:

@@ -75,13 +75,15 @@ class Recorder(Listener):
         self._now()
         journal = self._journal
         self._viewpoints = space.maps.objects.viewpoints
+        # The picture goes first, so that a reader who meets its row finds it. An empty look's
+        # pixels have not been read, and may not even be rendered.
+        if look.detections:
+            self._keep_frame(look, Rank.BULK)
         found = [(item.label, item.score, item.bbox_xyxy) for item in look.detections]
         seconds, pose = look.seconds, look.pose
         journal.submit(
             lambda: journal.append(LOOKS, _look_row(seconds, pose, found), Rank.DETAIL), Rank.DETAIL
         )
-        if found:  # an empty look's pixels have not been read, and may not even be rendered
-            self._keep_frame(look, Rank.BULK)
 
     def called_model(self, receipt: Receipt) -> None:
         seconds, journal = self._now(), self._journal

@@ -31,9 +31,10 @@ SESSION, CHECKPOINTS, SAVES, ANSWER = "session.json", "checkpoints.sqlite", "sav
 EPISODE, MAP, SCENE_GRAPH = "episode.json", "map.png", "scene_graph.json"
 TICKS, LOOKS, MEDIA = "ticks.jsonl", "looks.jsonl", "media"
 DECISIONS, RECEIPTS = "decisions.jsonl", "receipts.jsonl"
+PAGE, TRUTH = "run.html", "truth.json"
 JOURNALS = (TICKS, LOOKS, DECISIONS, RECEIPTS)
 _RUN_FILES = (
-    *(SESSION, ANSWER, EPISODE, MAP, SCENE_GRAPH, *JOURNALS),
+    *(SESSION, ANSWER, EPISODE, MAP, SCENE_GRAPH, PAGE, TRUTH, *JOURNALS),
     *(CHECKPOINTS + ending for ending in ("", "-wal", "-shm", "-journal")),
 )
 # What a run writes in its two folders. Other files there are the user's.

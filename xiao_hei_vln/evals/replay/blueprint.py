@@ -58,7 +58,7 @@ def layout(track: np.ndarray) -> Any:
     reasoning = [text("policy/rationale", "Rationale"), sent, text("policy/reply", "Reply")]
     return rrb.Blueprint(
         rrb.Horizontal(
-            rrb.Vertical(pictures("camera", "Panorama"), world, row_shares=[2, 3]),
+            rrb.Vertical(pictures("camera", "Camera"), world, row_shares=[2, 3]),
             rrb.Vertical(*reasoning, history, row_shares=[2, 3, 2, 2]),
             column_shares=[3, 2],
         ),

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
+from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Vec2, Vec3
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose, Stamp, VLMInput, VLMOutput
@@ -24,17 +25,20 @@ log = logging.getLogger(__name__)
 
 MOST_FILE_BYTES = 2**30
 Pose = tuple[float, float, float, float]  # x, y, z and yaw
+Extent = tuple[float, float, float, float]  # the least and greatest x, then y
 
 
-class Row(BaseModel):
-    """`seconds` is the time of its tick, on the question's clock."""
-
+class Finite(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Row(Finite):
+    """`seconds` is the time of its tick, on the question's clock."""
 
     seconds: float = Field(gt=-1e9, lt=1e9)
 
 
-class ObjectRow(BaseModel):
+class ObjectRow(Finite):
     id: int
     label: str
     confidence: float
@@ -43,10 +47,14 @@ class ObjectRow(BaseModel):
     heading: float = 0.0
     chosen: bool = False
 
+    @property
+    def standing(self) -> str:
+        return "chosen" if self.chosen else "confirmed" if self.confidence >= 0.5 else "doubted"
 
-class Floor(BaseModel):
+
+class Floor(Finite):
     image: str
-    extent: tuple[float, float, float, float]
+    extent: Extent
     z: float
 
 
@@ -63,16 +71,30 @@ class TickRow(Row):
     objects: list[ObjectRow] | None = None
 
 
-class Found(BaseModel):
+class Found(Finite):
     label: str
     score: float
     bbox_xyxy: tuple[float, float, float, float]
 
 
 class LookRow(Row):
+    """A `plain` frame has boxes in its own pixels. A panorama has them in the detector's."""
+
     pose: Pose
     image: str
     detections: list[Found]
+    plain: bool = False
+
+    def boxes(self, size: tuple[int, int]) -> Iterator[tuple[str, np.ndarray]]:
+        """Each caption and xyxy box on the stored picture. One across the seam comes as two."""
+        scale = 1 if self.plain else np.tile(np.divide(size, (PANORAMA_WIDTH, PANORAMA_HEIGHT)), 2)
+        for found in self.detections:
+            x1, y1, x2, y2 = found.bbox_xyxy
+            spans = [(x1, x2)]
+            if x2 > PANORAMA_WIDTH and not self.plain:
+                spans = [(x1, PANORAMA_WIDTH), (0, x2 - PANORAMA_WIDTH)]
+            for start, end in spans:
+                yield f"{found.label} {found.score:.2f}", np.array([start, y1, end, y2]) * scale
 
 
 class DecisionRow(Row):
@@ -90,7 +112,19 @@ class AnswerRow(Row):
     answer: VLMOutput
 
 
+class Truth(Finite):
+    """What a simulated run's scene says of its answer. `objects` are in the robot's map frame."""
+
+    answer: str
+    points: float
+    max_points: int
+    reasons: list[str]
+    objects: list[ObjectRow]
+
+
 R = TypeVar("R", bound=Row)
+M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -115,12 +149,10 @@ class RecordedRun:
         return self._rows(runs.RECEIPTS, ReceiptRow)
 
     def answer(self) -> AnswerRow | None:
-        path = self.path / runs.ANSWER
-        try:
-            return AnswerRow.model_validate(runs.read_json(path)) if path.is_file() else None
-        except ValueError:
-            log.warning("%s is damaged, and is left out", path)
-            return None
+        return self._document(runs.ANSWER, AnswerRow)
+
+    def truth(self) -> Truth | None:
+        return self._document(runs.TRUTH, Truth)
 
     def snapshots(self) -> Iterator[VLMInput]:
         """What is left of the sensors' messages: poses, thinned sweeps and the looks' panoramas."""
@@ -149,6 +181,26 @@ class RecordedRun:
         path = (self.path / name).resolve()
         return path if path.is_relative_to(self.path.resolve()) and path.is_file() else None
 
+    def decoded(self, name: str | None, decode: Callable[[Path], T]) -> T | None:
+        """A media file's content. None if it was not kept, or, with a warning, is damaged."""
+        path = self.media(name)
+        try:
+            return decode(path) if path else None
+        except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError):
+            log.warning("%s is damaged, and is left out", path)
+            return None
+
+    def _document(self, name: str, kind: type[M]) -> M | None:
+        path = self.path / name
+        try:
+            return kind.model_validate(runs.read_json(path)) if path.is_file() else None
+        except ValueError:
+            log.warning("%s is damaged, and is left out", path)
+            return None
+
+    def _lines(self, name: str, file: BinaryIO) -> Iterator[bytes]:
+        return iter(file)
+
     def _rows(self, name: str, kind: type[R]) -> Iterator[R]:
         path, damaged = self.path / name, []
         if not path.is_file():
@@ -156,7 +208,7 @@ class RecordedRun:
         if path.stat().st_size > MOST_FILE_BYTES:
             raise InputError(f"{path} is over {MOST_FILE_BYTES // 2**30} GiB, so no run wrote it")
         with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(self._lines(name, file), 1):
                 try:
                     content = json.loads(line)
                     version = int(content["format_version"])
@@ -170,6 +222,36 @@ class RecordedRun:
                 yield row
         if damaged:
             log.warning("%s:%d is damaged; lines left out: %d", path, damaged[0], len(damaged))
+
+
+@dataclass(frozen=True)
+class GrowingRun(RecordedRun):
+    """A run that is being recorded. Each reading of a file gives only the rows that are new."""
+
+    _last_lines: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+
+    def _lines(self, name: str, file: BinaryIO) -> Iterator[bytes]:
+        start, last = self._last_lines.get(name, (0, b""))
+        file.seek(start)
+        if file.read(len(last)) != last:  # a resume has cut the file back
+            file.seek(0)
+        while (line := file.readline()).endswith(b"\n"):
+            self._last_lines[name] = file.tell() - len(line), line
+            yield line
+
+
+def known_floor(floor: Floor, path: Path) -> tuple[np.ndarray, Extent] | None:
+    """A floor map's classes, north up, cut to the cells that are known, with their extent."""
+    with Image.open(path, formats=["PNG"]) as picture:
+        classes = np.asarray(picture).reshape(picture.height, picture.width)
+    rows, columns = np.nonzero(classes)
+    if not len(rows):
+        return None
+    left, right, _, top = floor.extent
+    cell = (right - left) / classes.shape[1]
+    part = classes[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    west, north = left + cell * int(columns.min()), top - cell * int(rows.min())
+    return part.clip(0, 3), (west, west + cell * part.shape[1], north - cell * part.shape[0], north)
 
 
 def read_picture(path: Path) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from xiao_hei_vln.evals.replay.recorded import DecisionRow
+from xiao_hei_vln.evals.replay.recorded import DecisionRow, Truth
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.prompts.situation import Note
@@ -52,3 +52,7 @@ def answer(output: VLMOutput) -> str:
     if output.kind == "object_reference":
         return f"Answer: {output.label} {output.object_id}"
     return "Answer: the robot has stopped"
+
+
+def verdict(truth: Truth) -> str:
+    return f"Against the true scene: {truth.points:g} of {truth.max_points} points"

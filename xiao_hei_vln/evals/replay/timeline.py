@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import io
-import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from PIL import Image
@@ -17,34 +17,38 @@ from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.errors import InputError, require
 from xiao_hei_vln.evals.replay import texts
 from xiao_hei_vln.evals.replay.blueprint import PICTURES, TIMELINE, layout
-from xiao_hei_vln.evals.replay.recorded import Floor, LookRow, ObjectRow, Pose, RecordedRun
+from xiao_hei_vln.evals.replay.recorded import (
+    Floor,
+    LookRow,
+    ObjectRow,
+    Pose,
+    RecordedRun,
+    known_floor,
+)
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.outputs import make_way
 from xiao_hei_vln.runtime.runs import MEDIA
 
-log = logging.getLogger(__name__)
-
 _MARK = rb"(?s)\ARRF.*xiao_hei"
-_CHOSEN, _CONFIRMED, _DOUBTED = (255, 130, 30), (70, 150, 255), (150, 150, 150)
+_COLORS = {"chosen": (255, 130, 30), "confirmed": (70, 150, 255), "doubted": (150, 150, 150)}
 _TRACK, _PLAN = (50, 200, 90), (190, 110, 255)
 _CEILING = 1.4  # metres above the sensor. Higher returns would hide the room from above.
 
 
 def write_rrd(run: RecordedRun, out: Path) -> None:
     """The file appears whole or not at all."""
-    rr = require("rerun", "replay")
+    stream = new_stream()
     try:
         make_way(out, _MARK)
         with replacing(out) as draft:
             draft.touch()  # Rerun does not say why a file cannot be opened
-            stream = rr.RecordingStream("xiao_hei")
-            stream.set_log_time_enabled(False)
-            stream.set_log_tick_enabled(False)
             stream.save(draft)
             try:
-                stream.send_recording_name(run.question[:80] or run.path.name)
-                stream.send_blueprint(layout(_Painter(rr, stream, run).paint()))
+                painter = Painter(stream, run)
+                painter.paint()
+                painter.paint_answer()
+                painter.lay_out()
                 stream.flush()
             finally:
                 stream.disconnect()
@@ -52,32 +56,48 @@ def write_rrd(run: RecordedRun, out: Path) -> None:
         raise InputError(f"{out} cannot be written: {error.strerror}") from None
 
 
-class _Painter:
-    def __init__(self, rr: Any, stream: Any, run: RecordedRun) -> None:
-        self._rr, self._stream, self._run = rr, stream, run
+def new_stream() -> Any:
+    """A recording of its own, whose only timeline is the question's clock."""
+    stream = require("rerun", "replay").RecordingStream("xiao_hei", recording_id=uuid4())
+    stream.set_log_time_enabled(False)
+    stream.set_log_tick_enabled(False)
+    return stream
+
+
+class Painter:
+    """Logs a run's rows to a Rerun stream."""
+
+    def __init__(self, stream: Any, run: RecordedRun) -> None:
+        self._rr, self._stream, self._run = require("rerun", "replay"), stream, run
         self._log = stream.log
         self._track: list[Pose] = []
         self._floor_z = 0.0
+        self._outage: str | None = None
+        stream.send_recording_name(run.question[:80] or run.path.name)
+        self._log("world", self._rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
 
-    def paint(self) -> np.ndarray:
-        """Log everything. Returns the places that the robot has been, as N x 3."""
-        rr, run = self._rr, self._run
-        self._log("world", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
+    def lay_out(self) -> None:
+        """Arrange the viewer's panels, and aim its eye at the track so far."""
+        self._stream.send_blueprint(layout(np.array(self._track).reshape(-1, 4)[:, :3]))
+
+    def paint(self) -> None:
+        """Log the rows that the run gives. Call it again as a `GrowingRun` grows."""
         self._ticks()
-        for look in run.looks():
+        for look in self._run.looks():
             self._look(look)
-        for call in run.receipts():
+        for call in self._run.receipts():
             self._at(call.seconds)
             self._receipt(call.receipt)
         self._decisions()
-        if final := run.answer():
+
+    def paint_answer(self) -> None:
+        if final := self._run.answer():
             self._at(final.seconds)
             self._event(texts.answer(final.answer))
             self._rationale(f"{texts.answer(final.answer)}\n\n{final.answer.rationale or ''}")
-        return np.array(self._track).reshape(-1, 4)[:, :3]
 
     def _ticks(self) -> None:
-        rr, outage = self._rr, None
+        rr = self._rr
         for tick in self._run.ticks():
             self._at(tick.seconds)
             if tick.floor:
@@ -92,9 +112,9 @@ class _Painter:
                 self._objects(tick.objects)
             if tick.confidence is not None:
                 self._log("confidence", rr.Scalars(tick.confidence))
-            if tick.outage and tick.outage != outage:
+            if tick.outage and tick.outage != self._outage:
                 self._event(f"Vision outage: {tick.outage}", warn=True)
-            outage = tick.outage
+            self._outage = tick.outage
 
     def _robot(self, pose: Pose) -> None:
         rr, (x, y, z, yaw) = self._rr, pose
@@ -108,7 +128,9 @@ class _Painter:
             self._log("world/track", rr.LineStrips3D([stretch], radii=0.03, colors=_TRACK))
 
     def _lidar(self, name: str | None, pose: Pose) -> None:
-        offsets = self._read(name, lambda path: np.load(path).astype(float).reshape(-1, 3) / 100)
+        offsets = self._run.decoded(
+            name, lambda path: np.load(path).astype(float).reshape(-1, 3) / 100
+        )
         if offsets is not None:
             offsets = offsets[offsets[:, 2] < _CEILING]
             shade = np.interp(offsets[:, 2:], [-0.8, _CEILING], [0.35, 1.0])
@@ -118,31 +140,22 @@ class _Painter:
 
     def _floor(self, floor: Floor) -> None:
         self._floor_z = floor.z
-        classes = self._read(floor.image, _floor_classes)
-        if classes is None or not classes.any():
+        known = self._run.decoded(floor.image, lambda path: known_floor(floor, path))
+        if known is None:
             return
-        rows, columns = np.nonzero(classes)
-        left, right, _, top = floor.extent
-        cell = (right - left) / classes.shape[1]
-        part = classes[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
-        x0, y1 = left + cell * columns.min(), top - cell * rows.min()
-        x1, y0, z = x0 + cell * part.shape[1], y1 - cell * part.shape[0], floor.z - 0.03
+        (part, (x0, x1, y0, y1)), z = known, floor.z - 0.03
         shades = np.array([(20, 22, 26), (70, 74, 82), (150, 140, 110), (225, 225, 225)], np.uint8)
         tile = self._rr.Mesh3D(
             vertex_positions=[(x0, y1, z), (x1, y1, z), (x1, y0, z), (x0, y0, z)],
             vertex_texcoords=[(0, 0), (1, 0), (1, 1), (0, 1)],
             triangle_indices=[(0, 2, 1), (0, 3, 2)],
-            albedo_texture=shades[part.clip(0, 3)].repeat(2, 0).repeat(2, 1),
+            albedo_texture=shades[part].repeat(2, 0).repeat(2, 1),
         )
         self._log("world/floor", tile)
 
     def _objects(self, objects: Sequence[ObjectRow]) -> None:
-        groups = {
-            "chosen": ([it for it in objects if it.chosen], _CHOSEN),
-            "confirmed": ([it for it in objects if it.confidence >= 0.5 > it.chosen], _CONFIRMED),
-            "doubted": ([it for it in objects if max(it.confidence, it.chosen) < 0.5], _DOUBTED),
-        }
-        for name, (items, color) in groups.items():
+        for name, color in _COLORS.items():
+            items = [item for item in objects if item.standing == name]
             turns = [(0, 0, math.sin(it.heading / 2), math.cos(it.heading / 2)) for it in items]
             boxes = self._rr.Boxes3D(
                 centers=np.reshape([it.center for it in items], (-1, 3)),
@@ -159,20 +172,14 @@ class _Painter:
         self._at(look.seconds)
         self._log("world/looks", rr.Points3D([look.pose[:3]], radii=0.06, colors=_TRACK))
         size = self._picture("camera/panorama", look.image) or (PANORAMA_WIDTH, PANORAMA_HEIGHT)
-        boxes, labels = [], []
-        for found in look.detections:
-            x1, y1, x2, y2 = found.bbox_xyxy
-            spans = [(x1, min(x2, PANORAMA_WIDTH)), (0, x2 - PANORAMA_WIDTH)]
-            for start, end in spans[: 1 + (x2 > PANORAMA_WIDTH)]:  # across the seam it is two
-                boxes.append((start, y1, end, y2))
-                labels.append(f"{found.label} {found.score:.2f}")
-        scale = np.tile(np.divide(size, (PANORAMA_WIDTH, PANORAMA_HEIGHT)), 2)
+        boxes = list(look.boxes(size))
+        labels = [caption for caption, _ in boxes]
         drawn = rr.Boxes2D(
-            array=np.reshape(boxes, (-1, 4)) * scale,
+            array=np.reshape([box for _, box in boxes], (-1, 4)),
             array_format=rr.Box2DFormat.XYXY,
             labels=labels,
             show_labels=len(labels) <= 20,
-            colors=_CHOSEN,
+            colors=_COLORS["chosen"],
         )
         self._log("camera/detections", drawn)
 
@@ -199,20 +206,12 @@ class _Painter:
 
     def _picture(self, entity: str, name: str | None) -> tuple[int, int] | None:
         """Returns its size. One that was not kept blanks the panel, lest an old one pass for it."""
-        picture = self._read(name, _jpeg)
+        picture = self._run.decoded(name, _jpeg)
         if picture is None:
             self._log(entity, self._rr.Clear())
             return None
         self._log(entity, self._rr.EncodedImage(contents=picture[0], media_type="image/jpeg"))
         return picture[1]
-
-    def _read(self, name: str | None, decode: Callable[[Path], Any]) -> Any:
-        path = self._run.media(name)
-        try:
-            return decode(path) if path else None
-        except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError):
-            log.warning("%s is damaged, and is left out", path)
-            return None
 
     def _at(self, seconds: float) -> None:
         self._stream.set_time(TIMELINE, duration=seconds)
@@ -234,8 +233,3 @@ def _valid(text: str) -> str:
 def _jpeg(path: Path) -> tuple[bytes, tuple[int, int]]:
     content = path.read_bytes()
     return content, Image.open(io.BytesIO(content), formats=["JPEG"]).size
-
-
-def _floor_classes(path: Path) -> np.ndarray:
-    with Image.open(path, formats=["PNG"]) as picture:
-        return np.asarray(picture).reshape(picture.height, picture.width)
