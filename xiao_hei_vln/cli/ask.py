@@ -32,7 +32,6 @@ from xiao_hei_vln.runtime.runs import (
     MAP,
     PAGE,
     SESSION,
-    TICKS,
     TRUTH,
     RunFolder,
     SavedRun,
@@ -75,6 +74,16 @@ class Asked:
     folder: Path
     truth: Truth | None
     page: Path | None
+
+
+class _KeepsSetup(Listener):
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self.is_recorded = setup, False
+
+    def started(self, folder: Path | None) -> None:
+        if folder:
+            stored = asdict(self._setup)
+            self.is_recorded = RunFolder(folder, quiet=True).write_json(EPISODE, stored)
 
 
 def command(
@@ -145,11 +154,7 @@ def ask(
     def folder() -> Path:
         return saved.path if saved else out or dated_folder(settings.vlm_log_dir)
 
-    class KeepsSetup(Listener):
-        def started(self, folder: Path | None) -> None:
-            if folder:
-                RunFolder(folder, quiet=True).write_json(EPISODE, asdict(setup))
-
+    keeper = _KeepsSetup(setup)
     with console.status("Starting") as status:
         result = run_episode(
             scene,
@@ -161,7 +166,7 @@ def ask(
             world=setup.world,
             run_dir=folder,
             resume=saved,
-            listeners=[Narrator(console), KeepsSetup(), *listeners],
+            listeners=[Narrator(console), keeper, *listeners],
             on_tick=lambda seconds: status.update(f"{seconds:.0f} simulated seconds"),
         )
     if result.answer is None:
@@ -180,15 +185,14 @@ def ask(
             write_outputs(folder(), {CREDITS_FILE: f"{CREDIT}\n".encode()})
     if (folder() / MAP).is_file():
         console.print(plain(f"Map: {folder() / MAP}", "dim"), soft_wrap=True)
-    if page := _write_page(folder(), truth):
+    page = _write_page(folder(), truth) if keeper.is_recorded else None
+    if page:
         console.print(plain(f"Page: {page}", "dim"), soft_wrap=True)
     return Asked(result, folder(), truth, page)
 
 
 def _write_page(folder: Path, truth: Truth | None) -> Path | None:
-    """None if the run was not recorded. A page that fails does not cost the answer."""
-    if not (folder / TICKS).is_file():
-        return None
+    """A page that fails does not cost the answer."""
     try:
         if truth:
             stored = {"format_version": FORMAT_VERSION, **truth.model_dump()}

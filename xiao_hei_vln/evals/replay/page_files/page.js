@@ -39,10 +39,16 @@ function outline(item, standing, title) {
   return svg("polygon", { class: standing, points: points(item.corners) }, svg("title", {}, title));
 }
 
-function label(item) {
-  const x = (item.corners[0][0] + item.corners[2][0]) / 2;
-  const y = -Math.max(...item.corners.map((corner) => corner[1])) - mapMetres / 150;
-  return svg("text", { x, y, "font-size": mapMetres / 50 }, `${item.label} ${item.id}`);
+function labels(items) {
+  const spots = items.map(({ corners }) => ({
+    x: (corners[0][0] + corners[2][0]) / 2,
+    y: -Math.max(...corners.map((corner) => corner[1])) - mapMetres / 150,
+  }));
+  return items.map((item, i) => {
+    const near = spots.filter(({ x, y }) => Math.hypot(x - spots[i].x, y - spots[i].y) < mapMetres / 8);
+    const text = near.length > 1 ? `${item.id}` : `${item.label} ${item.id}`; // names would overlap
+    return svg("text", { ...spots[i], "font-size": mapMetres / 50 }, text);
+  });
 }
 
 function robot([x, y, yaw]) {
@@ -70,7 +76,7 @@ function drawMap(t) {
   shapes.push(svg("polyline", { class: "plan", points: points(plan) }));
   shapes.push(svg("polyline", { class: "track", points: points(track) }));
   if (track.length) shapes.push(robot(track.at(-1)));
-  shapes.push(...objects.filter((item) => item.standing === "chosen").map(label));
+  shapes.push(...labels(objects.filter((item) => item.standing === "chosen")));
   byId("map").replaceChildren(...shapes);
 }
 
