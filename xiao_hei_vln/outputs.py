@@ -22,7 +22,7 @@ from xiao_hei_vln.files import write_atomically
 log = logging.getLogger(__name__)
 
 EARLIER, LATEST = "earlier", "latest"
-_DATED = re.compile(r"\d{8}-\d{6}(-\d+)?")
+DATED = re.compile(r"\d{8}-\d{6}(-\d+)?")
 _HEAD_BYTES = 4096
 
 
@@ -103,5 +103,5 @@ def dated_folder(parent: Path) -> Path:
 def latest_folder(parent: Path) -> Path | None:
     """Where `dated_folder`'s link leads, if there is such a link."""
     link = parent / LATEST
-    is_ours = link.is_symlink() and _DATED.fullmatch(os.readlink(link))
+    is_ours = link.is_symlink() and DATED.fullmatch(os.readlink(link))
     return parent / link.readlink() if is_ours else None

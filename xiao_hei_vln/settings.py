@@ -60,6 +60,8 @@ class Settings(BaseSettings):
     detector: Literal["local", "sidecar", "vlm"] | None = None
     vlm_tick_hz: float = Field(2.0, gt=0, le=20)
     vlm_log_dir: Path = Path("runs")
+    vlm_log_max_gb: float = Field(5.0, ge=0, le=1e9)
+    min_free_gb: float = Field(1.0, ge=0, le=1e9)
     prompt_dir: Path | None = None
     time_limit: float = Field(600.0, gt=0)
     exploration_max_seconds: float = Field(480.0, gt=0)

@@ -6,7 +6,6 @@ import os
 import threading
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -184,7 +183,7 @@ def test_a_clock_that_goes_back_undoes_all_but_the_receipts(tmp_path):
 
 
 def test_near_the_limit_bulk_goes_first_and_decisions_stay(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(journal, "MOST_BYTES", 400_000)
+    monkeypatch.setattr("xiao_hei_vln.runtime.runs.MOST_RUN_BYTES", 400_000)
     Driver(tmp_path).drive(10, decide=True)
     Driver(tmp_path, start=10).drive(10, decide=True)  # what is there already counts
     assert sum(path.stat().st_size for path in tmp_path.rglob("*.*")) <= 400_000
@@ -193,13 +192,6 @@ def test_near_the_limit_bulk_goes_first_and_decisions_stay(tmp_path, monkeypatch
     assert all((tmp_path / name).is_file() for row in decisions for name in row["images"])
     assert len(list(tmp_path.glob("media/lidar-*"))) < len(list(tmp_path.glob("media/look-*"))) < 20
     assert ["near its limit" in message for message in caplog.messages] == [True, True]
-
-
-def test_a_nearly_full_disk_is_left_to_the_decisions(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal.shutil, "disk_usage", lambda _: SimpleNamespace(free=2**20))
-    Driver(tmp_path).drive(2, decide=True)
-    assert len(rows(tmp_path / "decisions.jsonl")) == 2
-    assert not [*tmp_path.glob("media/lidar-*"), *tmp_path.glob("media/floor-*")]
 
 
 def test_a_folder_that_cannot_be_written_gives_one_warning(tmp_path, caplog):

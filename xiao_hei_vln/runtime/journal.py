@@ -6,21 +6,18 @@ import contextlib
 import json
 import logging
 import queue
-import shutil
 import threading
 from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any
 
 from xiao_hei_vln.models.scrub import Scrubber
+from xiao_hei_vln.runtime.disk import GB, free_bytes
 from xiao_hei_vln.runtime.runs import FORMAT_VERSION, JOURNALS, MEDIA, RunFolder, own_files
 
 log = logging.getLogger(__name__)
 
-MOST_BYTES = 256 * 2**20
 MOST_QUEUED_BYTES = 64 * 2**20
-# Bulk leaves this much of the disk to decisions, checkpoints and the robot's other programs.
-SPARE_DISK_BYTES = 64 * 2**20
 _LEAST_JOB_BYTES = 16 * 2**10
 _CLOSING_SECONDS = 10.0
 
@@ -129,11 +126,15 @@ class Journal:
         return self._scrubber.text(text).encode()
 
     def _has_room(self, size: int, rank: Rank) -> bool:
-        if self._written + size > rank.value * MOST_BYTES:
+        folder = self._folder
+        if self._written + size > rank.value * folder.most_bytes:
             if rank is not Rank.BULK:
-                self._warn(f"it is near its limit of {MOST_BYTES // 2**20} MiB")
+                self._warn(f"it is near its limit of {folder.most_bytes // 2**20} MiB")
             return False
-        return rank is not Rank.BULK or shutil.disk_usage(self._folder.path).free > SPARE_DISK_BYTES
+        if rank is not Rank.CORE and free_bytes(folder.path) - size < folder.keep_free:
+            self._warn(f"the disk has under {folder.keep_free / GB:g} GB free")
+            return False
+        return True
 
     def _work(self) -> None:
         while item := self._jobs.get():

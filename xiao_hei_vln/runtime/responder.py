@@ -32,13 +32,14 @@ from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.policy.model import Policy
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
+from xiao_hei_vln.runtime.disk import DiskBudget
 from xiao_hei_vln.runtime.jobs import start_job
 from xiao_hei_vln.runtime.offline import Offline
 from xiao_hei_vln.runtime.paused_tick import is_paused_at, restore_tick, save_tick
 from xiao_hei_vln.runtime.pilot import Pilot
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
 from xiao_hei_vln.runtime.recorder import Recorder
-from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, dated_folder, unpack
+from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, unpack
 from xiao_hei_vln.runtime.sensor_watch import SensorWatch
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.settings import Settings, load_settings
@@ -96,6 +97,7 @@ class Responder:
         if self._model:
             self._model.on_receipt = self.record_receipt
         self._live, self._run_dir, self._record = live, run_dir, record
+        self._disk = DiskBudget(self.settings, measure_now=live and record)
         self._listeners, self._offline = listeners, offline
         self._maps = Maps.empty(self.settings.camera_offset)
         self._pilot, self._sensors = Pilot(), SensorWatch()
@@ -301,8 +303,8 @@ class Responder:
             self._clock_start = min(self._clock_start, now - used)
         folder = None
         if self._record:
-            path = saved.path if saved else self._run_dir or dated_folder(self.settings.vlm_log_dir)
-            folder, self._run_dir = RunFolder.claim(path, fresh=not saved), None
+            path = saved.path if saved else self._run_dir
+            folder, self._run_dir = self._disk.claim(path, fresh=not saved), None
         with ExitStack() as on_failure:
             if folder:
                 on_failure.callback(folder.close)

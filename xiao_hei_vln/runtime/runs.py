@@ -45,6 +45,7 @@ _NUMBERED = {
 _SESSION_MARK = rb'\A\{\s*"format_version": \d+,\s*"question"'
 _LOCK = ".xiao-hei.lock"
 _SAVES_KEPT = 2
+MOST_RUN_BYTES = 256 * 2**20
 
 
 def own_files(run: Path, folder: str) -> list[Path]:
@@ -68,10 +69,15 @@ class RunFolder:
 
     Args:
         quiet: Leave that warning to whoever has claimed the folder.
+
+    Attributes:
+        most_bytes: The most that the run's rows and media may take.
+        keep_free: With less free space than this, only decisions and model calls are recorded.
     """
 
     def __init__(self, path: Path, *, quiet: bool = False) -> None:
         self.path = path
+        self.most_bytes, self.keep_free = MOST_RUN_BYTES, 0
         self._warned = quiet
         self._writer = ThreadPoolExecutor(1, "xiao-hei-saves")
         self._lock = FileLock(path / _LOCK, blocking=False, thread_local=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import threading
 import uuid
@@ -10,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
+from xiao_hei_vln.caches import hex_name, mark_used, prune
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.runtime.migration import upgraded
@@ -20,7 +20,6 @@ from xiao_hei_vln.studio.stepper import Stepper
 
 # Beside the dev server's own checkpoints, so that both are deleted together. It reloads for *.py.
 SAVES = Path(".langgraph_api") / "xiao_hei_saves"
-_SAVE_NAME = "[0-9a-f]" * 32 + ".npz"
 MOST_LIVE = 4
 MOST_BYTES = 500_000_000
 
@@ -68,7 +67,7 @@ class Registry:
         moment = unchanged_since or uuid.uuid4().hex
         if not unchanged_since:
             self._folder.write(f"{moment}.npz", pack(capture(stepper)))
-            self._prune()
+            prune(self._folder.path, hex_name(32, ".npz"), self._most_bytes)
         with self._lock:
             twin = self._live.pop(moment, None)
             self._live[moment] = stepper
@@ -86,8 +85,7 @@ class Registry:
                 f"this checkpoint's save is not in {path.parent}, which keeps the latest "
                 f"{self._most_bytes / 1e6:.0f} MB. Ask the question again"
             )
-        with contextlib.suppress(OSError):
-            path.touch()
+        mark_used(path)
         arrays = unpack(path)
         try:
             stepper = Stepper(setup)
@@ -102,12 +100,3 @@ class Registry:
             stepper.release()
             raise
         return stepper, state
-
-    def _prune(self) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            files = [(path.stat(), path) for path in self._folder.path.glob(_SAVE_NAME)]
-            room = self._most_bytes
-            for about, path in sorted(files, key=lambda each: -each[0].st_mtime_ns):
-                room -= about.st_size
-                if room < 0:
-                    path.unlink(missing_ok=True)

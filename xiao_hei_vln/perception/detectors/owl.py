@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from xiao_hei_vln.caches import hex_name, mark_used, prune
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
 from xiao_hei_vln.perception.detectors.patches import choose_patches, encode_patches
 
 log = logging.getLogger(__name__)
 
+MOST_CACHED_BYTES = 4 * 10**9  # about 1,000 panoramas
 _TEMPLATES = ("{}", "a photo of a {}.")
 
 
@@ -59,6 +61,7 @@ class Owl:
         for picture in pictures:
             digest.update(np.ascontiguousarray(picture).data)
         path = self._cache.expanduser() / f"{digest.hexdigest()[:24]}.pt"
+        mark_used(path)
         try:
             return torch.load(path, map_location=self._runtime.device, weights_only=True)
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # Absent or damaged.
@@ -69,6 +72,7 @@ class Owl:
         except (OSError, RuntimeError) as error:
             log.warning("XIAO_HEI_PERCEPTION_CACHE_DIR cannot be written: %s", error)
             self._cache = None
+        prune(path.parent, hex_name(24, ".pt"), MOST_CACHED_BYTES)
         return encoded
 
     def _encode(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:

@@ -18,6 +18,7 @@ import numpy as np
 from PIL import Image
 from platformdirs import user_cache_path
 
+from xiao_hei_vln.caches import hex_name, mark_used, prune
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.sim.furnished.mesh import Finish, Material, Mesh, face_normals, join
@@ -34,6 +35,7 @@ MAX_MODEL_BYTES = 64 * 2**20
 MAX_TRIANGLES, SMALL_TRIANGLES = 8000, 2000
 _TEXTURE_SIDE = 128
 _CACHE_VERSION = 1
+MOST_CACHED_BYTES = 10**9
 _MESH_FILES = (".obj", ".glb")
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
 # Pillows are objects of their own, so a bed that brought some would spoil a count.
@@ -138,6 +140,7 @@ def _cached(model: Model) -> Mesh:
     source = _CACHE_VERSION, model, status.st_size, status.st_mtime_ns
     name = hashlib.sha256(repr(source).encode()).hexdigest()[:20]
     path = user_cache_path("xiao-hei") / "meshes" / f"{name}.npz"
+    mark_used(path)
     try:
         with np.load(path) as stored:
             return _from_arrays(stored)
@@ -148,6 +151,7 @@ def _cached(model: Model) -> Mesh:
             np.savez(file, **arrays)
     except OSError as error:
         log.debug("The mesh cannot be cached: %s", error)
+    prune(path.parent, hex_name(20, ".npz"), MOST_CACHED_BYTES)
     return _from_arrays(arrays)
 
 
