@@ -13,7 +13,7 @@ import numpy as np
 
 from xiao_hei_vln.evals import tracks
 from xiao_hei_vln.evals.answers import constraints
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 from xiao_hei_vln.evals.drive.episodes import MIN_ROUTE
 from xiao_hei_vln.evals.drive.shortest import TrueFloor
 from xiao_hei_vln.evals.scoring import score_instruction, true_boxes
@@ -21,7 +21,7 @@ from xiao_hei_vln.evals.scoring import score_instruction, true_boxes
 
 def main(data: Path) -> None:
     rows = []
-    for case, scene in load_cases(data / "official.jsonl"):
+    for case, scene in iter_cases(data / "official.jsonl"):
         if case.type != "instruction_following":
             continue
         ply = data / "scenes" / case.scene / f"trajectory_{case.id.rpartition('-')[2]}.ply"

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
@@ -67,7 +67,7 @@ def main() -> None:
         building, cases = generate(1, rooms=options.rooms)
         jobs = [(case, building) for case in cases]
     elif options.cases:
-        jobs = [job for path in options.cases for job in load_cases(path)]
+        jobs = [job for path in options.cases for job in iter_cases(path)]
     else:
         jobs = [(case, open_scene(None)) for case in bundled_cases()]
 

@@ -1,6 +1,7 @@
 """Programs, flags and files of the released versions. Each folder beside the data is one."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -43,14 +44,25 @@ def test_every_flag_is_still_there(release, cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     for command, flags in json.loads((release / "flags.json").read_text()).items():
         status, out, _ = cli(*command.split(), "--help")
-        assert (status, [flag for flag in flags if flag not in out]) == (0, []), command
+        listed = set(re.findall(r"--[\w-]+", out))
+        assert (status, set(flags) - listed) == (0, set()), command
 
 
 @pytest.mark.slow
-def test_the_program_runs(release):
-    if not (release / "program.py").exists():
-        pytest.skip("only the latest release's programs must keep running")
-    subprocess.run([sys.executable, release / "program.py"], check=True)
+@pytest.mark.skipif(not RELEASES, reason="no released/ folder beside the data")
+def test_the_latest_releases_program_runs():
+    """Stored files open for ever, but only the latest release's programs must keep running."""
+    (program,) = (path for folder in RELEASES for path in folder.glob("program.py"))
+    subprocess.run([sys.executable, program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("run", "outcome"), [("killed_run", "No answer"), ("finished_run", "Answer: 2")]
+)
+def test_a_run_has_a_page(release, cli, run, outcome, tmp_path, caplog):
+    assert cli("replay", release / run, "--out", "run.html")[0] == 0
+    page = (tmp_path / "run.html").read_text()
+    assert f'id="answer">{outcome}' in page and "data:image/jpeg" in page and not caplog.records
 
 
 @pytest.mark.slow
@@ -67,7 +79,8 @@ def test_a_sweep_serves_as_a_baseline(release, cli, tmp_path):
     flags = ["--id", "flat-1", "--workers", "1", "--baseline", release / "sweep"]
     status, _, err = cli("eval", "drive", *flags, "--out", "new")
     assert status == 0, err
-    assert "Against the baseline" in (tmp_path / "new" / "report.html").read_text()
+    page = (tmp_path / "new" / "report.html").read_text()
+    assert re.search(r'id="comparison">[^<]*\b\d+ did better', page)
 
 
 @pytest.mark.slow

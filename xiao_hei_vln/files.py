@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -13,7 +13,7 @@ from charset_normalizer import from_bytes
 
 from xiao_hei_vln.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+_OTHER_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 _SAMPLE_BYTES = 2**20
 
 
@@ -57,15 +57,16 @@ def _read_bytes(path: str | Path, most: int) -> bytes:
 
 
 def _encoding(path: str | Path, data: bytes) -> str:
-    found = from_bytes(
-        data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf
-    )
-    readings = [reading for reading in found if "\0" not in str(reading)]
-    if not readings:
-        raise InputError(f"{path}: is not a text file; save it as UTF-8 text")
-    # Text is hardly ever valid UTF-8 by chance, however odd its letters look to the library.
-    is_utf_8 = any("utf_8" in reading.could_be_from_charset for reading in readings)
-    return "utf_8" if is_utf_8 else readings[0].encoding
+    # Text is hardly ever valid UTF-8 by chance, but the library would judge by its odd letters.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode("utf_8"):
+            return "utf_8"
+    for reading in from_bytes(
+        data, cp_isolation=_OTHER_ENCODINGS, preemptive_behaviour=False, threshold=math.inf
+    ):
+        if "\0" not in str(reading):
+            return reading.encoding
+    raise InputError(f"{path}: is not a text file; save it as UTF-8 text")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 from tests.evals.fixtures import COUNT, INSTRUCTION, LINES, REFERENCE, write_jsonl
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals import jsonl
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 
 ROWS = [COUNT, {**REFERENCE, "question": "Find the café sofa."}, INSTRUCTION]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -13,7 +13,7 @@ CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 
 def read(path):
     problems = []
-    return [case for case, _ in load_cases(path, problems.append)], problems
+    return [case for case, _ in iter_cases(path, problems.append)], problems
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_scene_is_found_beside_the_file_and_read_once(tmp_path):
     (tmp_path / "scenes/room").mkdir(parents=True)
     (tmp_path / "scenes/room/object_list.txt").write_text("\n".join(LINES))
     bare = {key: value for key, value in COUNT.items() if key != "object_list"}
-    (first, scene), (second, again) = load_cases(write_jsonl(tmp_path / "cases", [bare, bare]))
+    (first, scene), (second, again) = iter_cases(write_jsonl(tmp_path / "cases", [bare, bare]))
     assert len(scene.objects) == len(LINES)
     assert again is scene
     assert first.id != second.id
@@ -106,7 +106,7 @@ def test_statements_see_only_their_own_region(tmp_path):
     path = tmp_path / "s_referential_statements.json"
     path.write_text(json.dumps({"scene_name": "s", "regions": regions}))
     problems = []
-    cases = load_cases(path, problems.append)
+    cases = list(iter_cases(path, problems.append))
     assert [(c.answer["object_id"], len(s.objects)) for c, s in cases] == [(0, 1), (1, 2)]
     assert "the ghost" in problems[0]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.evals.fixtures import COUNT, INSTRUCTION, LINES, REFERENCE, read_jsonl, write_jsonl
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 
 GT, PRED = Path("gt.jsonl"), Path("pred.jsonl")
 
@@ -31,7 +31,7 @@ def counted(value, question=COUNT["question"], **more):
 
 
 def oracle(gt):
-    for case, scene in load_cases(gt):
+    for case, scene in iter_cases(gt):
         if case.type == "numerical":
             yield counted(case.answer, case.question, scene=case.scene)
         elif case.type == "object_reference":

@@ -11,7 +11,7 @@ from tests.evals.fixtures import COUNT, LINES, REFERENCE, ROOM, read_jsonl, writ
 from tests.models.servers import KEY, ModelServer
 from tests.models.wires import error
 from xiao_hei_vln.evals.offline import predictors
-from xiao_hei_vln.models import client, pacing
+from xiao_hei_vln.models import availability, pacing
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.scene_graph import SceneRepresentation
 
@@ -33,7 +33,7 @@ def answer(seen):
 
 @pytest.fixture
 def server(request, monkeypatch):
-    monkeypatch.setattr(client, "BACKOFF_SECONDS", 0.0)
+    monkeypatch.setattr(availability, "BACKOFF_SECONDS", 0.0)
     monkeypatch.setattr(pacing, "FIRST_PAUSE_SECONDS", 0.1)
     with ModelServer(getattr(request, "param", "vllm"), answer) as running:
         for name, value in running.environment().items():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.evals.fixtures import ROOM
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 from xiao_hei_vln.evals.scoring import score_case, score_instruction, score_reference
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import NumericalResponse, ObjectReferenceResponse, Vector3
@@ -114,7 +114,7 @@ def test_a_robot_that_never_moved_meets_nothing(track):
 def test_reference_paths_get_full_marks_and_spoilt_ones_do_not(data):
     rows = [json.loads(line) for line in (data / "official.jsonl").read_text().splitlines()]
     whole, backwards, halved = [], [], []
-    for row, (case, scene) in zip(rows, load_cases(data / "official.jsonl"), strict=True):
+    for row, (case, scene) in zip(rows, iter_cases(data / "official.jsonl"), strict=True):
         if "reference_path" in row:
             ply = (data / "scenes" / case.scene / row["reference_path"]).read_text()
             path = np.loadtxt(ply.partition("end_header")[2].splitlines())[:, :2]

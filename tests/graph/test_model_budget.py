@@ -11,7 +11,7 @@ from tests.graph.harness import settings
 from tests.graph.model_harness import play
 from tests.grounding.test_solve import put
 from tests.prompts.situations import note
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.mission.clock import Clock
@@ -55,7 +55,7 @@ def test_the_model_is_told_what_may_be_the_missing_thing_under_another_name():
 @pytest.fixture(scope="module")
 def house(data):
     """One case of each kind, and the 423 objects."""
-    pairs = [p for p in load_cases(data / "official.jsonl") if len(p[1].objects) == 423]
+    pairs = [p for p in iter_cases(data / "official.jsonl") if len(p[1].objects) == 423]
     return list({case.type: case for case, _ in pairs}.values()), pairs[0][1]
 
 

@@ -13,7 +13,7 @@ from tests.models.servers import KEY, WIRES, ModelServer, closed_url, settings_f
 from tests.models.wires import error
 from tests.prompts.reader import call, read
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.models import client, warm_up
+from xiao_hei_vln.models import availability, warm_up
 from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.sim.world import World
 
@@ -22,7 +22,7 @@ slow = pytest.mark.slow
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(client, "BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(availability, "BACKOFF_SECONDS", 0.01)
     monkeypatch.setattr(warm_up, "POLL_SECONDS", 0.02)
 
 

@@ -55,5 +55,3 @@ def test_a_trait_holds_for_kinds_and_not_for_lookalike_names():
     assert lexicon.has_trait("bowl of apples", "round")
     assert not lexicon.has_trait("tv cabinet", "on_furniture")
     assert not lexicon.has_trait("oven door", "in_wall")
-    assert lexicon.is_kind_of("photograph", "picture")
-    assert not lexicon.is_kind_of("couch", "sofa")

@@ -45,9 +45,8 @@ def test_the_receipt_holds_exactly_what_the_server_saw(wire, mode, tmp_path):
     assert seen.images[0].shape == (427, 1280, 3)
     assert np.allclose(seen.images[0][200, 600], (200, 0, 0), atol=3)
 
-    receipt.save_images(tmp_path / "images")
     stored = json.loads(receipt.model_dump_json())
-    assert (tmp_path / "images" / stored["images"][0]["file"]).read_bytes() == seen.jpegs[0]
+    assert receipt.images[0].jpeg == seen.jpegs[0] and "jpeg" not in stored["images"][0]
     assert stored["format_version"] == 1
     assert Receipt.model_validate(stored).call == COUNT
 

@@ -8,9 +8,9 @@ from tests.models.examples import COUNT, ROUTE, connected, request
 from tests.models.faults import FAULTS, too_many_requests
 from tests.models.servers import KEY, WIRES, Answer, Raw, closed_url, settings_for
 from tests.models.wires import error
+from xiao_hei_vln.models import availability, pacing, warm_up
 from xiao_hei_vln.models import client as client_module
-from xiao_hei_vln.models import pacing, warm_up
-from xiao_hei_vln.models.client import BACKOFF_SECONDS
+from xiao_hei_vln.models.availability import BACKOFF_SECONDS
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.request import RETRY_CHARACTERS, ToolCall
 
@@ -20,8 +20,8 @@ QUICK = [(name, wire) for name, fault in FAULTS.items() if name not in SLOW for 
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(client_module, "BACKOFF_SECONDS", 0.001)
-    monkeypatch.setattr(client_module, "RATE_LIMIT_SECONDS", 0.01)
+    monkeypatch.setattr(availability, "BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(availability, "RATE_LIMIT_SECONDS", 0.01)
     monkeypatch.setattr(warm_up, "PATIENCE_SECONDS", 0.1)
 
 
@@ -119,7 +119,7 @@ def test_a_stalled_server_is_skipped_after_two_timeouts():
 @pytest.mark.parametrize("wire", WIRES)
 def test_a_failing_server_is_skipped_for_a_while_and_then_used_again(wire, monkeypatch, caplog):
     now = [0.0]
-    monkeypatch.setattr(client_module, "Breaker", lambda: pacing.Breaker(lambda: now[0]))
+    monkeypatch.setattr(availability, "Breaker", lambda: pacing.Breaker(lambda: now[0]))
     with connected(wire) as (server, client):
         server.script(*[FAULTS["http_500"]] * 3)
         first, second = client.call(request()), client.call(request())
@@ -189,7 +189,7 @@ def test_a_spent_quota_or_credit_is_not_waited_for(refusal):
 
 
 def test_an_overloaded_server_is_given_seconds_unless_the_deadline_is_nearer(monkeypatch):
-    monkeypatch.setattr(client_module, "BACKOFF_SECONDS", BACKOFF_SECONDS)
+    monkeypatch.setattr(availability, "BACKOFF_SECONDS", BACKOFF_SECONDS)
     busy, pauses = error("gemini", 503, "The model is overloaded."), []
     with connected("gemini") as (server, client):
         monkeypatch.setattr(client._backend.closed, "wait", pauses.append)

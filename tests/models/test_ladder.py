@@ -13,8 +13,7 @@ from tests.ros.stand_in import QUESTION, RIGHT_COUNT, ROOM, see_red
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.models import client as client_module
-from xiao_hei_vln.models import detector_factory, pacing
+from xiao_hei_vln.models import availability, detector_factory, pacing
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detector_factory import build_detector
 from xiao_hei_vln.models.ladder import DetectorLadder, Rung
@@ -63,7 +62,7 @@ def test_the_failed_look_is_repeated_locally_and_the_model_comes_back(
 ):
     caplog.set_level("INFO")
     now = [0.0]
-    monkeypatch.setattr(client_module, "Breaker", lambda: pacing.Breaker(lambda: now[0]))
+    monkeypatch.setattr(availability, "Breaker", lambda: pacing.Breaker(lambda: now[0]))
     sofa = [("sofa", 0.2, 0.2, 0.3, 0.3)]
     with ModelServer("gemini", lambda seen: as_call(seen, sofa)) as server:
         settings = server.settings(fallback=True)

@@ -8,7 +8,7 @@ import pytest
 from tests.models.examples import COUNT, TOOLS, connected, request
 from tests.models.servers import WIRES, ModelServer, Raw
 from tests.models.wires import error
-from xiao_hei_vln.models import backend, vllm
+from xiao_hei_vln.models import availability, backend, vllm
 from xiao_hei_vln.models import client as client_module
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.request import ModelRequest
@@ -141,13 +141,13 @@ def test_a_retry_is_sampled_and_the_next_call_is_not(wire):
 @pytest.mark.parametrize("wire", WIRES)
 def test_an_error_inside_a_200_has_its_own_cause(wire, body, cause, monkeypatch):
     monkeypatch.setattr(client_module, "MAX_FAILURES", 1)
-    monkeypatch.setattr(client_module, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(availability, "BACKOFF_SECONDS", 0)
     with connected(wire, lambda seen: Raw(200, body)) as (_, client):
         assert client.call(request()).cause == cause
 
 
 def test_a_rate_limit_inside_a_200_is_waited_out_and_is_no_outage(monkeypatch):
-    monkeypatch.setattr(client_module, "RATE_LIMIT_SECONDS", 0.01)
+    monkeypatch.setattr(availability, "RATE_LIMIT_SECONDS", 0.01)
     with connected("vllm") as (server, client):
         server.script(*[Raw(200, {"error": {"code": 429}})] * 3)
         assert (client.call(request()).call, client.state()) == (COUNT, "ready")

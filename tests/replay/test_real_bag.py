@@ -7,7 +7,7 @@ import pytest
 
 from tests.replay.bag_writer import rows_of, write_bag
 from tests.replay.real_views import MODEL, PATIENCE, agree, posed_scene, sidecar
-from xiao_hei_vln.evals.cases import load_cases
+from xiao_hei_vln.evals.cases import iter_cases
 from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.replay.world import RecordedWorld
 from xiao_hei_vln.mission.replay import Replay
@@ -28,7 +28,7 @@ def test_a_bag_through_the_sidecar_gives_the_answers_of_the_pictures(data, tmp_p
     cases = [
         case
         for name in ("official.jsonl", "model_labelled.jsonl")
-        for case, _ in load_cases(data / name)
+        for case, _ in iter_cases(data / name)
         if case.scene == posed.scene.name and case.type != "instruction_following"
     ]
 

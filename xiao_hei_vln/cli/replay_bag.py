@@ -30,6 +30,7 @@ from xiao_hei_vln.mission.map_picture import map_png
 from xiao_hei_vln.mission.replay import Replay
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
+from xiao_hei_vln.outputs import dated_folder
 from xiao_hei_vln.perception.detectors.inputs import check_labels
 from xiao_hei_vln.ros.bags import Bag
 from xiao_hei_vln.ros.config import load_ros_settings
@@ -85,7 +86,7 @@ def replay_bag(
         stack.callback(responder.close)
         if model:
             model.on_receipt = responder.record_receipt
-        folder = runs.RunFolder(out or runs.dated_folder(settings.vlm_log_dir), quiet=True)
+        folder = runs.RunFolder(out or dated_folder(settings.vlm_log_dir), quiet=True)
         responder.record_in(folder.path)
         responder.start_clock(0.0)
         world = RecordedWorld(

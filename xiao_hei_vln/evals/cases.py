@@ -27,11 +27,6 @@ _KIND_NAMES: dict[str, QuestionType] = {
 }
 
 
-def load_cases(path: str | Path, on_problem: OnProblem | None = None) -> list[tuple[Case, Scene]]:
-    """All of `iter_cases` at once."""
-    return list(iter_cases(path, on_problem))
-
-
 def iter_cases(
     path: str | Path, on_problem: OnProblem | None = None
 ) -> Iterator[tuple[Case, Scene]]:

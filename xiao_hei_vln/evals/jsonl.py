@@ -1,4 +1,8 @@
-"""Files of JSON rows: read as a stream, appended so that a crash loses at most one row."""
+"""Files of JSON rows: read as a stream, appended so that a crash loses at most one row.
+
+The standard parser reads each row. A lenient one (JSON5) takes a file as a single value, so one
+bad row would lose the rest, and no row would have a line number.
+"""
 
 from __future__ import annotations
 

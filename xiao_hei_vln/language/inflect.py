@@ -1,4 +1,8 @@
-"""Singular and plural forms of English nouns. Only the last word of a compound changes."""
+"""Singular and plural forms of English nouns. Only the last word of a compound changes.
+
+Not the `inflect` package: it takes over a second to import, and its "singular" of canvas, lens and
+stairs is canva, len and stair, so the exceptions below would stay.
+"""
 
 from __future__ import annotations
 

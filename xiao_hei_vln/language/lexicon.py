@@ -161,13 +161,6 @@ def has_trait(name: str, trait: things.Trait) -> bool:
     return _is_one_of(name, things.TRAITS[trait], KIND_OF)
 
 
-def is_kind_of(label: str, general: str) -> bool:
-    """A coffee table is a table, and a photo a picture. Nothing is a kind of itself."""
-    if _concept(general) == "picture" and has_trait(label, "picture"):
-        return True
-    return noun_match(general, label) == KIND_OF > noun_match(label, general)
-
-
 @lru_cache(maxsize=4096)
 def size_of(name: str) -> things.Size | None:
     """None for a thing that is not listed, or that comes in every size, as plants do."""

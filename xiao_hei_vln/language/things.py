@@ -81,7 +81,6 @@ Trait = Literal[
     "floor_covering",
     "round",
     "stuffed",
-    "picture",
     "seat",
     "faced",
     "end_on",
@@ -99,7 +98,6 @@ TRAITS: dict[Trait, list[str]] = {
     "floor_covering": items("carpet, mat, doormat"),
     "round": items("vase, cup, bowl, bottle, jar, kettle, ball, candle, plant, stool"),
     "stuffed": items("pillow"),
-    "picture": items("photo, photo frame, painting, poster, drawing"),
     # A seat turns to what is faced, if one is at hand.
     "seat": items("seat"),
     "faced": items("table, desk, tv, counter, fireplace, piano"),

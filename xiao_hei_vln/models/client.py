@@ -11,9 +11,10 @@ from dataclasses import replace
 
 from langchain_core.tools import BaseTool
 
+from xiao_hei_vln.models.availability import Availability
 from xiao_hei_vln.models.backend import Backend, Prompt, describe_tools
 from xiao_hei_vln.models.options import Option, refused_options
-from xiao_hei_vln.models.pacing import Breaker, RateLimit, WritingSpeed
+from xiao_hei_vln.models.pacing import WritingSpeed
 from xiao_hei_vln.models.reading import read_call
 from xiao_hei_vln.models.receipts import Attempt, Cause, Receipt, SentImage
 from xiao_hei_vln.models.repair import BadReply
@@ -26,40 +27,18 @@ from xiao_hei_vln.models.request import (
     image_tokens,
 )
 from xiao_hei_vln.models.scrub import one_line
-from xiao_hei_vln.models.warm_up import State, WarmUp
+from xiao_hei_vln.models.warm_up import State
 
 log = logging.getLogger(__name__)
 
 MAX_REPLIES = 3
 MAX_FAILURES = 4
-BACKOFF_SECONDS = 0.25
-# An overloaded server needs longer: this many times as long, and that is tripled each time.
-OVERLOAD_FACTOR = 8
 # Added to the reply's cap, as far as the context allows, once a model has thought up to that cap.
 THINKING_TOKENS = 2048
-# For a 429 that names no delay. It doubles each time.
-RATE_LIMIT_SECONDS = 2.0
-LONGEST_DELAY_SECONDS = 120.0
 SMALLEST_LONG_EDGE = 224
 MAX_RAW_CHARACTERS = 50_000
 
 _NO_PICTURES = "\n\n(No picture could be shown.)"
-_HEADLINES: dict[Cause, str] = {
-    "unreachable": "cannot be reached",
-    "timeout": "timed out",
-    "server": "failed on the server",
-    "rate_limit": "is rate-limited",
-    "quota": "has used up its quota or credit",
-    "key": "rejected the API key",
-    "model": "is not available under that name",
-    "tools": "is served without tool calling",
-    "vision": "cannot take these images",
-    "context": "has too short a context",
-    "request": "refused the request",
-    "warming": "is not ready",
-    "deadline": "had no time to answer",
-    "setup": "is not set up",
-}
 
 
 class ModelClient:
@@ -71,20 +50,13 @@ class ModelClient:
     def __init__(self, backend: Backend, warm_tools: Sequence[BaseTool] = ()):
         self.on_receipt: Callable[[Receipt], None] | None = None
         self._backend = backend
-        self._rate = RateLimit(backend.requests_per_minute)
-        self._breaker = Breaker()
         self._speed = WritingSpeed()
         # None until the server has accepted a request.
         self._refused: frozenset[Option] | None = None
-        self._deadline = math.inf
         self._image_limit = math.inf
-        self._reported: set[Cause] = set()
         self._warm_tools = warm_tools
-        self._just_started = False
         self._thinks = False
-        self._loading_since: float | None = time.monotonic()
-        attempt = self._warm if backend.needs_warm_up else None
-        self._warm_up = WarmUp(attempt, backend.closed, backend.has_died)
+        self._server = Availability(backend, self._prime)  # last, since its thread may call back
 
     @property
     def name(self) -> str:
@@ -130,18 +102,16 @@ class ModelClient:
 
     def allow(self, seconds: float) -> None:
         """Set the wall time left before the question's deadline. No call or wait outlasts it."""
-        self._deadline = time.monotonic() + seconds
+        self._server.allow(seconds)
 
     def state(self) -> State:
         """Whether a call is worth making now. Never blocks."""
-        if self._backend.closed.is_set() or self._breaker.failure():
-            return "down"
-        return self._warm_up.state
+        return self._server.state()
 
     def problem(self) -> str | None:
         """Why the state is not "ready", and what the user can do about it."""
-        failure = self._obstacle()
-        return self._explain(failure) if failure else None
+        failure = self._server.obstacle()
+        return self._server.explain(failure) if failure else None
 
     def is_gone(self) -> bool:
         """Whether the server that this client was to run has ended, and will not start again."""
@@ -149,17 +119,15 @@ class ModelClient:
 
     def advice(self, cause: Cause) -> str:
         """What the user can do about a failure of this kind, with this provider."""
-        return self._backend.scrub.text(self._backend.advice(cause))
+        return self._server.advice(cause)
 
     def wait_ready(self, seconds: float) -> bool:
         """Block during warm-up. Where nothing listens, the state is "down" within two seconds."""
-        self._warm_up.wait(min(seconds, self._left()))
-        self._warm_up.give_up_if_absent()
-        return self.state() == "ready"
+        return self._server.wait_ready(seconds)
 
     def await_warm_up(self) -> None:
         """Block as a call does. The name and the context are not final before warm-up has ended."""
-        self._warm_up.wait(min(self._backend.timeout, self._left()))
+        self._server.await_warm_up(self._backend.timeout)
 
     def call(self, request: ModelRequest) -> Receipt:
         """Ask for one tool call. Neither a bad reply nor an outage raises: see the receipt."""
@@ -181,8 +149,8 @@ class ModelClient:
             # Running out of time for a retry does not turn a bad reply into an outage.
             if not (failure.cause == "deadline" and receipt.status == "needs_revision"):
                 receipt.status, receipt.cause = "failed", failure.cause
-                receipt.error = self._explain(failure)
-                self._report(failure)
+                receipt.error = self._server.explain(failure)
+                self._server.report(failure)
         receipt.latency = time.monotonic() - started
         if self.on_receipt:
             self.on_receipt(receipt)
@@ -246,7 +214,7 @@ class ModelClient:
         """One reply, good or bad, through any passing failures, and the prompt that was taken."""
         failures = 0
         while True:
-            self._await_turn()
+            self._server.await_turn()
             blind = len(prompt.images) > self._image_limit and prompt.purpose != "boxes"
             added = _NO_PICTURES * blind + feedback
             sent = replace(prompt, user=prompt.user + added, images=[] if blind else prompt.images)
@@ -264,17 +232,17 @@ class ModelClient:
                     prompt = self._without(prompt.refused.union(refused), request, prompt)
                     continue
                 failures += 1
-                self._breaker.record(failure)
+                self._server.record_failure(failure)
                 if not self._recover(failure, sent, failures) or failures == MAX_FAILURES:
                     raise
 
     def _send(self, prompt: Prompt, attempt: Attempt) -> Reply:
         started = time.monotonic()
-        seconds = max(0.0, min(self._backend.timeout, self._left()))
+        seconds = max(0.0, min(self._backend.timeout, self._server.seconds_left()))
         try:
             reply = self._backend.send(prompt, seconds)
         except NoReply as failure:
-            if failure.cause == "timeout" and self._left() <= 0:
+            if failure.cause == "timeout" and self._server.seconds_left() <= 0:
                 failure.cause = "deadline"  # no fault of the server's
             elif failure.cause == "timeout" and prompt.purpose == "boxes":
                 self._speed.record_timeout(prompt.max_tokens, seconds)
@@ -283,8 +251,7 @@ class ModelClient:
             raise
         finally:
             attempt.latency = time.monotonic() - started
-        self._breaker.reset()
-        self._reported &= {"vision"}
+        self._server.record_reply()
         self._speed.record(reply.output_tokens, attempt.latency)
         # Only now, since an error that went away without an option may have had another cause.
         known = self._refused or frozenset()
@@ -301,47 +268,12 @@ class ModelClient:
 
     def _recover(self, failure: NoReply, sent: Prompt, failures: int) -> bool:
         """Prepare to send again after a failure, if that may help."""
-        if failure.cause == "rate_limit":
-            delay = failure.delay
-            delay = RATE_LIMIT_SECONDS * 2 ** (failures - 1) if delay is None else delay
-            self._rate.hold(delay)
-            return delay <= LONGEST_DELAY_SECONDS
         if failure.cause == "vision" and sent.images and sent.purpose != "boxes":
             # A decision can do without its pictures. The server may still take fewer at once.
             self._image_limit = len(sent.images) - 1
-            self._report(failure)
+            self._server.report(failure)
             return True
-        if failure.cause in ("server", "unreachable") and not self._breaker.failure():
-            pause = _backoff(failure, failures)
-            if pause >= min(self._left(), LONGEST_DELAY_SECONDS):
-                return False
-            self._backend.closed.wait(pause)
-            return True
-        return False
-
-    def _await_turn(self) -> None:
-        while True:
-            if obstacle := self._obstacle():
-                raise NoReply(obstacle.cause, obstacle.detail)
-            if self._left() <= 0:
-                raise NoReply("deadline", "the question's time is up")
-            wait = self._rate.take()
-            if wait == 0:
-                return
-            if wait >= self._left() or (self._rate.held() > LONGEST_DELAY_SECONDS):
-                raise NoReply("rate_limit", f"the next request is allowed in {wait:.0f} s")
-            # In short steps, since the deadline may be brought forward meanwhile.
-            self._backend.closed.wait(min(wait, 1.0))
-
-    def _obstacle(self) -> NoReply | None:
-        if self._backend.closed.is_set():
-            return NoReply("deadline", "the client is closed")
-        if self._warm_up.state != "ready":
-            return self._warm_up.failure
-        return self._breaker.failure()
-
-    def _left(self) -> float:
-        return 0.0 if self._backend.closed.is_set() else self._deadline - time.monotonic()
+        return self._server.wait_to_retry(failure, failures)
 
     def _prompt(self, request: ModelRequest) -> Prompt:
         backend = self._backend
@@ -369,44 +301,17 @@ class ModelClient:
         system = self._backend.scrub.text(system)
         return replace(prompt, system=system, in_text=in_text, refused=refused)
 
-    def _warm(self) -> None:
-        try:
-            self._backend.warm_up()
-        except NoReply:
-            self._just_started = True
-            self._loading_since = self._loading_since or time.monotonic()
-            raise
-        if self._just_started and self._warm_tools:
-            # A new server compiles a grammar for seconds when it first sees a set of tools.
+    def _prime(self) -> None:
+        """A new server compiles a grammar for seconds when it first sees a set of tools."""
+        if self._warm_tools:
             request = ModelRequest("", "Call any tool.", self._warm_tools)
             with contextlib.suppress(NoReply):
                 self._backend.send(self._prompt(request), self._backend.timeout)
-        self._breaker.reset()
-        if since := self._loading_since:
-            log.info("%s is ready, after %.0f s of loading", self.name, time.monotonic() - since)
-        self._loading_since = None
-
-    def _explain(self, failure: NoReply) -> str:
-        detail = self._backend.scrub.message(failure.detail).removesuffix(".")
-        what = f"{self.name} {_HEADLINES[failure.cause]} ({detail})."
-        return one_line(f"{what} {self.advice(failure.cause)}", 1000)
-
-    def _report(self, failure: NoReply) -> None:
-        """Warn once for each outage, not for each call."""
-        if failure.cause not in self._reported and not self._backend.closed.is_set():
-            self._reported.add(failure.cause)
-            log.warning("%s", self._explain(failure))
 
 
 def _ran_out_thinking(reply: Reply, purpose: Purpose) -> bool:
     """A list of boxes that has begun may be too long by itself."""
     return reply.cut_off_thinking or (reply.cut_off and reply.has_thinking and purpose != "boxes")
-
-
-def _backoff(failure: NoReply, failures: int) -> float:
-    if not failure.overloaded:
-        return BACKOFF_SECONDS * failures
-    return max(failure.delay or 0.0, BACKOFF_SECONDS * OVERLOAD_FACTOR * 3 ** (failures - 1))
 
 
 def _feedback(error: str) -> str:

@@ -83,7 +83,11 @@ class WritingSpeed:
 
 
 class Breaker:
-    """Skips a server that keeps failing, for longer each time. Any reply at all resets it."""
+    """Skips a server that keeps failing, for longer each time. Any reply at all resets it.
+
+    Not pybreaker, which counts all failures alike, pauses for a fixed time, and holds its lock
+    during a call, so that threads would ask the server one at a time.
+    """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic):
         self._clock = clock

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import io
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, computed_field
 
-from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.models.request import Purpose, ToolCall, fitted_size
 
 # accepted: the first reply was valid as it stood. repaired: valid after a repair or a retry.
@@ -127,9 +125,3 @@ class Receipt(BaseModel):
     def tokens(self) -> int:
         """Input and output over all attempts, as the server counted them."""
         return self.input_tokens + self.output_tokens
-
-    def save_images(self, folder: Path) -> None:
-        """Write each image under the name that the receipt's JSON gives it."""
-        for image in self.images:
-            if image.jpeg:
-                write_atomically(folder / image.file, image.jpeg)

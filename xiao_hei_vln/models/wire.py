@@ -2,6 +2,9 @@
 
 The clients' own timeouts start again with every byte, and their parsers drop or quietly mend parts
 of a reply. So each exchange runs on its own thread, and httpx hooks keep the response's body.
+
+`asyncio.timeout` round `ainvoke` would need that thread too: callers are synchronous, some inside a
+running event loop, and another thread must be able to end the wait.
 """
 
 from __future__ import annotations

@@ -20,7 +20,6 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import write_atomically
-from xiao_hei_vln.outputs import dated_folder as dated_folder
 from xiao_hei_vln.outputs import has_mark, latest_folder, set_aside
 from xiao_hei_vln.runtime.checkpoints import read_checkpoints
 
