@@ -36,7 +36,7 @@ def test_a_real_word_is_not_mended_into_another(word):
 
 def _facts(name):
     traits = [trait for trait in things.TRAITS if lexicon.has_trait(name, trait)]
-    sizes = lexicon.size_of(name), lexicon.proportions_of(name)
+    sizes = lexicon.least_side(name), lexicon.proportions_of(name)
     return traits, sizes, lexicon.landmarks_for([name]), set(lexicon.captions(name)) | {name}
 
 

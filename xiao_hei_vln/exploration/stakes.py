@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from xiao_hei_vln.exploration.sight import SIGHT
 from xiao_hei_vln.grounding.solution import Area, Grounding
-from xiao_hei_vln.language.lexicon import SAME, landmarks_for, noun_match, size_of
+from xiao_hei_vln.language.lexicon import SAME, landmarks_for, least_side, noun_match
 from xiao_hei_vln.scene_graph import SceneObject
 
 
@@ -133,7 +133,7 @@ def targets_of(
 
 def reach_for(part: Grounding, known: Mapping[int, SceneObject]) -> float:
     """Judged by the smallest thing that is sought, or that the phrase has been found to name."""
-    sizes = [size.least if (size := size_of(noun)) else 0.0 for noun in part.missing]
+    sizes = [least_side(noun) or 0.0 for noun in part.missing]
     ids = [i for each in part.chosen for i in (*each.object_ids, *each.anchor_ids)]
     sizes += [math.sqrt(math.prod(sorted(known[i].box.size)[1:])) for i in ids if i >= 0]
     return min(max(min(sizes, default=0.0) / SIGHT.small_thing, 1.0), 2.0)

@@ -22,7 +22,7 @@ _ROOM = {other: name for name, others in nouns.ROOMS.items() for other in (name,
 
 KNOWN_NOUNS = frozenset(
     [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES, *_ROOM]
-    + [name for names in (*things.SIZES.values(), things.PROPORTIONS) for name in names]
+    + [name for names in (*things.LEAST_SIDES.values(), things.PROPORTIONS) for name in names]
     + [name for room in things.ROOM_KINDS.values() for name in room.landmarks + room.contents]
     + [name for whole, parts in things.PARTS.items() for name in (whole, *parts)]
     + [name for group in nouns.NEIGHBOURS for name in group]
@@ -162,9 +162,10 @@ def has_trait(name: str, trait: things.Trait) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def size_of(name: str) -> things.Size | None:
+def least_side(name: str) -> float | None:
     """None for a thing that is not listed, or that comes in every size, as plants do."""
-    return next((size for size, names in things.SIZES.items() if _is_one_of(name, names)), None)
+    listed = things.LEAST_SIDES.items()
+    return next((metres for metres, names in listed if _is_one_of(name, names)), None)
 
 
 @lru_cache(maxsize=4096)

@@ -10,14 +10,6 @@ from typing import Literal, NamedTuple
 from xiao_hei_vln.language.nouns import items
 
 
-class Size(NamedTuple):
-    """In metres: the range of the longest side, and the lowest that the top is above the floor."""
-
-    least: float
-    most: float
-    top: float = 0.0
-
-
 class Proportions(NamedTuple):
     """In metres: the usual range of the longer side, and of the height of the top."""
 
@@ -39,24 +31,22 @@ class RoomKind(NamedTuple):
     weight: float = 1.0
 
 
-# Loose limits: enough to tell that a bed is no calendar.
-SIZES = {
-    Size(0.05, 0.6): items("""cup, glass, bowl, plate, bottle, jar, book, magazine, newspaper,
-        phone, tv remote, candle, kettle, toaster, mouse, soap, alarm clock"""),
-    Size(0.15, 1.1): items("laptop, keyboard, monitor, microwave, printer, pillow, trash can"),
-    Size(0.1, 1.5): items("speaker"),
-    Size(0.15, 1.0, 0.5): items("clock, calendar"),
-    Size(0.1, 3.5, 0.7): items("picture, painting, poster"),
-    Size(0.4, 8.0, 1.0): items("window, mirror, whiteboard"),
-    Size(0.5, 2.2, 0.7): items("tv"),
-    Size(0.35, 1.5): items(
-        "chair, armchair, stool, nightstand, side table, ottoman, toilet, guitar"
-    ),
-    Size(0.6, 2.0): items("coffee table, file cabinet, radiator, water cooler"),
-    Size(0.55, 8.0): items("table, cabinet, door"),
-    Size(1.0, 6.0): items("sofa, bench, desk, dining table, kitchen counter, tv cabinet, bathtub"),
-    Size(1.0, 4.0, 0.8): items("refrigerator, wardrobe, bookcase, coat rack"),
-    Size(1.6, 3.0): items("bed"),
+# In metres, the least that a thing's longest side can be. This table and the next are limits to
+# act on, so they are looser than the usual ranges in `dimensions`, which only weigh a name.
+LEAST_SIDES = {
+    0.05: items("""cup, glass, bowl, plate, bottle, jar, book, magazine, newspaper, phone,
+        tv remote, candle, kettle, toaster, mouse, soap, alarm clock"""),
+    0.1: items("speaker, picture, painting, poster"),
+    0.15: items("""laptop, keyboard, monitor, microwave, printer, pillow, trash can, clock,
+        calendar"""),
+    0.35: items("chair, armchair, stool, nightstand, side table, ottoman, toilet, guitar"),
+    0.4: items("window, mirror, whiteboard"),
+    0.5: items("tv"),
+    0.6: items("coffee table, file cabinet, radiator, water cooler"),
+    0.55: items("table, cabinet, door"),
+    1.0: items("""sofa, bench, desk, dining table, kitchen counter, tv cabinet, bathtub,
+        refrigerator, wardrobe, bookcase, coat rack"""),
+    1.6: items("bed"),
 }
 
 # These tell a dining table from the other tables where the labels do not.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from xiao_hei_vln.geometry import Box, Vec2
-from xiao_hei_vln.language.lexicon import has_trait, size_of
+from xiao_hei_vln.language.lexicon import has_trait, least_side
 from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.scene_graph import SceneObject
 
@@ -19,7 +19,7 @@ def standing(objects: Iterable[SceneObject], floor_z: float, track: Sequence[Vec
         if has_trait(item.label, "on_floor"):
             return True
         # Doors and other things of no known size may be openings, or have room beneath.
-        solid = size_of(item.label) is not None and not has_trait(item.label, "in_wall")
+        solid = least_side(item.label) is not None and not has_trait(item.label, "in_wall")
         return solid and item.box.bottom < floor_z + _LOW < item.box.top
 
     driven = places(track)

@@ -9,7 +9,7 @@ import numpy as np
 
 from xiao_hei_vln.geometry import Box, Vec2
 from xiao_hei_vln.grounding.solution import Candidate, Grounding
-from xiao_hei_vln.language.lexicon import size_of
+from xiao_hei_vln.language.lexicon import least_side
 from xiao_hei_vln.language.task import Step
 from xiao_hei_vln.navigation.zones import Gap, KeepOut
 from xiao_hei_vln.scene_graph import SceneObject
@@ -55,9 +55,9 @@ def zones_of(step: Step, part: Grounding, known: Mapping[int, SceneObject]) -> I
             yield KeepOut(place(candidate), certain, 1.0 if certain else weight, berth)
     if step.kind == "between":
         return
-    usual = size_of(step.anchors[0].noun)
+    least = least_side(step.anchors[0].noun)
     for box in (known[candidate.object_ids[0]].box for candidate in part.chosen):
-        if usual and (hidden := min(1.3 * usual.least - max(box.size), _MOST_HIDDEN)) > 0:
+        if least and (hidden := min(1.3 * least - max(box.size), _MOST_HIDDEN)) > 0:
             # It is too small for what it is, and the rest may lie on any side.
             length, width, height = box.size
             yield KeepOut(

@@ -13,7 +13,7 @@ from xiao_hei_vln.evals.drive.episodes import EpisodeRow, Job
 from xiao_hei_vln.evals.report import CaseResult, Metric, Picture, Report, Shape, Table
 from xiao_hei_vln.evals.scoring import MAX_POINTS
 from xiao_hei_vln.evals.sketch import KIND_NAMES
-from xiao_hei_vln.evals.stats import bounded_mean, mean
+from xiao_hei_vln.evals.stats import mean
 
 _CONFIDENCE_BANDS = (0.0, 0.5, 0.7, 0.9, 1.0)
 Rows = Sequence[EpisodeRow]
@@ -83,8 +83,7 @@ def _metrics(group: str, rows: Rows) -> list[Metric]:
     found: list[Metric] = []
 
     def rate(name: str, of: Rows, value: Callable[[EpisodeRow], float], top: int = 0) -> None:
-        centre, low, high, n = bounded_mean(((row.case, value(row)) for row in of), top or 1)
-        found.append(Metric(name=name, value=centre, low=low, high=high, n=n, percent=not top))
+        found.append(Metric.rate(name, ((row.case, value(row)) for row in of), top))
 
     def cost(name: str, value: float | None, n: int | None = None) -> None:
         found.append(Metric(name=name, value=value, n=n, better="lower"))

@@ -14,7 +14,7 @@ from xiao_hei_vln.evals.offline.predict import Questions
 from xiao_hei_vln.evals.offline.predictions import Prediction, failures_file, join, read_predictions
 from xiao_hei_vln.evals.report import CaseResult, Metric, Report, Shape
 from xiao_hei_vln.evals.scoring import Score, score_count, score_reference
-from xiao_hei_vln.evals.stats import bounded_mean, mean
+from xiao_hei_vln.evals.stats import mean
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.scenes.scene import Case
 
@@ -109,8 +109,7 @@ def _references(scores: Sequence[Score]) -> dict[str, Any]:
 
 def _summary(metrics: dict[str, Any], scores: Sequence[Score]) -> list[Metric]:
     def rate(name: str, values: Sequence[float], top: int = 0) -> Metric:
-        centre, low, high, n = bounded_mean(enumerate(values), top or 1)
-        return Metric(name=name, value=centre, low=low, high=high, n=n, percent=not top)
+        return Metric.rate(name, enumerate(values), top)
 
     boxes = [score for score in scores if score.iou is not None]
     counts, distance = metrics["numerical"], metrics["object_reference"]["mean_center_distance"]

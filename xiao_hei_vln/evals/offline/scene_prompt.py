@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from string import Template
 from typing import Any
 
 from langchain_core.tools import StructuredTool
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.files import read_text
 from xiao_hei_vln.language.lexicon import noun_match
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import (
@@ -25,12 +23,11 @@ from xiao_hei_vln.models.request import (
     text_tokens,
     tool_schemas,
 )
+from xiao_hei_vln.prompts.templates import fill, load_texts
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation
 from xiao_hei_vln.scenes.scene import Case, Scene
 from xiao_hei_vln.tools.schemas import CommitCount, CommitObject
 
-_BUNDLED = Path(__file__).parents[2] / "prompts" / "text"
-_MAX_PROMPT_BYTES = 200_000
 _FILES = {
     "system": "offline_system.md",
     "numerical": "offline_count.md",
@@ -60,12 +57,10 @@ class ScenePrompts:
     """The offline prompts. A file of the same name in `prompt_dir` replaces the bundled one."""
 
     def __init__(self, prompt_dir: Path | None, near_threshold: float) -> None:
-        if prompt_dir and not prompt_dir.is_dir():
-            raise InputError(f"XIAO_HEI_PROMPT_DIR: {prompt_dir} is not a folder")
         self._near = near_threshold
-        self._templates = {role: _template(role, prompt_dir) for role in _FILES}
-        texts = [template.template for template in self._templates.values()]
-        whole = json.dumps([texts, tool_schemas(list(_TOOLS.values()))])
+        texts = load_texts(prompt_dir)
+        self._texts = {role: texts[name] for role, name in _FILES.items()}
+        whole = json.dumps([list(self._texts.values()), tool_schemas(list(_TOOLS.values()))])
         self.hash = hashlib.sha256(whole.encode()).hexdigest()[:12]
         self._overhead = {
             kind: estimate_tokens(ModelRequest("", "", [tool])) for kind, tool in _TOOLS.items()
@@ -115,20 +110,9 @@ class ScenePrompts:
             "question": " ".join(case.question.split()),
             "near_threshold": f"{self._near:g}",
         }
-        system, user = (self._templates[r].safe_substitute(values) for r in ("system", case.type))
+        system, user = (fill(self._texts[role], **values) for role in ("system", case.type))
         tokens = self._overhead[case.type] + text_tokens(system) + text_tokens(user)
         return Posed(ModelRequest(system, user, [_TOOLS[case.type]], check=check), tokens, ids, cut)
-
-
-def _template(role: str, prompt_dir: Path | None) -> Template:
-    file = _BUNDLED / _FILES[role]
-    if prompt_dir and (prompt_dir / file.name).exists():
-        file = prompt_dir / file.name
-    template = Template(read_text(file, _MAX_PROMPT_BYTES).strip())
-    for name in () if role == "system" else ("scene_graph", "question"):
-        if name not in template.get_identifiers():
-            raise InputError(f"{file}: has no ${name}, so the model would not be shown it")
-    return template
 
 
 def _named_objects(question: str, objects: Sequence[SceneObject]) -> list[SceneObject]:

@@ -157,7 +157,9 @@ def _decision(number: int, row: DecisionRow) -> Entry:
 
 
 def _prompt(number: int, row: DecisionRow) -> Entry | None:
-    return row.receipt and {
+    if row.receipt is None:
+        return None
+    return {
         "n": number,
         "prompt": clipped(texts.prompt(row.receipt), _PROMPT_CHARACTERS),
         "reply": clipped(texts.reply(row.receipt), _PROMPT_CHARACTERS),

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from xiao_hei_vln.evals.stats import Sample, bounded_mean
 from xiao_hei_vln.geometry import Vec2
 
 VERSION = 1
@@ -28,6 +30,12 @@ class Metric(BaseModel):
     n: int | None = None
     percent: bool = False
     better: Literal["higher", "lower"] | None = "higher"
+
+    @classmethod
+    def rate(cls, name: str, samples: Iterable[Sample], top: int = 0) -> Metric:
+        """The mean of values from 0 to `top`, with its interval. With no `top`, a percentage."""
+        centre, low, high, n = bounded_mean(samples, top or 1)
+        return cls(name=name, value=centre, low=low, high=high, n=n, percent=not top)
 
     def show(self, value: float | None, sign: str = "") -> str:
         if value is None:
