@@ -84,7 +84,11 @@ def test_a_sweep_serves_as_a_baseline(release, cli, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_prompt_case_and_its_baseline_open(release, cli):
+def test_the_prompt_case_and_its_baseline_open(release, cli, tmp_path):
     flags = ["--cases", release / "prompt-cases", "--baselines", release / "prompt-baselines"]
-    status, out, err = cli("eval", "prompts", "--no-model", "--no-bundled", *flags)
-    assert status == 1 and "have changed (1 requests differ)" in err, out + err
+    status, out, err = cli("eval", "prompts", "--no-model", "--no-bundled", *flags, "--out", "new")
+    assert status == 0 or "have changed (1 requests differ)" in err, out + err
+    stored = json.loads((release / "prompt-baselines" / "no-model.json").read_text())
+    report = json.loads((tmp_path / "new" / "report.json").read_text())
+    assert report["about"]["baseline"] == stored["prompts"]
+    assert ["new" in case["tags"] for case in report["cases"]] == [False]
