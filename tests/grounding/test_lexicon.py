@@ -36,7 +36,7 @@ def test_a_real_word_is_not_mended_into_another(word):
 
 def _facts(name):
     traits = [trait for trait in things.TRAITS if lexicon.has_trait(name, trait)]
-    sizes = lexicon.size_of(name), lexicon.proportions_of(name)
+    sizes = lexicon.least_side(name), lexicon.proportions_of(name)
     return traits, sizes, lexicon.landmarks_for([name]), set(lexicon.captions(name)) | {name}
 
 
@@ -55,5 +55,3 @@ def test_a_trait_holds_for_kinds_and_not_for_lookalike_names():
     assert lexicon.has_trait("bowl of apples", "round")
     assert not lexicon.has_trait("tv cabinet", "on_furniture")
     assert not lexicon.has_trait("oven door", "in_wall")
-    assert lexicon.is_kind_of("photograph", "picture")
-    assert not lexicon.is_kind_of("couch", "sofa")

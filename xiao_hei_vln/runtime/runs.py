@@ -20,7 +20,6 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import write_atomically
-from xiao_hei_vln.outputs import dated_folder as dated_folder
 from xiao_hei_vln.outputs import has_mark, latest_folder, set_aside
 from xiao_hei_vln.runtime.checkpoints import read_checkpoints
 
@@ -31,9 +30,10 @@ SESSION, CHECKPOINTS, SAVES, ANSWER = "session.json", "checkpoints.sqlite", "sav
 EPISODE, MAP, SCENE_GRAPH = "episode.json", "map.png", "scene_graph.json"
 TICKS, LOOKS, MEDIA = "ticks.jsonl", "looks.jsonl", "media"
 DECISIONS, RECEIPTS = "decisions.jsonl", "receipts.jsonl"
+PAGE, TRUTH = "run.html", "truth.json"
 JOURNALS = (TICKS, LOOKS, DECISIONS, RECEIPTS)
 _RUN_FILES = (
-    *(SESSION, ANSWER, EPISODE, MAP, SCENE_GRAPH, *JOURNALS),
+    *(SESSION, ANSWER, EPISODE, MAP, SCENE_GRAPH, PAGE, TRUTH, *JOURNALS),
     *(CHECKPOINTS + ending for ending in ("", "-wal", "-shm", "-journal")),
 )
 # What a run writes in its two folders. Other files there are the user's.
@@ -44,6 +44,7 @@ _NUMBERED = {
 _SESSION_MARK = rb'\A\{\s*"format_version": \d+,\s*"question"'
 _LOCK = ".xiao-hei.lock"
 _SAVES_KEPT = 2
+MOST_RUN_BYTES = 256 * 2**20
 
 
 def own_files(run: Path, folder: str) -> list[Path]:
@@ -67,10 +68,15 @@ class RunFolder:
 
     Args:
         quiet: Leave that warning to whoever has claimed the folder.
+
+    Attributes:
+        most_bytes: The most that the run's rows and media may take.
+        keep_free: With less free space than this, only decisions and model calls are recorded.
     """
 
     def __init__(self, path: Path, *, quiet: bool = False) -> None:
         self.path = path
+        self.most_bytes, self.keep_free = MOST_RUN_BYTES, 0
         self._warned = quiet
         self._writer = ThreadPoolExecutor(1, "xiao-hei-saves")
         self._lock = FileLock(path / _LOCK, blocking=False, thread_local=False)
