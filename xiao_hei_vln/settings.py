@@ -106,6 +106,7 @@ class Settings(BaseSettings):
     perception_mask_model: str | None = None
     perception_score_threshold: float | None = Field(None, ge=0, le=1)
     perception_cache_dir: Path | None = None
+    perception_precision: Literal["float32", "bfloat16", "int8"] | None = None
     perception_timeout: float = Field(60.0, gt=0)
 
     @field_validator("responder", "policy", "strategy", "detector", "qwen_call_mode", mode="before")

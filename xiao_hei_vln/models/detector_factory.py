@@ -116,6 +116,7 @@ def _local(settings: Settings, *, preload: bool = True, use_gpu: bool = True) ->
         score_threshold=settings.perception_score_threshold,
         use_gpu=use_gpu,
         cache_dir=settings.perception_cache_dir,
+        precision=settings.perception_precision,
     )
     if preload:
         detector.start()

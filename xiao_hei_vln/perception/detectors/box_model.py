@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from xiao_hei_vln.errors import require
+from xiao_hei_vln.errors import InputError, require
 
 _CACHED_PHRASES = 10_000
 CPU_DETAIL = 0.55
@@ -53,12 +53,15 @@ class BoxModel(Protocol):
 class Runtime:
     """A torch device, and the precision of the heavy layers on it.
 
-    `detail` is the share of the patches that an OWL model looks at one by one.
+    `detail` is the share of the patches that an OWL model looks at one by one, in a panorama.
+    `int8_frames` has it look at plain frames in int8, whatever the precision. Only OWL has int8,
+    and other models take it for float32.
     """
 
     device: str = "cpu"
     precision: str = "float32"
     detail: float = 1.0
+    int8_frames: bool = field(default=False, repr=False)  # The repr names cached panoramas.
 
     @classmethod
     def best(cls) -> Runtime:
@@ -77,11 +80,22 @@ class Runtime:
         # Without these instructions bfloat16 is emulated, and slower than float32.
         checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
         fast = any(getattr(torch.cpu, name, bool)() for name in checks)
-        return cls("cpu", "bfloat16" if fast else "float32", CPU_DETAIL)
+        slow = "int8" if _has_int8() else "float32"
+        return cls("cpu", "bfloat16" if fast else slow, CPU_DETAIL, _has_int8())
+
+    def with_precision(self, precision: str | None) -> Runtime:
+        """The same device in the user's precision, for every picture. None changes nothing."""
+        if precision == "int8" and not (self.device == "cpu" and _has_int8()):
+            raise InputError(
+                "XIAO_HEI_PERCEPTION_PRECISION is int8, which needs the detector to run on an "
+                "x86 CPU with AVX2, and a torch with fbgemm. Unset it"
+            )
+        return replace(self, precision=precision, int8_frames=False) if precision else self
 
     @property
     def dtype(self) -> Any:
-        return getattr(require("torch", "perception"), self.precision)
+        name = "float32" if self.precision == "int8" else self.precision
+        return getattr(require("torch", "perception"), name)
 
     @property
     def batch(self) -> int:
@@ -90,7 +104,7 @@ class Runtime:
 
     def autocast(self) -> Any:
         torch = require("torch", "perception")
-        if self.precision == "float32":
+        if self.precision in ("float32", "int8"):
             return torch.autocast("cpu", enabled=False)
         return torch.autocast(self.device, self.dtype)
 
@@ -100,6 +114,14 @@ class Runtime:
         batch = torch.from_numpy(np.stack(pictures)).to(self.device).permute(0, 3, 1, 2)
         mean, std = (torch.tensor(x, device=self.device).reshape(-1, 1, 1) for x in (mean, std))
         return batch.contiguous().float().sub_(255 * mean).div_(255 * std)
+
+
+def _has_int8() -> bool:
+    """Whether torch's int8 products would run in fbgemm, which it offers from AVX2 on."""
+    torch = require("torch", "perception")
+    backend = torch.backends.quantized
+    has_kernels = "fbgemm" in backend.supported_engines and backend.engine in ("x86", "fbgemm")
+    return has_kernels and hasattr(torch.ops.quantized, "linear_dynamic")
 
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -47,8 +47,9 @@ class LocalDetector:
         score_threshold: float | None = None,
         use_gpu: bool = True,
         cache_dir: Path | None = None,
+        precision: str | None = None,
     ) -> None:
-        self._use_gpu = use_gpu
+        self._use_gpu, self._precision = use_gpu, precision
         self._name, self._mask_name = model, mask_model
         self._score_threshold = score_threshold
         self._cache_dir = cache_dir
@@ -140,7 +141,8 @@ class LocalDetector:
         if self._failure and time.monotonic() - self._failure[0] < RETRY_SECONDS:
             raise InputError(self._failure[1])
         try:
-            self._runtime = runtime = Runtime.best() if self._use_gpu else Runtime.cpu()
+            runtime = Runtime.best() if self._use_gpu else Runtime.cpu()
+            self._runtime = runtime = runtime.with_precision(self._precision)
             self._name = self._name or loading.default_model(runtime)
             model = loading.load_box_model(self._name, runtime, self._cache_dir)
             sam = loading.load_mask_model(self._mask_name, runtime) if self._mask_name else None

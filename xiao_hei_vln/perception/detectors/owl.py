@@ -6,6 +6,7 @@ import hashlib
 import logging
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import torch
 
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
-from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_frame, encode_patches
+from xiao_hei_vln.perception.detectors.int8 import Int8Encoder, calibration_picture
+from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_frame, embed_patches
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,19 @@ class Owl:
         self._tokenizer = tokenizer
         self._runtime, self._cache = runtime, cache
         self._queries = TextCache(self._embed)
+        self._encoder = self._int8 if runtime.precision == "int8" else self._floats
+
+    def _floats(self, tokens: Any, attention_bias: Any = None) -> Any:
+        encoder = self._towers.vision_model.encoder
+        return encoder(inputs_embeds=tokens, attention_mask=attention_bias)[0]
+
+    @cached_property
+    @torch.inference_mode()
+    def _int8(self) -> Int8Encoder:
+        vision = self._towers.vision_model
+        picture = calibration_picture(self.size // 2 // self.stride * self.stride)
+        sample, _ = embed_frame(vision, self._runtime.pixels([picture], *CLIP)[0])
+        return Int8Encoder(vision, sample)
 
     @torch.inference_mode()
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
@@ -51,13 +66,14 @@ class Owl:
         """OWL was trained on squares that were padded below and to the right, so it is given the
         top left of its grid of patches, and none of the padding.
         """
-        ((tokens, bias),) = self._recall([picture], self._encode_frame, picture.shape)
+        key = picture.shape, self._runtime.int8_frames
+        ((tokens, bias),) = self._recall([picture], self._encode_frame, *key)
         (found,) = self._propose(tokens, bias, self._queries(phrases))
         filled = np.array([picture.shape[1], picture.shape[0]] * 2) / self.size
         return Proposals(found.boxes / filled, found.scores)
 
     def _propose(self, tokens: Any, bias: Any, queries: Any) -> Iterator[Proposals]:
-        tokens = self._towers.vision_model.post_layernorm(tokens).float()
+        tokens = self._towers.vision_model.post_layernorm(tokens.to(self._runtime.dtype)).float()
         patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
         boxes = (self._model.box_head(patches) + bias).sigmoid()
         logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
@@ -93,10 +109,11 @@ class Owl:
             return
         runtime, vision = self._runtime, self._towers.vision_model
         pixels, bias = runtime.pixels(pictures, *CLIP), self._model.box_bias.to(runtime.device)
-        if runtime.detail < 1:
+        if runtime.detail < 1 or runtime.precision == "int8":
             chosen = choose_patches(pixels, vision.config.patch_size, runtime.detail)
             for picture, kept in zip(pixels, chosen, strict=True):
-                yield encode_patches(vision, picture, kept), bias[kept]
+                tokens = self._encoder(*embed_patches(vision, picture, kept))
+                yield tokens[:, : len(kept) + 1], bias[kept]
         else:
             for batch in pixels.split(runtime.batch):
                 yield vision(pixel_values=batch.to(runtime.dtype))[0], bias
@@ -104,8 +121,8 @@ class Owl:
     def _encode_frame(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
         runtime, vision = self._runtime, self._towers.vision_model
         tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0])
-        bias = self._model.box_bias.to(runtime.device)[numbers]
-        yield vision.encoder(inputs_embeds=tokens)[0], bias
+        encoder = self._int8 if runtime.int8_frames else self._encoder
+        yield encoder(tokens), self._model.box_bias.to(runtime.device)[numbers]
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(

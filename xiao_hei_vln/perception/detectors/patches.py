@@ -28,8 +28,8 @@ def choose_patches(pixels: Any, size: int, share: float) -> list[Any]:
     return [row.nonzero()[:, 0] for row in kept.view_as(variance)]
 
 
-def encode_patches(vision: Any, picture: Any, kept: Any) -> Any:
-    """An OWL image tower's output for one picture: the class token, then the `kept` patches."""
+def embed_patches(vision: Any, picture: Any, kept: Any) -> tuple[Any, Any]:
+    """An OWL encoder's input and attention bias: the class token, `kept` patches, then means."""
     embeddings = vision.embeddings
     weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
     patches = _patches(picture, vision.config.patch_size).flatten(1)
@@ -44,8 +44,7 @@ def encode_patches(vision: Any, picture: Any, kept: Any) -> Any:
     tokens = linear(mean(patches), weight.flatten(1)) + mean(places[1:].float())
     tokens = torch.cat([embeddings.class_embedding + places[:1], tokens])
     bias = pad(sizes[:, 0].log(), (1, 0)).to(weight.dtype).expand(1, 1, len(tokens), -1)
-    output = vision.encoder(inputs_embeds=vision.pre_layernorm(tokens)[None], attention_mask=bias)
-    return output[0][:, : len(kept) + 1]
+    return vision.pre_layernorm(tokens)[None], bias
 
 
 def embed_frame(vision: Any, picture: Any) -> tuple[Any, Any]:
