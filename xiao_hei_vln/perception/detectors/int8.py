@@ -8,8 +8,9 @@ is moved into the weights (SmoothQuant), and each token has a scale of its own.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,20 @@ import torch
 from PIL import Image, ImageDraw, ImageFilter
 from torch.nn.functional import linear, scaled_dot_product_attention, silu
 
+from xiao_hei_vln.perception.detectors.patches import embed_frame
+
 # AVX2 adds pairs of products in 16 bits, which 8-bit inputs overflow unless weights have 7.
 _LARGEST_WEIGHT = 63
 _SMOOTHING = 0.5  # How much of a channel's size moves from the input into the weights.
+_LATE_LAYERS = 2  # With a third, faint boxes begin to go missing.
 _QUICK_GELU = 1.702  # quick_gelu(x) is silu(1.702 x) / 1.702
 
 
 class Int8Encoder:
-    """Stands in for `vision.encoder`. `sample` is its input for `calibration_picture`."""
+    """Stands in for `vision.encoder`. `sample` is `calibration_picture`, normalised.
+
+    `project` stands in for the layer that embeds patches.
+    """
 
     def __init__(self, vision: Any, sample: Any) -> None:
         if (activation := vision.config.hidden_act) != "quick_gelu":
@@ -33,13 +40,28 @@ class Int8Encoder:
                 "set XIAO_HEI_PERCEPTION_PRECISION to float32"
             )
         self._layers = [_Layer(layer) for layer in vision.encoder.layers]
-        self(sample)  # sets the scales
+        weight = vision.embeddings.patch_embedding.weight.flatten(1)
+        self.project = _Linear([SimpleNamespace(weight=weight, bias=torch.zeros(len(weight)))])
+        self(embed_frame(vision, sample, self.project)[0])  # sets the scales
 
     def __call__(self, tokens: Any, attention_bias: Any = None) -> Any:
         tokens = tokens.float()
         for layer in self._layers:
             tokens = layer(tokens, attention_bias)
         return tokens
+
+    def with_early_exit(self, tokens: Any, choose: Callable[[Any], Any]) -> tuple[Any, Any]:
+        """The output of the tokens that `choose` numbers before the last layers, and the numbers.
+
+        The other tokens go no further, but can still be attended to as they are.
+        """
+        tokens = tokens.float()
+        for layer in self._layers[:-_LATE_LAYERS]:
+            tokens = layer(tokens, None)
+        rows = choose(tokens)
+        for layer in self._layers[-_LATE_LAYERS:]:
+            tokens = tokens.index_copy(1, rows, layer(tokens, None, rows))
+        return tokens[:, rows], rows
 
 
 class _Layer:
@@ -52,10 +74,11 @@ class _Layer:
         self._up = _Linear([mlp.fc1], after=_QUICK_GELU)
         self._down = _Linear([mlp.fc2], before=1 / _QUICK_GELU)
 
-    def __call__(self, tokens: Any, attention_bias: Any) -> Any:
+    def __call__(self, tokens: Any, attention_bias: Any, rows: Any = slice(None)) -> Any:
         qkv = self._qkv(self._norms[0](tokens)).unflatten(-1, (3, self._heads, -1))
-        mixed = scaled_dot_product_attention(*qkv.permute(2, 0, 3, 1, 4), attention_bias)
-        tokens = self._out(mixed.transpose(1, 2).flatten(2)).add_(tokens)
+        query, key, value = qkv.permute(2, 0, 3, 1, 4)
+        mixed = scaled_dot_product_attention(query[:, :, rows], key, value, attention_bias)
+        tokens = self._out(mixed.transpose(1, 2).flatten(2)).add_(tokens[:, rows])
         return self._down(silu(self._up(self._norms[1](tokens)), inplace=True)).add_(tokens)
 
 

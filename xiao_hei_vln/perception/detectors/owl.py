@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -21,6 +22,10 @@ from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_fram
 log = logging.getLogger(__name__)
 
 _TEMPLATES = ("{}", "a photo of a {}.")
+# In int8, only this share of a plain frame's patches goes through OWL-ViT's last layers. On
+# cluttered desks, the best 45% held every box from a score of 0.14.
+_LIKELY_SHARE = 0.5
+_FITTING_COSINE = 0.2  # Between a patch's embedding and that of its label.
 _Encode = Callable[[Sequence[np.ndarray]], Iterator[tuple[Any, Any]]]
 
 
@@ -34,6 +39,7 @@ class Owl:
         self.stride: int = model.config.vision_config.patch_size
         is_first = model.config.model_type == "owlvit"
         self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.1)
+        self._exits_early = is_first  # The share has not been measured for OWLv2.
         self._model = model.eval().to(runtime.device)
         self._towers = getattr(model, model.config.model_type)
         # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.
@@ -50,10 +56,8 @@ class Owl:
     @cached_property
     @torch.inference_mode()
     def _int8(self) -> Int8Encoder:
-        vision = self._towers.vision_model
         picture = calibration_picture(self.size // 2 // self.stride * self.stride)
-        sample, _ = embed_frame(vision, self._runtime.pixels([picture], *CLIP)[0])
-        return Int8Encoder(vision, sample)
+        return Int8Encoder(self._towers.vision_model, self._runtime.pixels([picture], *CLIP)[0])
 
     @torch.inference_mode()
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
@@ -72,9 +76,13 @@ class Owl:
         filled = np.array([picture.shape[1], picture.shape[0]] * 2) / self.size
         return Proposals(found.boxes / filled, found.scores)
 
-    def _propose(self, tokens: Any, bias: Any, queries: Any) -> Iterator[Proposals]:
+    def _features(self, tokens: Any) -> Any:
+        """What the heads take, for each patch."""
         tokens = self._towers.vision_model.post_layernorm(tokens.to(self._runtime.dtype)).float()
-        patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+        return self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+
+    def _propose(self, tokens: Any, bias: Any, queries: Any) -> Iterator[Proposals]:
+        patches = self._features(tokens)
         boxes = (self._model.box_head(patches) + bias).sigmoid()
         logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
         return map(Proposals.from_centres, boxes, logits.sigmoid())
@@ -120,9 +128,25 @@ class Owl:
 
     def _encode_frame(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
         runtime, vision = self._runtime, self._towers.vision_model
-        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0])
-        encoder = self._int8 if runtime.int8_frames else self._encoder
-        yield encoder(tokens), self._model.box_bias.to(runtime.device)[numbers]
+        in_int8 = runtime.int8_frames or runtime.precision == "int8"
+        project = self._int8.project if in_int8 else None
+        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0], project)
+        bias = self._model.box_bias.to(runtime.device)[numbers]
+        if not in_int8:
+            yield self._encoder(tokens), bias
+        elif self._exits_early:
+            tokens, rows = self._int8.with_early_exit(tokens, self._likely_objects)
+            yield tokens, bias[rows[1:] - 1]
+        else:
+            yield self._int8(tokens), bias
+
+    def _likely_objects(self, tokens: Any) -> Any:
+        """The class token's number, then those that would score best for a label that fits."""
+        head, patches = self._model.class_head, self._features(tokens)[0]
+        scale = head.elu(head.logit_scale(patches)) + 1
+        logits = ((_FITTING_COSINE + head.logit_shift(patches)) * scale)[:, 0]
+        best = logits.topk(math.ceil(_LIKELY_SHARE * len(logits))).indices
+        return torch.nn.functional.pad(best + 1, (1, 0))
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(

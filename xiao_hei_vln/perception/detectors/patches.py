@@ -47,15 +47,19 @@ def embed_patches(vision: Any, picture: Any, kept: Any) -> tuple[Any, Any]:
     return vision.pre_layernorm(tokens)[None], bias
 
 
-def embed_frame(vision: Any, picture: Any) -> tuple[Any, Any]:
-    """The encoder's input for a picture in the top left of the grid, and its patches' numbers."""
+def embed_frame(vision: Any, picture: Any, project: Any = None) -> tuple[Any, Any]:
+    """The encoder's input for a picture in the top left of the grid, and its patches' numbers.
+
+    `project` stands in for the linear layer that embeds the patches.
+    """
     embeddings, size = vision.embeddings, vision.config.patch_size
     weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
     side = vision.config.image_size // size
     grid = torch.arange(side**2, device=picture.device).view(side, side)
     numbers = grid[: picture.shape[1] // size, : picture.shape[2] // size].flatten()
-    patches = _patches(picture, size).flatten(1).to(weight.dtype)
-    tokens = linear(patches, weight.flatten(1)) + places[1:][numbers]
+    patches = _patches(picture, size).flatten(1)
+    tokens = project(patches) if project else linear(patches.to(weight.dtype), weight.flatten(1))
+    tokens = tokens.to(weight.dtype) + places[1:][numbers]
     tokens = torch.cat([embeddings.class_embedding + places[:1], tokens])
     return vision.pre_layernorm(tokens)[None], numbers
 
