@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,17 @@ import torch
 from xiao_hei_vln.caches import hex_name, mark_used, prune
 from xiao_hei_vln.files import replacing
 from xiao_hei_vln.perception.detectors.box_model import CLIP, Proposals, Runtime, TextCache
-from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_frame, encode_patches
+from xiao_hei_vln.perception.detectors.int8 import Int8Encoder, calibration_picture
+from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_frame, embed_patches
 
 log = logging.getLogger(__name__)
 
 MOST_CACHED_BYTES = 4 * 10**9  # about 1,000 panoramas
 _TEMPLATES = ("{}", "a photo of a {}.")
+# In int8, only this share of a plain frame's patches goes through OWL-ViT's last layers. On
+# cluttered desks, the best 45% held every box from a score of 0.14.
+_LIKELY_SHARE = 0.5
+_FITTING_COSINE = 0.2  # Between a patch's embedding and that of its label.
 _Encode = Callable[[Sequence[np.ndarray]], Iterator[tuple[Any, Any]]]
 
 
@@ -34,6 +41,7 @@ class Owl:
         self.stride: int = model.config.vision_config.patch_size
         is_first = model.config.model_type == "owlvit"
         self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.1)
+        self._exits_early = is_first  # The share has not been measured for OWLv2.
         self._model = model.eval().to(runtime.device)
         self._towers = getattr(model, model.config.model_type)
         # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.
@@ -41,6 +49,17 @@ class Owl:
         self._tokenizer = tokenizer
         self._runtime, self._cache = runtime, cache
         self._queries = TextCache(self._embed)
+        self._encoder = self._int8 if runtime.precision == "int8" else self._floats
+
+    def _floats(self, tokens: Any, attention_bias: Any = None) -> Any:
+        encoder = self._towers.vision_model.encoder
+        return encoder(inputs_embeds=tokens, attention_mask=attention_bias)[0]
+
+    @cached_property
+    @torch.inference_mode()
+    def _int8(self) -> Int8Encoder:
+        picture = calibration_picture(self.size // 2 // self.stride * self.stride)
+        return Int8Encoder(self._towers.vision_model, self._runtime.pixels([picture], *CLIP)[0])
 
     @torch.inference_mode()
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
@@ -53,14 +72,19 @@ class Owl:
         """OWL was trained on squares that were padded below and to the right, so it is given the
         top left of its grid of patches, and none of the padding.
         """
-        ((tokens, bias),) = self._recall([picture], self._encode_frame, picture.shape)
+        key = picture.shape, self._runtime.int8_frames
+        ((tokens, bias),) = self._recall([picture], self._encode_frame, *key)
         (found,) = self._propose(tokens, bias, self._queries(phrases))
         filled = np.array([picture.shape[1], picture.shape[0]] * 2) / self.size
         return Proposals(found.boxes / filled, found.scores)
 
+    def _features(self, tokens: Any) -> Any:
+        """What the heads take, for each patch."""
+        tokens = self._towers.vision_model.post_layernorm(tokens.to(self._runtime.dtype)).float()
+        return self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+
     def _propose(self, tokens: Any, bias: Any, queries: Any) -> Iterator[Proposals]:
-        tokens = self._towers.vision_model.post_layernorm(tokens).float()
-        patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+        patches = self._features(tokens)
         boxes = (self._model.box_head(patches) + bias).sigmoid()
         logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
         return map(Proposals.from_centres, boxes, logits.sigmoid())
@@ -97,19 +121,36 @@ class Owl:
             return
         runtime, vision = self._runtime, self._towers.vision_model
         pixels, bias = runtime.pixels(pictures, *CLIP), self._model.box_bias.to(runtime.device)
-        if runtime.detail < 1:
+        if runtime.detail < 1 or runtime.precision == "int8":
             chosen = choose_patches(pixels, vision.config.patch_size, runtime.detail)
             for picture, kept in zip(pixels, chosen, strict=True):
-                yield encode_patches(vision, picture, kept), bias[kept]
+                tokens = self._encoder(*embed_patches(vision, picture, kept))
+                yield tokens[:, : len(kept) + 1], bias[kept]
         else:
             for batch in pixels.split(runtime.batch):
                 yield vision(pixel_values=batch.to(runtime.dtype))[0], bias
 
     def _encode_frame(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
         runtime, vision = self._runtime, self._towers.vision_model
-        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0])
+        in_int8 = runtime.int8_frames or runtime.precision == "int8"
+        project = self._int8.project if in_int8 else None
+        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0], project)
         bias = self._model.box_bias.to(runtime.device)[numbers]
-        yield vision.encoder(inputs_embeds=tokens)[0], bias
+        if not in_int8:
+            yield self._encoder(tokens), bias
+        elif self._exits_early:
+            tokens, rows = self._int8.with_early_exit(tokens, self._likely_objects)
+            yield tokens, bias[rows[1:] - 1]
+        else:
+            yield self._int8(tokens), bias
+
+    def _likely_objects(self, tokens: Any) -> Any:
+        """The class token's number, then those that would score best for a label that fits."""
+        head, patches = self._model.class_head, self._features(tokens)[0]
+        scale = head.elu(head.logit_scale(patches)) + 1
+        logits = ((_FITTING_COSINE + head.logit_shift(patches)) * scale)[:, 0]
+        best = logits.topk(math.ceil(_LIKELY_SHARE * len(logits))).indices
+        return torch.nn.functional.pad(best + 1, (1, 0))
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(

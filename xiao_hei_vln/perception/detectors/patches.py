@@ -28,8 +28,8 @@ def choose_patches(pixels: Any, size: int, share: float) -> list[Any]:
     return [row.nonzero()[:, 0] for row in kept.view_as(variance)]
 
 
-def encode_patches(vision: Any, picture: Any, kept: Any) -> Any:
-    """An OWL image tower's output for one picture: the class token, then the `kept` patches."""
+def embed_patches(vision: Any, picture: Any, kept: Any) -> tuple[Any, Any]:
+    """An OWL encoder's input and attention bias: the class token, `kept` patches, then means."""
     embeddings = vision.embeddings
     weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
     patches = _patches(picture, vision.config.patch_size).flatten(1)
@@ -44,19 +44,22 @@ def encode_patches(vision: Any, picture: Any, kept: Any) -> Any:
     tokens = linear(mean(patches), weight.flatten(1)) + mean(places[1:].float())
     tokens = torch.cat([embeddings.class_embedding + places[:1], tokens])
     bias = pad(sizes[:, 0].log(), (1, 0)).to(weight.dtype).expand(1, 1, len(tokens), -1)
-    output = vision.encoder(inputs_embeds=vision.pre_layernorm(tokens)[None], attention_mask=bias)
-    return output[0][:, : len(kept) + 1]
+    return vision.pre_layernorm(tokens)[None], bias
 
 
-def embed_frame(vision: Any, picture: Any) -> tuple[Any, Any]:
-    """The encoder's input for a picture in the top left of the grid, and its patches' numbers."""
+def embed_frame(vision: Any, picture: Any, project: Any = None) -> tuple[Any, Any]:
+    """The encoder's input for a picture in the top left of the grid, and its patches' numbers.
+
+    `project` stands in for the linear layer that embeds the patches.
+    """
     embeddings, size = vision.embeddings, vision.config.patch_size
     weight, places = embeddings.patch_embedding.weight, embeddings.position_embedding.weight
     side = vision.config.image_size // size
     grid = torch.arange(side**2, device=picture.device).view(side, side)
     numbers = grid[: picture.shape[1] // size, : picture.shape[2] // size].flatten()
-    patches = _patches(picture, size).flatten(1).to(weight.dtype)
-    tokens = linear(patches, weight.flatten(1)) + places[1:][numbers]
+    patches = _patches(picture, size).flatten(1)
+    tokens = project(patches) if project else linear(patches.to(weight.dtype), weight.flatten(1))
+    tokens = tokens.to(weight.dtype) + places[1:][numbers]
     tokens = torch.cat([embeddings.class_embedding + places[:1], tokens])
     return vision.pre_layernorm(tokens)[None], numbers
 
