@@ -26,12 +26,16 @@ from xiao_hei_vln.models.scrub import Scrubber, one_line
 from xiao_hei_vln.models.vllm_process import starts_vllm
 from xiao_hei_vln.models.warm_up import WARM_UP_SECONDS
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector
+from xiao_hei_vln.robot.profile import RobotProfile, load_profile
 from xiao_hei_vln.ros.config import RosSettings, load_ros_settings, with_fallback
 from xiao_hei_vln.ros.preflight import check_compile_cache, check_gpu, check_ros, check_weights
 from xiao_hei_vln.settings import Settings, load_settings
 
 
 def command(
+    robot: Annotated[
+        str | None, typer.Option(help="challenge, rgbd, turtlebot4, realsense, zed or a profile.")
+    ] = None,
     responder: Annotated[str | None, typer.Option(help="The responder to check.")] = None,
     think: Annotated[
         bool, typer.Option("--think", help="Turn thinking on and show the raw reply.")
@@ -40,12 +44,13 @@ def command(
 ) -> None:
     """Look at the GPU and the weights, try the model and the detector, and time the topics."""
     config = load_ros_settings()
-    settings = with_fallback(load_settings(responder=responder), config)
+    settings = with_fallback(load_settings(responder=responder, robot=robot), config)
+    profile = load_profile(settings.robot)
     if think:
         cap = max(settings.qwen_max_output_tokens, THINKING_TOKENS)
         settings = settings.model_copy(update={"qwen_max_output_tokens": cap})
     scrub, findings = Scrubber(settings.secrets()), []
-    for finding in _findings(settings, config, think):
+    for finding in _findings(settings, config, profile, think):
         findings.append(Finding(finding.level, finding.part, scrub.text(finding.text)))
         if not as_json:
             print(f"{finding.level:<5}{finding.part:<9}{one_line(findings[-1].text, 8000)}")
@@ -55,7 +60,9 @@ def command(
     raise typer.Exit(int(failed))
 
 
-def _findings(settings: Settings, config: RosSettings, think: bool) -> Iterator[Finding]:
+def _findings(
+    settings: Settings, config: RosSettings, profile: RobotProfile, think: bool
+) -> Iterator[Finding]:
     machine = [*check_gpu(settings), *check_weights(settings, config)]
     machine += check_compile_cache(settings)
     with ExitStack() as stack:
@@ -72,7 +79,7 @@ def _findings(settings: Settings, config: RosSettings, think: bool) -> Iterator[
         sees = all(finding.level != "FAIL" for finding in model)
         detectors, eyes = _detectors(settings, client, model_sees=sees)
         yield from detectors
-    yield from check_ros(config)
+    yield from check_ros(config, profile)
     if settings.fallback and settings.responder != "dummy":
         decides = client and all(f.level != "FAIL" for f in model if f.part == "model")
         who = f"{client.name} deciding" if client and decides else "the rules deciding"

@@ -214,7 +214,7 @@ class NodeLoop:
         self._questions.mark_answered(question)
         self._outputs.finish(answer)
         self._outputs.flush(self.now())  # now, since a reset waits for the disk
-        log.info("Answer after %.1f s: %s", self.now() - self._clock_start, _describe(answer))
+        log.info("Answer after %.1f s: %s", self.now() - self._clock_start, describe(answer))
         try:
             self._show(agent)
         finally:
@@ -294,7 +294,7 @@ class NodeLoop:
         return 0 <= self._age(earlier) < self._config.resume_seconds
 
 
-def _describe(answer: VLMOutput | None) -> str:
+def describe(answer: VLMOutput | None) -> str:
     if isinstance(answer, NumericalResponse):
         return f"the count is {answer.value}"
     if isinstance(answer, ObjectReferenceResponse):

@@ -12,7 +12,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.messages import ObjectReferenceResponse
+from xiao_hei_vln.messages import ObjectReferenceResponse, Waypoint
 from xiao_hei_vln.scene_graph import SceneObject
 
 MAX_SHOWN = 200
@@ -49,6 +49,11 @@ def plan_path(plan: Iterable[Any], header: Header) -> Path:
     return Path(header=header, poses=poses)
 
 
+def heading_path(waypoints: Iterable[Waypoint], header: Header) -> Path:
+    poses = [Pose(position=_point(w.x, w.y), orientation=_turn(w.heading)) for w in waypoints]
+    return Path(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses])
+
+
 def frontier_marker(frontiers: Sequence[Any], header: Header) -> Marker:
     dot = Box((0.0, 0.0, 0.0), (0.15, 0.15, 0.15))
     marker = _marker(Marker.SPHERE_LIST, header, "frontiers", 0, dot, _FRONTIER)
@@ -61,17 +66,20 @@ def frontier_marker(frontiers: Sequence[Any], header: Header) -> Marker:
 def _marker(kind: int, header: Header, ns: str, id_: int, box: Box, color: ColorRGBA) -> Marker:
     # rclpy aborts the whole process on a field that is not a plain int or float.
     x, y, z = map(float, box.size)
-    turn = Quaternion(z=math.sin(box.heading / 2), w=math.cos(box.heading / 2))
     return Marker(
         header=header,
         ns=str(ns),
         id=int(id_) % 2**31,
         type=kind,
         action=Marker.ADD,
-        pose=Pose(position=_point(*box.center), orientation=turn),
+        pose=Pose(position=_point(*box.center), orientation=_turn(box.heading)),
         scale=Vector3(x=x, y=y, z=z),
         color=color,
     )
+
+
+def _turn(heading: float) -> Quaternion:
+    return Quaternion(z=math.sin(heading / 2), w=math.cos(heading / 2))
 
 
 def _point(x: float, y: float, z: float = 0.0) -> Point:

@@ -6,16 +6,18 @@ import logging
 import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from xiao_hei_vln.errors import DetectorError
+from xiao_hei_vln.robot.profile import RobotProfile, load_profile
 from xiao_hei_vln.ros.config import RosSettings, resolve, with_fallback
 from xiao_hei_vln.ros.logs import Throttle, start_logging, writable_folder
-from xiao_hei_vln.ros.loop import Agent, NodeLoop
+from xiao_hei_vln.ros.loop import NodeLoop
+from xiao_hei_vln.ros.rgbd import require_nav2
 from xiao_hei_vln.ros.session import (
     given_parameters,
     interrupt_on_signal,
@@ -26,6 +28,9 @@ from xiao_hei_vln.ros.session import (
 from xiao_hei_vln.ros.topics import RosPublishers, subscribe
 from xiao_hei_vln.ros.workers import Workers, exit_without_teardown
 from xiao_hei_vln.settings import Settings
+
+if TYPE_CHECKING:
+    from xiao_hei_vln.ros.rgbd.loop import Agent
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +49,9 @@ def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> Non
         settings = with_fallback(settings, config).model_copy(update={"vlm_log_dir": folder})
         start_logging(folder, settings.secrets())
         _show_as_parameters(node, settings, config)
+        if (profile := load_profile(settings.robot)).kind == "rgbd":
+            _run_rgbd(node, settings, config, profile)
+            return
 
         publishers = RosPublishers(node, config)
         loop = NodeLoop(
@@ -59,6 +67,23 @@ def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> Non
         workers.start(lambda: _await_detector(detector))
         with spinning(node):
             loop.run(agent, workers.stopped)
+    workers.raise_failure()
+
+
+def _run_rgbd(node: Any, settings: Settings, config: RosSettings, profile: RobotProfile) -> None:
+    require_nav2()
+    from xiao_hei_vln.ros.rgbd.node import RobotNode
+
+    with closing(RobotNode(node, profile, config, settings.vlm_tick_hz)) as robot:
+        log.info("Loading the %s responder", settings.responder)
+        agent, detector = _build(settings)
+        workers = Workers(stop_on_signal())
+        limit = settings.time_limit
+        log.info("The %s responder is ready. It has %g s a question", settings.responder, limit)
+        _announce_middleware(settings)
+        workers.start(lambda: _await_detector(detector))
+        with spinning(node):
+            robot.run(agent, workers.stopped)
     workers.raise_failure()
 
 
@@ -110,7 +135,7 @@ def _latest(settings: Settings) -> Any:
 
 def _show_as_parameters(node: Any, settings: Settings, config: RosSettings) -> None:
     """Let `ros2 param dump` show what is in force. Nothing is read again, so all is read-only."""
-    shared = settings.model_dump(include={"responder", "camera", "time_limit"})
+    shared = settings.model_dump(include={"responder", "robot", "camera", "time_limit"})
     for name, value in {**shared, **config.model_dump()}.items():
         if node.has_parameter(name):
             node.undeclare_parameter(name)
@@ -128,6 +153,10 @@ def _announce(settings: Settings, config: RosSettings) -> None:
         start,
         settings.camera_offset,
     )
+    _announce_middleware(settings)
+
+
+def _announce_middleware(settings: Settings) -> None:
     log.info(
         "Using %s on domain %s, and recording in %s",
         get_rmw_implementation_identifier(),

@@ -15,6 +15,7 @@ from xiao_hei_vln.models.detector_factory import detector_kind, detector_may_use
 from xiao_hei_vln.models.diagnosis import Finding, Level
 from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL, cache_bytes, starts_vllm
 from xiao_hei_vln.models.weights import local_copy
+from xiao_hei_vln.robot.profile import RobotProfile, RosNames
 from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.reliability import LOW_RATE_HZ
 from xiao_hei_vln.ros.sensors import NEEDED
@@ -38,6 +39,10 @@ _ASK_ROS = (
     "from rclpy.utilities import get_rmw_implementation_identifier as rmw; print(rmw())"
 )
 _ASK_RATES = "from xiao_hei_vln.ros.rates import main; main()"
+_ASK_ROBOT = (
+    "from xiao_hei_vln.ros.rgbd import require_nav2; require_nav2(); "
+    "from xiao_hei_vln.ros.rgbd.probe import main; main()"
+)
 
 
 def check_gpu(settings: Settings) -> Iterator[Finding]:
@@ -101,7 +106,8 @@ def check_compile_cache(settings: Settings) -> Iterator[Finding]:
         yield Finding("note", "cache", f"{text} {advice}")
 
 
-def check_ros(config: RosSettings) -> Iterator[Finding]:
+def check_ros(config: RosSettings, profile: RobotProfile | None = None) -> Iterator[Finding]:
+    names = profile.ros if profile and profile.kind == "rgbd" else None
     wanted = os.environ.get("RMW_IMPLEMENTATION")
     setting = f"RMW_IMPLEMENTATION is {wanted or 'not set'}"
     try:
@@ -115,11 +121,14 @@ def check_ros(config: RosSettings) -> Iterator[Finding]:
             yield Finding("FAIL", "ros", f"{setting}, which does not load. Install it or unset it.")
         else:
             needed = "Only `xiao-hei node` and `xiao-hei sim` need ROS."
-            level: Level = "FAIL" if config.competition else "note"
+            level: Level = "FAIL" if config.competition or names else "note"
             yield Finding(level, "ros", f"{needed} {reason}. {setting}.")
         return
     rmw, domain = _last_line(probe.stdout), os.environ.get("ROS_DOMAIN_ID", "0")
     yield Finding("ok", "ros", f"rclpy imports, with {rmw} on domain {domain}. {setting}.")
+    if names:
+        yield from _check_robot(names, config)
+        return
     if rmw != KIT_RMW and os.environ.get("FASTDDS_BUILTIN_TRANSPORTS") != "UDPv4":
         yield Finding(
             "note",
@@ -129,6 +138,16 @@ def check_ros(config: RosSettings) -> Iterator[Finding]:
         )
     yield from _check_buffer(rmw)
     yield from _check_topics(config)
+
+
+def _check_robot(names: RosNames, config: RosSettings) -> Iterator[Finding]:
+    try:
+        probe = _run(sys.executable, "-c", _ASK_ROBOT, names.model_dump_json(), config.sensor_qos)
+        yield from [Finding(**fields) for fields in json.loads(_last_line(probe.stdout))]
+    except subprocess.TimeoutExpired:
+        yield Finding("FAIL", "topics", f"Listening to them took over {PROBE_SECONDS} s.")
+    except ValueError:
+        yield Finding("FAIL", "ros", _last_line(probe.stderr).rpartition("InputError: ")[2])
 
 
 def _check_buffer(rmw: str) -> Iterator[Finding]:

@@ -63,6 +63,9 @@ class DummyResponder:
     def ingest(self, snapshot: VLMInput) -> None:
         """It keeps no map."""
 
+    def forget_maps(self) -> None:
+        """It keeps no map."""
+
     def start_clock(self, seconds: float) -> None:
         """It answers at once."""
 

@@ -155,6 +155,11 @@ class Responder:
         self._given_start: float | None = None
         self._pilot.follower.follow(None)
 
+    def forget_maps(self) -> None:
+        """Forget the question and the maps, as when the robot has been relocalised."""
+        self.reset()
+        self._maps, self._backlog = Maps.empty(self.settings.camera_offset), Backlog()
+
     def close(self) -> None:
         """Flush the run's files, and stop any model server that was started."""
         if self._thread:

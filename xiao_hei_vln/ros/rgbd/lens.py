@@ -63,10 +63,6 @@ class Lens:
             require("cv2", "camera")
         return cls(*size, Intrinsics(fx=fx, fy=fy, cx=cx, cy=cy), distortion, fisheye)
 
-    @property
-    def degrees_across(self) -> float:
-        return math.degrees(2 * math.atan(self.width / 2 / self.intrinsics.fx))
-
     def rectify(self, pixels: np.ndarray) -> np.ndarray:
         """Colour is blended. Depth is not, since a blend across an edge is a point in the air."""
         if not (self.distortion or self.fisheye):

@@ -21,7 +21,12 @@ from xiao_hei_vln.ros.logs import Throttle
 from xiao_hei_vln.ros.rgbd.convert import to_color, to_laser_scan, to_metres, to_pose
 from xiao_hei_vln.ros.rgbd.frames import Frames, find_frames
 from xiao_hei_vln.ros.rgbd.lens import Lens, is_rectified
-from xiao_hei_vln.ros.rgbd.transforms import REWIND_SECONDS, TransformBuffer, frame_name
+from xiao_hei_vln.ros.rgbd.transforms import (
+    REWIND_SECONDS,
+    TransformBuffer,
+    frame_name,
+    is_odometry,
+)
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +111,20 @@ class RgbdSensors:
             return None
         return to_pose(matrix, Header.at(seconds, frames.map), frames.base)
 
+    def odometry(self, seconds: float) -> OdomPose | None:
+        """The base's pose in the odometry frame, if there is one below the map."""
+        with self._lock:
+            base = self.frames.base if self.frames else ""
+            frame = next(filter(is_odometry, self._tf.lineage(base)), None)
+            matrix = self._tf.lookup(frame, base, seconds) if frame else None
+        return None if matrix is None else to_pose(matrix, Header.at(seconds, frame or ""), base)
+
+    def forget_readings(self) -> None:
+        with self._lock:
+            self._last.clear()
+            for queue in self._queues.values():
+                queue.clear()
+
     def latest(self, tick_id: int, now: float) -> VLMInput:
         """Each sensor's newest usable message, however old: the agent judges it by its stamp."""
         colors, depths = self._placeable("color"), self._placeable("depth")
@@ -139,6 +158,18 @@ class RgbdSensors:
             if reading := self._last_usable(_nearest_last(near, color.seconds)):
                 chosen[sensor] = reading
         return _snapshot(chosen, self.pose(color.seconds), tick_id, now)
+
+    def lacking(self, snapshot: VLMInput) -> dict[str, str]:
+        """Why the snapshot has nothing from a sensor, for each that has a topic."""
+        present = {"color": snapshot.image, "depth": snapshot.depth, "scan": snapshot.laser_scan}
+        reasons = {}
+        for sensor in (name for name in STAMPED if name in self.topics and not present[name]):
+            reading, info = self.newest(sensor), self.topics.get(f"{sensor}_info")
+            reason = reading and (self.problems.get(sensor) or self.why_unplaced(reading))
+            if reading and info and sensor not in self._infos:
+                reason = f"nothing has arrived on {info}"
+            reasons[sensor] = f"{self.topics[sensor]}: {reason or 'nothing has arrived'}"
+        return reasons
 
     def why_unplaced(self, reading: Reading) -> str | None:
         """What TF lacks for this message. None if it lacks nothing."""

@@ -107,7 +107,7 @@ class TransformBuffer:
         return first, min((stamps[-1] for stamps in moving), default=math.inf)
 
     def newest_stamps(self, target: str, source: str) -> dict[str, float]:
-        """Of each moving link between the two, by a name such as `odom -> base_link`."""
+        """Of each moving link from `source` on, by a name such as `odom -> base_link`."""
         links = {child: self._links[child] for child in self._path(target, source) or ()}
         return {f"{v.parent} -> {k}": v.stamps[-1] for k, v in links.items() if not v.static}
 

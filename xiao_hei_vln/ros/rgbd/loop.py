@@ -1,0 +1,208 @@
+"""One tick of the node on an RGB-D robot, with no ROS in it: one question after another."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from xiao_hei_vln.errors import XiaoHeiError
+from xiao_hei_vln.messages import (
+    ChallengeQuestion,
+    FollowPath,
+    Spin,
+    Stamp,
+    VLMInput,
+    VLMOutput,
+    WaypointPathResponse,
+)
+from xiao_hei_vln.ros.logs import Throttle
+from xiao_hei_vln.ros.loop import FAILED_TICKS_BEFORE_STOP, describe
+from xiao_hei_vln.ros.loop import Agent as ChallengeAgent
+from xiao_hei_vln.ros.questions import Question, QuestionStream
+from xiao_hei_vln.ros.rgbd.jumps import JumpWatch
+from xiao_hei_vln.ros.rgbd.nav2 import Nav2Client
+from xiao_hei_vln.ros.rgbd.sensors import RgbdSensors
+
+log = logging.getLogger(__name__)
+
+ANSWER_VERSION = 1
+FAILED_TICKS_BEFORE_GIVING_UP = 20
+# The agent stops the robot for a dead sensor. This stops it for an agent that has stalled.
+STALLED_SECONDS = 3.0
+
+
+class Agent(ChallengeAgent, Protocol):
+    def forget_maps(self) -> None: ...
+
+
+class Publishers(Protocol):
+    def answer(self, report: dict[str, Any], answer: VLMOutput | None) -> None: ...
+    def watched(self) -> bool: ...
+    def view(self, view: Any) -> None: ...
+
+
+class RobotLoop:
+    """`hear`, `cancel` and `guard` are callbacks. One thread calls `tick`.
+
+    Args:
+        clock: The tick clock.
+        problems: What the robot still lacks, by part.
+    """
+
+    def __init__(
+        self,
+        sensors: RgbdSensors,
+        nav2: Nav2Client,
+        publishers: Publishers,
+        *,
+        clock: Callable[[], float],
+        problems: Callable[[], dict[str, str]],
+        top_speed: float,
+    ) -> None:
+        self._sensors, self._nav2, self._publishers = sensors, nav2, publishers
+        self._clock, self._problems = clock, problems
+        self._questions, self._jumps = QuestionStream(), JumpWatch(top_speed)
+        self._taken: Question | None = None  # the last that was begun or dropped
+        self._open: Question | None = None
+        self._cancelled: Question | None = None
+        self._started_at, self._ticked_at = 0.0, -1.0
+        self._tick_id = self._failures = 0
+        self._has_sensed = False
+        self._lacking: list[str] | None = None
+        self._views, self._reminders = Throttle(0.9), Throttle(30.0)
+
+    def hear(self, text: str) -> None:
+        self._questions.hear(text, time.monotonic())
+
+    def cancel(self) -> None:
+        self._cancelled = self._questions.current
+        self._nav2.stop()
+
+    def guard(self) -> None:
+        if self._clock() - self._ticked_at > STALLED_SECONDS:
+            self._nav2.abort("the agent's tick has stalled")
+        self._nav2.poll()
+
+    def tick(self, agent: Agent) -> None:
+        """Never raises: the next tick tries again."""
+        now = self._clock()
+        try:
+            self._think(agent, now)
+            self._failures = 0
+        except Exception as error:
+            self._failures += 1
+            if self._reminders.due(type(error).__name__, time.monotonic()):
+                expected = isinstance(error, XiaoHeiError | OSError)
+                log.error("Tick %d failed: %s", self._tick_id, error, exc_info=not expected)
+            if self._failures >= FAILED_TICKS_BEFORE_STOP:
+                self._nav2.abort("the agent's ticks fail")
+
+    def _think(self, agent: Agent, now: float) -> None:
+        paused, self._ticked_at = now == self._ticked_at, now
+        self._tick_id += 1
+        snapshot = self._sensors.latest(self._tick_id, now)
+        self._has_sensed |= bool(snapshot.pose and snapshot.image and snapshot.depth)
+        self._report(snapshot)
+        self._take_question(agent, now)
+        if paused or not self._has_sensed:
+            return
+        self._watch_for_jump(agent, snapshot)
+        snapshot.goal_status = self._nav2.status
+        if (question := self._open) is None:
+            agent.ingest(snapshot)
+            return
+        asked = Stamp.from_seconds(self._started_at)
+        snapshot.question = ChallengeQuestion(text=question.text, received_at=asked)
+        output = agent.respond(snapshot)
+        if agent.is_done():
+            self._close(agent, question, output, now)
+            return
+        if isinstance(output, FollowPath | Spin) and question is not self._cancelled:
+            self._nav2.send(output)
+        elif output is not None:
+            self._nav2.stop()
+        if self._views.due("view", now):
+            self._show(agent)
+
+    def _take_question(self, agent: Agent, now: float) -> None:
+        newest, question = self._questions.current, self._open
+        if question and question is self._cancelled:
+            self._close(agent, question, None, now, "It was cancelled.")
+        elif question and question is not newest:
+            self._close(agent, question, None, now, "Another question came.")
+        elif question and self._failures >= FAILED_TICKS_BEFORE_GIVING_UP:
+            self._close(agent, question, None, now, "The agent keeps failing; see node.log.")
+        if newest is None or newest is self._taken:
+            return
+        if newest is self._cancelled:
+            self._taken, self._started_at = newest, now
+            self._close(agent, newest, None, now, "It was cancelled.")
+        elif self._has_sensed:  # the time limit does not run while the robot starts up
+            self._taken = self._open = newest
+            self._started_at, self._failures = now, 0
+            agent.start_clock(now)
+            log.info("Question: %r", newest.text[:300])
+
+    def _close(
+        self, agent: Agent, question: Question, answer: VLMOutput | None, now: float, why: str = ""
+    ) -> None:
+        self._nav2.stop()
+        self._open, seconds = None, now - self._started_at
+        self._questions.mark_answered(question)
+        try:
+            frames = self._sensors.frames
+            report = {
+                "version": ANSWER_VERSION,
+                "question": question.text,
+                "answer": _fields(answer) if answer else None,
+                "rationale": answer.rationale if answer else why,
+                "confidence": _confidence(agent) if answer else None,
+                "frame_id": frames.map if frames else None,
+                "seconds": round(seconds, 1),
+            }
+            self._publishers.answer(report, answer)
+            log.info("Answer after %.1f s: %s. %s", seconds, describe(answer), report["rationale"])
+            if answer:
+                self._show(agent)
+        finally:
+            agent.reset()
+
+    def _watch_for_jump(self, agent: Agent, snapshot: VLMInput) -> None:
+        if (pose := snapshot.pose) is None:
+            return
+        if jump := self._jumps.jump(pose, self._sensors.odometry(pose.header.seconds)):
+            log.warning("The pose has jumped by %s, so the maps are built afresh", jump)
+            self._nav2.stop()
+            self._sensors.forget_readings()
+            snapshot.image = snapshot.image_pose = snapshot.depth = snapshot.laser_scan = None
+            agent.forget_maps()
+            if self._open:
+                agent.start_clock(self._started_at)
+
+    def _show(self, agent: Agent) -> None:
+        if self._publishers.watched():
+            self._publishers.view(agent.view())
+
+    def _report(self, snapshot: VLMInput) -> None:
+        problems = self._problems()
+        if self._sensors.frames and not self._has_sensed:
+            problems = problems | self._sensors.lacking(snapshot)
+        changed, self._lacking = sorted(problems) != self._lacking, sorted(problems)
+        if problems and (self._reminders.due("waiting", time.monotonic()) or changed):
+            log.info("Waiting: %s", ". ".join(dict.fromkeys(problems.values())))
+        elif changed:
+            log.info("The robot is ready for a question")
+
+
+def _fields(answer: VLMOutput) -> dict[str, Any]:
+    if isinstance(answer, WaypointPathResponse):
+        return {"kind": "route", "x": answer.waypoints[-1].x, "y": answer.waypoints[-1].y}
+    return answer.model_dump(mode="json", exclude={"rationale"})
+
+
+def _confidence(agent: Any) -> float | None:
+    """The dummy responder has none."""
+    value = agent.workspace().state.get("confidence") if hasattr(agent, "workspace") else None
+    return None if value is None else round(float(value), 3)
