@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.graph.state import State
@@ -20,6 +21,7 @@ from xiao_hei_vln.mission.map_picture import answer_png
 from xiao_hei_vln.mission.observations import Look, Maps, Observations
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
+from xiao_hei_vln.robot.profile import load_profile
 from xiao_hei_vln.runtime import loop
 from xiao_hei_vln.runtime.presets import DummyResponder
 from xiao_hei_vln.runtime.responder import Offline, Responder
@@ -28,7 +30,7 @@ from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.odometry import Drift
-from xiao_hei_vln.sim.world import World
+from xiao_hei_vln.sim.robots import AnyWorld, make_world
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -103,7 +105,7 @@ class SimulatedWorld:
 
     def __init__(
         self,
-        world: World,
+        world: AnyWorld,
         question: str,
         settings: Settings,
         on_tick: Callable[[float], None] | None = None,
@@ -126,7 +128,7 @@ class SimulatedWorld:
 
     def act(self, output: VLMOutput | None, *, final: bool) -> None:
         if isinstance(output, WaypointPathResponse):
-            self.simulator.command(output.waypoints[0].x, output.waypoints[0].y)
+            self.simulator.send(output)
         if not final:
             if self._on_tick:
                 self._on_tick(self.simulator.time)
@@ -150,7 +152,7 @@ class SimulatedWorld:
 class _Bookkeeper(Listener):
     """Saves the world whenever the agent saves its maps, and collects the receipts."""
 
-    def __init__(self, world: World, *, real_eyes: bool) -> None:
+    def __init__(self, world: AnyWorld, *, real_eyes: bool) -> None:
         self.world, self.real_eyes = world, real_eyes
         self.folder: RunFolder | None = None
         self.receipts: list[Receipt] = []
@@ -182,13 +184,15 @@ def run_episode(
     world: str = "boxes",
     run_dir: Path | Callable[[], Path] | None = None,
     chat_model: BaseChatModel | None = None,
+    detector: Detector | None = None,
     resume: SavedRun | None = None,
     listeners: Sequence[Listener] = (),
     on_tick: Callable[[float], None] | None = None,
 ) -> EpisodeResult:
     """Drive one question to its answer. Nothing is written unless `run_dir` or `resume` is given.
 
-    A function for `run_dir` is called only once the settings have proved usable.
+    `detector` replaces the simulated one, and sees only the pictures. A function for `run_dir`
+    is called only once the settings have proved usable.
 
     Raises:
         InputError: if the question is empty, too long, or names no object.
@@ -197,22 +201,24 @@ def run_episode(
     by_rules = settings.provider == "rules" and chat_model is None
     if by_rules:
         parse_question(question)  # a model may understand what the grammar cannot
-    simulator = World(
+    real_eyes = bool(detector or settings.detector)
+    simulator = make_world(
         scene,
+        load_profile(settings.robot),
         faults=faults,
         fault_scale=fault_scale,
         seed=seed,
         world=world,
         furniture=settings.furniture_dir,
-        draft=by_rules and not settings.detector,
+        draft=by_rules and not real_eyes,
     )
     simulated = SimulatedWorld(simulator, question, settings, on_tick)
-    books = _Bookkeeper(simulator, real_eyes=bool(settings.detector))
+    books = _Bookkeeper(simulator, real_eyes=real_eyes)
     responder: Responder | DummyResponder = DummyResponder()
     if settings.responder != "dummy":
         responder = Responder(
             settings,
-            detector=None if settings.detector else simulator.detector,
+            detector=detector if real_eyes else simulator.detector,
             chat_model=chat_model,
             record=bool(run_dir or resume),
             listeners=[books, *listeners],

@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from xiao_hei_vln.geometry import Vec2
+from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.observations import places
 from xiao_hei_vln.mission.slow_looks import SLOW_LOOKS
-from xiao_hei_vln.mission.state import MissionState
+from xiao_hei_vln.mission.state import MissionState, Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 
 
@@ -43,9 +47,8 @@ LOOKS = LookConfig()
 
 
 def has_looked_here(space: Workspace) -> bool:
-    return (
-        not space.state.get("look_again") and space.distance_to_looks(space.xy) < LOOKS.same_place
-    )
+    nearest = space.distance_to_looks(space.xy, space.pose.yaw if space.pose else None)
+    return not space.state.get("look_again") and nearest < LOOKS.same_place
 
 
 def is_backing_off(state: MissionState, now: float) -> bool:
@@ -73,21 +76,43 @@ def wants_look(space: Workspace, pose: OdomPose, *, arrived: bool, now: float) -
     if goal and state["trigger"]:
         return False  # or a slow detector would take every tick, and leave none for the decision
     if goal is None or arrived:
-        return not has_looked_here(space) and math.dist(taken_at, space.xy) < LOOKS.fresh
+        is_facing = space.pose is None or bool(
+            space.field_of_view.repeats(space.pose.yaw, pose.yaw)
+        )
+        is_fresh = is_facing and math.dist(taken_at, space.xy) < LOOKS.fresh
+        return is_fresh and not has_looked_here(space)
     # The look at the end of the leg will be the better one.
     spacing = LOOKS.close_spacing if _is_near_answer(space, taken_at) else LOOKS.spacing
     ending = math.dist(taken_at, goal["xy"]) < spacing
-    return not ending and space.distance_to_looks(taken_at) > spacing
+    return not ending and space.distance_to_looks(taken_at, pose.yaw) > spacing
 
 
-def repays_slow_look(space: Workspace, pose: OdomPose) -> bool:
-    """A further condition where a look costs a model call."""
+def repays_slow_look(space: Workspace, pose: OdomPose, *, arrived: bool) -> bool:
+    """A further condition where a look costs a model call: it is new, or may settle something."""
     goal = space.state["goal"]
-    return goal is None or (
-        space.distance_to_looks(pose.xy) > SLOW_LOOKS.spacing
+    if goal and arrived and (goal["kind"] == "viewpoint" or goal["pausing"]):
+        return True
+    if is_route_settled(space):
+        return False
+    if goal is None or arrived:
+        return True
+    looks = places(space.looks)[space.field_of_view.holds(space.headings, pose.yaw)]
+    apart = np.hypot(*(looks - pose.xy).T)
+    in_sight = ~space.maps.floor.walled_off(looks, np.array(pose.xy))
+    return (
+        bool((apart > np.where(in_sight, SLOW_LOOKS.open_spacing, SLOW_LOOKS.spacing)).all())
         and math.dist(pose.xy, goal["xy"]) > SLOW_LOOKS.before_stop
         and space.maps.objects.turn_rate(pose) < SLOW_LOOKS.most_turn
     )
+
+
+def is_route_settled(space: Workspace) -> bool:
+    """Whether the robot is on a route whose steps and keep-outs are all known."""
+    state, solution = space.state, space.solution
+    under_way = state.get("trigger") in (None, Trigger.STEP_MET) and not state.get("look_again")
+    is_sure = all(part.confidence >= SURE for part in solution.parts)
+    is_step = state["goal"]["kind"] == "step" if state["goal"] else state["trigger"] is not None
+    return bool(solution.steps) and under_way and is_step and is_sure
 
 
 def _is_near_answer(space: Workspace, xy: Vec2) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
-from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.messages import ImageFrame, OdomPose
 from xiao_hei_vln.mission.looks import LOOKS
 from xiao_hei_vln.mission.state import Trigger, Update, triggered
 from xiao_hei_vln.mission.workspace import Workspace
@@ -26,11 +26,15 @@ class Replay:
     spacing: float = LOOKS.same_place
     labels: tuple[str, ...] = ()
 
-    def wants_look(self, space: Workspace, frame: ImageFrame, taken_at: Vec2) -> bool:
+    def wants_look(self, space: Workspace, frame: ImageFrame, pose: OdomPose) -> bool:
         seen, last = space.observations, space.observations.latest_look
         repeated = last is not None and 0 != frame.header.seconds == last.frame.header.seconds
         ready = space.state["labels"] and seen.has_scan and seen.maps.floor.floor_z is not None
-        return bool(ready) and not repeated and space.distance_to_looks(taken_at) >= self.spacing
+        # A narrow camera has far less in each picture, so it needs more of them.
+        spacing = self.spacing * min(space.field_of_view.width / math.pi, 1.0)
+        return (
+            bool(ready) and not repeated and space.distance_to_looks(pose.xy, pose.yaw) >= spacing
+        )
 
 
 def watch_recording(space: Workspace, *, ended: bool, now: float) -> Update:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -17,10 +18,12 @@ from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.tools.base import Refusal
-from xiao_hei_vln.tools.navigation import by_step
+from xiao_hei_vln.tools.navigation import TOUR, by_step
 from xiao_hei_vln.tools.registry import EVERY_TOOL, tool_named
 
 _SIDES = ("left", "top", "right", "bottom")
+_SAME_POINT = 100  # thousandths of a picture
+_MOST_ZOOMED = 500 * 500  # one view of the four
 _LEAST_IOU = 0.25  # of a box that a model points with, and the case's
 
 
@@ -78,13 +81,19 @@ class Expected(BaseModel):
         wanted, given = dict(self.args), call.args
         if self.tool == "follow_route" and situation and "object_ids" in wanted:
             return _route(wanted["object_ids"], situation) == _route(given["object_ids"], situation)
+        if self.tool == "go_to_viewpoint" and given["viewpoint_id"] == TOUR:
+            return wanted.get("viewpoint_id", 1) in (TOUR, 1)  # a tour begins at the first
+        if self.tool == "go_to_point" and wanted.keys() >= {"x", "y"}:
+            apart = math.dist((wanted.pop("x"), wanted.pop("y")), (given["x"], given["y"]))
+            if apart > _SAME_POINT:
+                return False
         if self.tool == "merge_objects":
             return set(wanted.values()) <= {given["first_id"], given["second_id"]}
         if self.tool == "name_pictures" and "labels" in wanted:
             pairs = zip(wanted.pop("labels"), given["labels"], strict=False)
             return all(_same("label", *pair) for pair in pairs)
         if wanted.keys() >= set(_SIDES):
-            if not _points_at(wanted, given):
+            if not _points_at(wanted, given, loosely=self.tool == "zoom_in"):
                 return False
             wanted = {name: value for name, value in wanted.items() if name not in _SIDES}
         return all(_same(name, value, given.get(name)) for name, value in wanted.items())
@@ -106,7 +115,7 @@ def _malformed(expected: Expected, situation: Situation | None) -> str | None:
         except InputError as error:
             return str(error)
     views = len(situation.viewpoints) if situation else 0
-    if "viewpoint_id" in expected.args and not 1 <= expected.args["viewpoint_id"] <= views:
+    if "viewpoint_id" in expected.args and not TOUR <= expected.args["viewpoint_id"] <= views:
         return f"viewpoint_id must be from 1 to {views}."
     return None
 
@@ -119,6 +128,8 @@ def _value(text: str) -> Any:
 
 
 def _same(name: str, wanted: Any, given: Any) -> bool:
+    if name == "words":
+        return wanted.lower() in given.lower() or given.lower() in wanted.lower()
     if name == "label":
         likeness = max(noun_match(wanted, given), noun_match(given, wanted))
         return wanted.lower() == given.lower() or likeness >= KIND_OF
@@ -136,8 +147,10 @@ def _route(ids: list[int], situation: Situation) -> list[set[int]] | None:
     return [set(given.get(index, default)) for index, default in enumerate(marked)]
 
 
-def _points_at(wanted: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+def _points_at(wanted: Mapping[str, Any], given: Mapping[str, Any], *, loosely: bool) -> bool:
     a, b = (shapely.box(*(args[side] for side in _SIDES)) for args in (wanted, given))
+    if loosely:
+        return bool(b.contains(a.centroid) and b.area <= _MOST_ZOOMED)
     return bool(a.intersection(b).area >= _LEAST_IOU * a.union(b).area)
 
 

@@ -1,0 +1,19 @@
+"""The simulation of the robot that a profile describes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xiao_hei_vln.robot.profile import RobotProfile
+from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.sim.rgbd.world import RgbdWorld
+from xiao_hei_vln.sim.world import World
+
+AnyWorld = World | RgbdWorld
+
+
+def make_world(scene: Scene, profile: RobotProfile, **options: Any) -> AnyWorld:
+    """`options` are the keywords that both worlds take."""
+    if profile.kind == "challenge":
+        return World(scene, **options)
+    return RgbdWorld(scene, profile, **options)
