@@ -160,6 +160,8 @@ class Responder:
     def forget_maps(self) -> None:
         """Forget the question and the maps, as when the robot has been relocalised."""
         self.reset()
+        self._robot = build_robot(self.settings)
+        self._navigator, self._sensors = self._robot.navigator, SensorWatch()
         self._maps, self._backlog = Maps.empty(self.settings.camera_offset), Backlog()
 
     def close(self) -> None:

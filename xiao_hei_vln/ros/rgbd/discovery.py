@@ -116,7 +116,7 @@ class Discovery:
             and _is_depth(topic, message) == (sensor == "depth")
         ]
         if not found and (silent := [t for t, message in samples.items() if message is None]):
-            raise InputError(f"No {sensor} image has arrived. These are silent: {listed(silent)}")
+            raise InputError(f"No image has arrived on {listed(silent)}")
         if sensor == "depth":
             found = _prefer(found, lambda topic: not topic.endswith("/compressed"))
             found = _prefer(found, lambda topic: "depth" in topic)  # and not a confidence map

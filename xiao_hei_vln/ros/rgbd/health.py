@@ -49,7 +49,7 @@ def _working(sensor: str, text: str, rate: float, snapshot: VLMInput) -> Finding
     if sensor == "depth" and snapshot.depth:
         share = float(np.isfinite(snapshot.depth.metres).mean())
         text += f", with a reading in {share:.0%} of its pixels"
-        worry = "Is the camera covered, or too near a wall" if share < FEW_READINGS else worry
+        worry = "It may be covered, or too near a wall" if share < FEW_READINGS else worry
     return (
         Finding("note", sensor, f"{text}. {worry}.") if worry else Finding("ok", sensor, f"{text}.")
     )

@@ -17,14 +17,17 @@ class JumpWatch:
         self._top_speed = top_speed
         self._last: tuple[OdomPose, OdomPose] | None = None
 
-    def jump(self, in_map: OdomPose, in_odometry: OdomPose | None) -> str | None:
+    def jump(self, in_map: OdomPose, in_odometry: OdomPose) -> str | None:
         """How far the pose has jumped since the last call, if that is too far."""
-        now = in_map, in_odometry or in_map
+        now = in_map, in_odometry
         (map_then, odom_then), self._last = self._last or now, now
-        turn, moved = map_then.yaw - odom_then.yaw, complex(*now[1].xy) - complex(*odom_then.xy)
+        turn, moved = (
+            map_then.yaw - odom_then.yaw,
+            complex(*in_odometry.xy) - complex(*odom_then.xy),
+        )
         expected = complex(*map_then.xy) + moved * complex(math.cos(turn), math.sin(turn))
         metres = abs(complex(*in_map.xy) - expected)
-        radians = abs(math.remainder(in_map.yaw - now[1].yaw - turn, math.tau))
+        radians = abs(math.remainder(in_map.yaw - in_odometry.yaw - turn, math.tau))
         seconds = max(in_map.header.seconds - map_then.header.seconds, 0.0)
         if abs(moved) > JUMP_METRES + 2 * self._top_speed * seconds:  # the odometry was reset
             metres = math.dist(in_map.xy, map_then.xy)

@@ -31,6 +31,8 @@ ANSWER_VERSION = 1
 FAILED_TICKS_BEFORE_GIVING_UP = 20
 # The agent stops the robot for a dead sensor. This stops it for an agent that has stalled.
 STALLED_SECONDS = 3.0
+# What is missing for less time is only starting up.
+_BRIEF_SECONDS, _REMINDER_SECONDS = 3.0, 30.0
 
 
 class Agent(ChallengeAgent, Protocol):
@@ -71,7 +73,8 @@ class RobotLoop:
         self._tick_id = self._failures = 0
         self._has_sensed = False
         self._lacking: list[str] | None = None
-        self._views, self._reminders = Throttle(0.9), Throttle(30.0)
+        self._report_at = 0.0
+        self._views, self._reminders = Throttle(0.9), Throttle(_REMINDER_SECONDS)
 
     def hear(self, text: str) -> None:
         self._questions.hear(text, time.monotonic())
@@ -102,13 +105,13 @@ class RobotLoop:
     def _think(self, agent: Agent, now: float) -> None:
         paused, self._ticked_at = now == self._ticked_at, now
         self._tick_id += 1
+        self._watch_for_jump(agent)
         snapshot = self._sensors.latest(self._tick_id, now)
         self._has_sensed |= bool(snapshot.pose and snapshot.image and snapshot.depth)
         self._report(snapshot)
         self._take_question(agent, now)
         if paused or not self._has_sensed:
             return
-        self._watch_for_jump(agent, snapshot)
         snapshot.goal_status = self._nav2.status
         if (question := self._open) is None:
             agent.ingest(snapshot)
@@ -169,14 +172,11 @@ class RobotLoop:
         finally:
             agent.reset()
 
-    def _watch_for_jump(self, agent: Agent, snapshot: VLMInput) -> None:
-        if (pose := snapshot.pose) is None:
-            return
-        if jump := self._jumps.jump(pose, self._sensors.odometry(pose.header.seconds)):
+    def _watch_for_jump(self, agent: Agent) -> None:
+        if (poses := self._sensors.poses()) and (jump := self._jumps.jump(*poses)):
             log.warning("The pose has jumped by %s, so the maps are built afresh", jump)
             self._nav2.stop()
             self._sensors.forget_readings()
-            snapshot.image = snapshot.image_pose = snapshot.depth = snapshot.laser_scan = None
             agent.forget_maps()
             if self._open:
                 agent.start_clock(self._started_at)
@@ -189,11 +189,14 @@ class RobotLoop:
         problems = self._problems()
         if self._sensors.frames and not self._has_sensed:
             problems = problems | self._sensors.lacking(snapshot)
-        changed, self._lacking = sorted(problems) != self._lacking, sorted(problems)
-        if problems and (self._reminders.due("waiting", time.monotonic()) or changed):
-            log.info("Waiting: %s", ". ".join(dict.fromkeys(problems.values())))
-        elif changed:
-            log.info("The robot is ready for a question")
+        now, parts = time.monotonic(), sorted(problems)
+        if parts != self._lacking:
+            self._lacking, self._report_at = parts, now + _BRIEF_SECONDS
+            if not problems:
+                log.info("The robot is ready for a question")
+        if problems and now >= self._report_at:
+            self._report_at = now + _REMINDER_SECONDS
+            log.warning("Waiting: %s", ". ".join(dict.fromkeys(problems.values())))
 
 
 def _fields(answer: VLMOutput) -> dict[str, Any]:

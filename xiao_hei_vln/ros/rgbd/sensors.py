@@ -111,13 +111,15 @@ class RgbdSensors:
             return None
         return to_pose(matrix, Header.at(seconds, frames.map), frames.base)
 
-    def odometry(self, seconds: float) -> OdomPose | None:
-        """The base's pose in the odometry frame, if there is one below the map."""
+    def poses(self) -> tuple[OdomPose, OdomPose] | None:
+        """The base's newest pose, and the same in the odometry frame, if there is one."""
         with self._lock:
-            base = self.frames.base if self.frames else ""
-            frame = next(filter(is_odometry, self._tf.lineage(base)), None)
-            matrix = self._tf.lookup(frame, base, seconds) if frame else None
-        return None if matrix is None else to_pose(matrix, Header.at(seconds, frame or ""), base)
+            if not (frames := self.frames) or not (pose := self.pose()):
+                return None
+            odom = next(filter(is_odometry, self._tf.lineage(frames.base)), frames.map)
+            seconds = min(self.tf_stamps().values())
+            matrix = self._tf.lookup(odom, frames.base, seconds)
+        return None if matrix is None else (pose, to_pose(matrix, pose.header, frames.base))
 
     def forget_readings(self) -> None:
         with self._lock:
