@@ -30,7 +30,8 @@ from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.odometry import Drift
-from xiao_hei_vln.sim.robots import AnyWorld, make_world
+from xiao_hei_vln.sim.robots import make_world
+from xiao_hei_vln.sim.simulation import Simulation
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -105,7 +106,7 @@ class SimulatedWorld:
 
     def __init__(
         self,
-        world: AnyWorld,
+        world: Simulation,
         question: str,
         settings: Settings,
         on_tick: Callable[[float], None] | None = None,
@@ -152,7 +153,7 @@ class SimulatedWorld:
 class _Bookkeeper(Listener):
     """Saves the world whenever the agent saves its maps, and collects the receipts."""
 
-    def __init__(self, world: AnyWorld, *, real_eyes: bool) -> None:
+    def __init__(self, world: Simulation, *, real_eyes: bool) -> None:
         self.world, self.real_eyes = world, real_eyes
         self.folder: RunFolder | None = None
         self.receipts: list[Receipt] = []

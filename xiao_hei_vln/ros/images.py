@@ -57,7 +57,7 @@ def to_panorama(message: Any, header: Header, vertical_fov: float = 0.0) -> Imag
     if degrees > 180 * (1 + _SAME_SHAPE):
         raise NotPanorama(
             f"at {frame.width} x {frame.height} it is no panorama, which is 3:1 or 2:1. An "
-            "ordinary camera cannot be used. For a stretched panorama, set "
+            "ordinary camera needs depth and --robot rgbd. For a stretched panorama, set "
             "XIAO_HEI_ROS_IMAGE_VERTICAL_FOV to its height in degrees"
         )
     check_seam(frame.rgb(), f"the {frame.width} x {frame.height} image", declared=vertical_fov > 0)

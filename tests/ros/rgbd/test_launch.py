@@ -17,7 +17,10 @@ def test_the_launch_file_gives_the_node_options_that_it_takes(cli):
     values = {arg.get("name"): "" for arg in launch.findall("arg")}
     assert set(re.findall(r"\$\(var (\w+)\)", path.read_text())) == values.keys()
     ours, _ = launch.findall("node")
-    words = shlex.split(re.sub(r"\$\(var \w+\)", "", ours.get("args")))
+    # launch splits each piece between the substitutions by itself, so no quote may span one.
+    words = [
+        word for text in re.split(r"\$\(.*?\)", ours.get("args")) for word in shlex.split(text)
+    ]
     assert cli(*words, "--launch-file", "--ros-args", "-r", "__ns:=/")[0] == 0
     assert yaml.safe_load(path.with_name("robot.rviz").read_text())["Visualization Manager"]
 
