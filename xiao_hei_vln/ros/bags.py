@@ -146,9 +146,9 @@ class Bag:
         info = topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
         if not vertical_fov and self._has_focal_length(info):
             raise InputError(
-                f"{topic} is no panorama: {info} describes a pinhole camera, which cannot be "
-                "used. If that is wrong, set XIAO_HEI_ROS_IMAGE_VERTICAL_FOV to the panorama's "
-                "height in degrees"
+                f"{topic} is no panorama: {info} describes a pinhole camera, which needs depth "
+                "and --robot rgbd. If that is wrong, set XIAO_HEI_ROS_IMAGE_VERTICAL_FOV to the "
+                "panorama's height in degrees"
             )
 
     def _has_focal_length(self, topic: str) -> bool:

@@ -1,10 +1,14 @@
+import json
 from contextlib import closing
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from tests.conftest import DATA
 from tests.ros.rgbd import messages as m
+from xiao_hei_vln.cli import replay_bag
+from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.robot.profile import RosNames
 from xiao_hei_vln.ros.bag_reader import BagReader
@@ -72,8 +76,6 @@ def desk():
 
 
 def test_the_real_desk_is_level_and_at_a_desks_height(desk):
-    from scipy.spatial.transform import Rotation
-
     heights = []
     for each in desk:
         lens, q = each.depth.intrinsics, each.depth.pose.orientation
@@ -112,3 +114,29 @@ def test_a_rewritten_copy_gives_equal_snapshots(desk, tmp_path, form):
         assert ours.depth.intrinsics == theirs.depth.intrinsics
         np.testing.assert_array_equal(ours.depth.metres, theirs.depth.metres)
     assert copy[7].image == desk[7].image
+
+
+def test_replay_finds_the_real_laptop_with_no_flags(desk, cli, monkeypatch):
+    """The detector boxes the labelled point, wherever the picture's depth agrees that it is."""
+    case = json.loads((DESK.parent / "cases.jsonl").read_text().splitlines()[-1])
+    laptop, by_stamp = case["answer"]["center"], {s.image.header.seconds: s for s in desk}
+
+    class Pointer:
+        takes_plain_frames = True
+
+        def detect(self, frame, labels):
+            seen, lens = by_stamp[frame.header.seconds], frame.intrinsics
+            q, eye = seen.image_pose.orientation, seen.image_pose.position.as_tuple()
+            turn = Rotation.from_quat([q.x, q.y, q.z, q.w])
+            x, y, z = turn.inv().apply(np.subtract(laptop, eye))
+            u, v, half = lens.cx - lens.fx * y / x, lens.cy - lens.fy * z / x, lens.fx * 0.14 / x
+            if not (x > 0 and half < u < 640 - half and half < v < 480 - half):
+                return []
+            shown = abs(seen.depth.metres[int(v), int(u)] - x) < 0.1
+            return [Detection("laptop", 0.9, (u - half, v - half, u + half, v + half))] * int(shown)
+
+    monkeypatch.setattr(replay_bag, "build_detector", lambda *_: Pointer())
+    status, output, error = cli("replay", DESK, "--question", case["question"], "--json")
+    assert status == 0, error
+    center = json.loads(output)["answer"]["center"]
+    assert np.linalg.norm(np.subtract([*center.values()], laptop)) < case["answer"]["radius"]

@@ -4,6 +4,8 @@ import json
 import math
 import re
 import signal
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -14,6 +16,9 @@ from std_msgs.msg import Empty, String  # noqa: E402
 
 from tests.ros.sim_probe import Probe  # noqa: E402
 from xiao_hei_vln.evals.scoring import score_instruction  # noqa: E402
+from xiao_hei_vln.messages import Waypoint  # noqa: E402
+from xiao_hei_vln.robot.profile import RosNames  # noqa: E402
+from xiao_hei_vln.ros.rgbd import actions  # noqa: E402
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene  # noqa: E402
 
 ROVER = """
@@ -92,6 +97,25 @@ def test_it_replans_after_an_abort_and_stops_for_dead_tf_and_for_ctrl_c(stage):
     assert rover.is_unharmed() and not rover.answers
 
 
+def test_a_goal_has_only_the_fields_that_humble_knows(monkeypatch):
+    class Goal:
+        __slots__ = ("controller_id", "goal_checker_id", "path")
+
+        def __init__(self, path):
+            self.path, self.controller_id, self.goal_checker_id = path, "", ""
+
+    monkeypatch.setattr(actions, "FollowPath", SimpleNamespace(Goal=Goal))
+    monkeypatch.setattr(actions, "ActionClient", client := MagicMock())
+    names = RosNames(controller_id="Pursuit", progress_checker_id="unknown_to_humble")
+    servers = actions.Nav2Servers(None, names, lambda: "map")
+    servers.survey({"/follow_path/_action/feedback": "nav2_msgs/action/FollowPath_FeedbackMessage"})
+    servers.follow_path([Waypoint(x=1, y=2, heading=math.pi)])
+    (goal,) = client.return_value.send_goal_async.call_args.args
+    assert (goal.controller_id, goal.path.header.frame_id) == ("Pursuit", "map")
+    assert goal.path.poses[0].pose.orientation.z == 1
+    assert actions.error_name(SimpleNamespace(result=Empty())) == ""
+
+
 def test_check_passes_a_whole_robot_and_names_what_another_lacks(stage):
     rover = Rover(stage)
     rover.truth.let_pass(1)
@@ -130,10 +154,13 @@ def test_a_route_with_a_keep_out_gets_full_points(stage):
 
 
 @pytest.mark.slow
-def test_the_robot_stops_on_a_cancel_on_sigterm_and_soon_after_kill_9(stage):
+def test_it_waits_for_nav2_and_stops_on_a_cancel_on_sigterm_and_soon_after_kill_9(stage):
     rover = Rover(stage).start()
     cancel = stage.node.create_publisher(Empty, "/xiao_hei/cancel", 1)
+    rover.truth.inject("nav2 off")
     rover.ask(ROUTE.question)
+    stage.wait_for_log(rover.node, "Is Nav2 active yet?")
+    rover.truth.inject("nav2 on")
     assert rover.stopping_distance(lambda: cancel.publish(Empty())) < 0.5
     assert rover.answer()["rationale"] == "It was cancelled."
     rover.ask("How many bowls are there?")

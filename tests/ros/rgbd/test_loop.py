@@ -95,12 +95,15 @@ def test_each_question_has_its_own_clock_and_the_answer_stops_the_robot(rig):
     assert rig.seen[2].question.text == "How many bowls?"
 
 
-@pytest.mark.parametrize("cause", ["stop", "cancel", "question", "failures", "stall"])
+@pytest.mark.parametrize("cause", ["stop", "cancel", "question", "failures", "stall", "tf"])
 def test_what_stops_the_robot(rig, cause):
     rig.tick(PATH)
     if cause == "stall":
         rig.now += 4
-        rig.loop.guard()
+        rig.sensors.put("tf", m.tf("map", "odom", START + 4, rpy=(0, 0, 35)))
+        rig.sensors.put("tf", m.tf("odom", "base_link", START + 4))
+    rig.now += 0.9 * (cause == "tf")
+    rig.loop.guard()
     if cause == "cancel":
         rig.loop.cancel()
     if cause == "question":

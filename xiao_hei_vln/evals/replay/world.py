@@ -131,7 +131,7 @@ def _obstacle(space: Workspace) -> str:
     if space.pose is None:
         return "no odometry was recorded at the time of any"
     if not space.observations.has_scan:
-        return "no lidar sweep could be read"
+        return "no lidar sweep or depth image could be read"
     if space.maps.floor.floor_z is None:
         return "no floor was found"
     return "none could be read, or none is stamped within the odometry's times"

@@ -64,6 +64,7 @@ class RobotLink:
         self._subscriptions: dict[str, Any] = {}
         self._samples: dict[str, Any] = {}
         self._samplers: dict[str, tuple[Any, float]] = {}
+        self._simulated: float | None = None
         self._found_at, self._map_due = time.monotonic(), float("inf")
         steady_timer(node, SURVEY_SECONDS, self._survey)
 
@@ -117,6 +118,9 @@ class RobotLink:
             self._subscribe("clock", "/clock", self._on_clock)
         if wanted and self.clock.simulated is None:
             return {"clock": "use_sim_time is set, but nothing has arrived on /clock"}
+        before, self._simulated = self._simulated, self.clock.simulated
+        if before is not None and before == self._simulated:
+            return {"clock": "/clock stands still. To ignore it, set ros.use_sim_time to false"}
         return {}
 
     def _on_clock(self, message: Any) -> None:

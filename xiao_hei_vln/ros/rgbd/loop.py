@@ -31,6 +31,8 @@ ANSWER_VERSION = 1
 FAILED_TICKS_BEFORE_GIVING_UP = 20
 # The agent stops the robot for a dead sensor. This stops it for an agent that has stalled.
 STALLED_SECONDS = 3.0
+# The agent would take up to two ticks more to notice, which is 0.5 m at Nav2's usual speed.
+TF_GAP_SECONDS = 0.8
 # What is missing for less time is only starting up.
 _BRIEF_SECONDS, _REMINDER_SECONDS = 3.0, 30.0
 
@@ -73,7 +75,8 @@ class RobotLoop:
         self._tick_id = self._failures = 0
         self._has_sensed = False
         self._lacking: list[str] | None = None
-        self._report_at = 0.0
+        self._report_at = self._tf_at = 0.0
+        self._tf_stamp: float | None = None
         self._views, self._reminders = Throttle(0.9), Throttle(_REMINDER_SECONDS)
 
     def hear(self, text: str) -> None:
@@ -84,7 +87,12 @@ class RobotLoop:
         self._nav2.stop()
 
     def guard(self) -> None:
-        if self._clock() - self._ticked_at > STALLED_SECONDS:
+        now, stamp = self._clock(), min(self._sensors.tf_stamps().values(), default=None)
+        if stamp != self._tf_stamp:
+            self._tf_stamp, self._tf_at = stamp, now
+        if now - self._tf_at > TF_GAP_SECONDS:  # rejected, since the way itself is not blocked
+            self._nav2.abort("TF has stopped", "rejected")
+        if now - self._ticked_at > STALLED_SECONDS:
             self._nav2.abort("the agent's tick has stalled")
         self._nav2.poll()
 

@@ -102,11 +102,11 @@ class Nav2Client:
         with self._lock:
             self._order = None
 
-    def abort(self, reason: str) -> None:
-        """A stop that the agent did not ask for. It sees an aborted goal, and plans again."""
+    def abort(self, reason: str, status: GoalStatus = "aborted") -> None:
+        """A stop that the agent did not ask for. It sees `status`, and tries again."""
         with self._lock:
             if self._order:
-                self._end(self._order, "aborted", reason)
+                self._end(self._order, status, reason)
 
     def poll(self) -> None:
         with self._lock:
