@@ -14,7 +14,7 @@ def test_relative_names_are_in_the_namespace_and_camera_info_is_beside_its_image
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"namespace": "my robot"}, "no ROS name"),
+        ({"color_topic": "/"}, "no ROS name"),
         ({"color_topic": "/cam/rgb", "depth_topic": "/cam/depth"}, "both /cam/camera_info"),
         ({"depth_topic": "/d/image/compressedDepth"}, "only raw images"),
         ({"map_frame": "odom"}, "differ"),

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import difflib
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.files import home_expanded, read_text
@@ -15,12 +24,22 @@ from xiao_hei_vln.files import home_expanded, read_text
 VERSION = 1
 BUNDLED = Path(__file__).parent / "profiles"
 MAX_BYTES = 100_000
+_ROS_NAME = re.compile(r"/|/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?", re.ASCII)
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_unset(cls, given: Any) -> Any:
+        """A key with no value takes its default, except that no scan_height means no scanner."""
+        if not isinstance(given, dict):
+            return given
+        optional = cls.model_fields.keys() - {"scan_height"}
+        return {key: v for key, v in given.items() if v is not None or key not in optional}
 
 
 class RosNames(_Section):
@@ -42,6 +61,14 @@ class RosNames(_Section):
     goal_checker_id: str = ""
     progress_checker_id: str = ""
     use_sim_time: bool | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _is_a_ros_name(cls, value: Any, info: ValidationInfo) -> Any:
+        is_name = (info.field_name or "").endswith(("namespace", "_topic", "_action"))
+        if is_name and value and not _ROS_NAME.fullmatch(value):
+            raise ValueError(f"{value!r} is no ROS name, which has letters, digits, _ and /")
+        return value
 
 
 class SimulatedCamera(_Section):
@@ -78,6 +105,12 @@ class RobotProfile(_Section):
     ros: RosNames = RosNames()
     sim: SimulatedCamera = SimulatedCamera()
 
+    @field_validator("version", "kind", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> Any:
+        text = value.strip().lower().replace("-", "") if isinstance(value, str) else value
+        return VERSION if text == str(VERSION) else text
+
     @model_validator(mode="after")
     def _is_consistent(self) -> RobotProfile:
         if not 0 <= self.depth_range[0] < self.depth_range[1]:
@@ -87,6 +120,18 @@ class RobotProfile(_Section):
         return self
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML would let a second `ros:` section silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{name} is given twice", key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
 def load_profile(name: str | Path) -> RobotProfile:
     """Raises InputError, with the file and the key or line, if the profile cannot be used."""
     bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
@@ -94,9 +139,10 @@ def load_profile(name: str | Path) -> RobotProfile:
     if not path.is_file():
         raise InputError(f"the robot {name} is no file, nor one of: {', '.join(bundled)}")
     try:
-        fields = yaml.safe_load(read_text(path, MAX_BYTES))
+        fields = yaml.load(read_text(path, MAX_BYTES).replace("\xa0", " "), _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "not YAML")
+        problem = "indent with spaces, not tabs" if "'\\t'" in str(problem) else problem
         raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}") from None
     if not isinstance(fields, dict):
         raise InputError(f"{path}: should hold keys and values, such as `radius: 0.2`")

@@ -202,6 +202,13 @@ class Responder:
         self._given_start = None
         self._navigator.follow(None)
 
+    def forget_maps(self) -> None:
+        """Forget the question and the maps, as when the robot has been relocalised."""
+        self.reset()
+        self._robot = build_robot(self.settings)
+        self._navigator, self._sensors = self._robot.navigator, SensorWatch()
+        self._maps, self._backlog = Maps.empty(self.settings.camera_offset), Backlog()
+
     def close(self) -> None:
         """Flush the run's files, and stop any model server that was started."""
         if self._thread:
