@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from xiao_hei_vln.chat import Chat as Chat
+    from xiao_hei_vln.conversation.agent import Conversation as Conversation
     from xiao_hei_vln.detection import Detection as Detection
     from xiao_hei_vln.detection import Detector as Detector
     from xiao_hei_vln.episode import EpisodeResult as EpisodeResult
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the sidecar and `--help` do not wait for LangGraph.
 _HOMES = {
+    "Chat": "chat",
+    "Conversation": "conversation.agent",
     "Detection": "detection",
     "Detector": "detection",
     "EpisodeResult": "episode",

@@ -1,13 +1,17 @@
-"""One question in the simulator. This is the only place where the agent and the world meet."""
+"""Questions in the simulator. This is the only place where the agent and the world meet."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from xiao_hei_vln.conversation.requests import AT_ONCE, Request
+from xiao_hei_vln.conversation.turn import Turn
+from xiao_hei_vln.conversation.understanding import DANGLING, Situation, understand
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.events import Listener
@@ -15,10 +19,17 @@ from xiao_hei_vln.graph.state import State
 from xiao_hei_vln.grounding.solution import Solution
 from xiao_hei_vln.language.parse import check_question, parse_question
 from xiao_hei_vln.language.task import Task
-from xiao_hei_vln.messages import QuestionType, VLMInput, VLMOutput, WaypointPathResponse
+from xiao_hei_vln.messages import (
+    ChallengeQuestion,
+    QuestionType,
+    VLMInput,
+    VLMOutput,
+    WaypointPathResponse,
+)
 from xiao_hei_vln.mission.clock import CallCosts
 from xiao_hei_vln.mission.map_picture import answer_png
 from xiao_hei_vln.mission.observations import Look, Maps, Observations
+from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.robot.profile import load_profile
@@ -29,6 +40,7 @@ from xiao_hei_vln.runtime.runs import SAVES, RunFolder, SavedRun, read_json
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.sim.archive import ArchivingDetector
 from xiao_hei_vln.sim.odometry import Drift
 from xiao_hei_vln.sim.robots import make_world
 from xiao_hei_vln.sim.simulation import Simulation
@@ -37,6 +49,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 _SETTLING_SECONDS = 10.0
+_SHORT = 6  # words. In a longer description, "it" is the thing that is described.
 _TYPES: dict[str, QuestionType] = {
     "numerical": "numerical",
     "object_reference": "object_reference",
@@ -65,8 +78,11 @@ class EpisodeResult:
     stand_ins: frozenset[int] = frozenset()
 
     @property
-    def type(self) -> QuestionType | None:
-        return _TYPES[self.answer.kind] if self.answer else None
+    def type(self) -> str | None:
+        """The kind of question, or for a conversation's answers their own kind."""
+        if self.answer and self.answer.kind == "not_found" and self.task:
+            return self.task.kind
+        return _TYPES.get(self.answer.kind, self.answer.kind) if self.answer else None
 
     @property
     def task(self) -> Task | None:
@@ -110,8 +126,9 @@ class SimulatedWorld:
         question: str,
         settings: Settings,
         on_tick: Callable[[float], None] | None = None,
+        began: float = 0.0,
     ) -> None:
-        self.simulator, self._question = world, question
+        self.simulator, self._question, self._began = world, question, began
         self._settings, self._on_tick = settings, on_tick
 
     @property
@@ -123,7 +140,7 @@ class SimulatedWorld:
 
     def sense(self) -> VLMInput | None:
         world, settings = self.simulator, self._settings
-        if world.time > settings.time_limit:
+        if world.time - self._began > settings.time_limit:
             return None
         return world.snapshot(round(world.time * settings.vlm_tick_hz), self._question)
 
@@ -132,7 +149,7 @@ class SimulatedWorld:
             self.simulator.send(output)
         if not final:
             if self._on_tick:
-                self._on_tick(self.simulator.time)
+                self._on_tick(self.simulator.time - self._began)
             self.simulator.step(1 / self._settings.vlm_tick_hz)
 
     def state(self) -> dict[str, Any]:
@@ -174,6 +191,111 @@ class _Bookkeeper(Listener):
             self.folder.write(f"{SAVES}/{name}.world.json", json.dumps(state).encode())
 
 
+@dataclass(frozen=True)
+class WorldOptions:
+    faults: str = "none"
+    fault_scale: float = 1.0
+    seed: int = 0
+    world: str = "boxes"
+
+
+class Session:
+    """One robot in one simulated building, for any number of questions.
+
+    Args:
+        detector: Replaces the simulated one, and sees only the pictures.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        settings: Settings,
+        options: WorldOptions,
+        chat_model: BaseChatModel | None = None,
+        detector: Detector | None = None,
+        listeners: Sequence[Listener] = (),
+        *,
+        record: bool = False,
+    ) -> None:
+        real_eyes, profile = bool(detector or settings.detector), load_profile(settings.robot)
+        draft = settings.provider == "rules" and chat_model is None and not real_eyes
+        self.settings = settings
+        self.simulator = make_world(
+            scene, profile, **asdict(options), furniture=settings.furniture_dir, draft=draft
+        )
+        self._books = _Bookkeeper(self.simulator, real_eyes=real_eyes)
+        self._archive = ArchivingDetector(self.simulator, profile, settings.memory_dir)
+        self.responder: Responder | DummyResponder = DummyResponder()
+        self._is_first = True
+        if settings.responder != "dummy":
+            self.responder = Responder(
+                settings,
+                detector=detector if real_eyes else self._archive,
+                chat_model=chat_model,
+                record=record,
+                listeners=[self._books, *listeners],
+                offline=SimulatedWorld(self.simulator, "", settings).offline,
+            )
+
+    def play(
+        self,
+        agent: loop.Agent,
+        question: str,
+        *,
+        on_tick: Callable[[float], None] | None = None,
+        interruption: Callable[[], str | None] = lambda: None,
+        may_drive: bool = True,
+    ) -> EpisodeResult:
+        """Tick `agent`, which is `responder` or wraps it, to its answer. The caller resets it.
+
+        `interruption` is asked at every tick for a line that replaces the question.
+        """
+        simulator, responder = self.simulator, self.responder
+        # The first question's clock runs from start-up, even if it is resumed.
+        began, collisions = (0.0, 0) if self._is_first else (simulator.time, simulator.collisions)
+        self._is_first, self._books.receipts = False, []
+        world = SimulatedWorld(simulator, question, self.settings, on_tick, began)
+        responder.start_clock(began)
+        answer = None
+        while answer is None and (snapshot := world.sense()):
+            question = interruption() or question
+            update: dict[str, object] = {
+                "question": ChallengeQuestion(text=question, may_drive=may_drive)
+            }
+            if snapshot.image:
+                update["image"] = self._archive.named(snapshot.image)
+            answer = loop.step(world, agent, snapshot.model_copy(update=update))
+        space = Workspace(
+            Observations(Maps.empty(self.settings.camera_offset)), {"question": question}
+        )
+        if isinstance(responder, Responder):
+            space, memory = responder.workspace(), responder.memory
+            kept = (each.about.header for each in space.maps.objects.keyframes.kept)
+            if not (memory and memory.is_undecided):
+                self._archive.keep(kept, save=memory is not None and not memory.problem)
+        state = cast(State, space.state)
+        if reply := getattr(agent, "reply", None):
+            state = merged(state, {"confidence": reply.confidence})
+        seconds, drift = simulator.time - began, simulator.drift
+        world.come_to_rest(answer)
+        return EpisodeResult(
+            question=question,
+            answer=drift.true_answer(answer),
+            trajectory=[[t - began, x, y] for t, x, y in simulator.trajectory if t >= began],
+            sim_seconds=seconds,
+            collisions=simulator.collisions - collisions,
+            reported_ids=simulator.reported_ids,
+            receipts=self._books.receipts,
+            state=state,
+            space=replace(space, state=state),
+            drift=drift,
+            stand_ins=simulator.stand_ins,
+        )
+
+    def close(self) -> None:
+        self.responder.close()
+
+
 def run_episode(
     scene: Scene,
     question: str,
@@ -199,60 +321,49 @@ def run_episode(
         InputError: if the question is empty, too long, or names no object.
     """
     question = check_question(question)
-    by_rules = settings.provider == "rules" and chat_model is None
-    if by_rules:
-        parse_question(question)  # a model may understand what the grammar cannot
-    real_eyes = bool(detector or settings.detector)
-    simulator = make_world(
-        scene,
-        load_profile(settings.robot),
-        faults=faults,
-        fault_scale=fault_scale,
-        seed=seed,
-        world=world,
-        furniture=settings.furniture_dir,
-        draft=by_rules and not real_eyes,
+    request = (
+        None
+        if settings.guess or settings.responder == "dummy"
+        else _beyond_a_task(question, settings, chat_model)
     )
-    simulated = SimulatedWorld(simulator, question, settings, on_tick)
-    books = _Bookkeeper(simulator, real_eyes=real_eyes)
-    responder: Responder | DummyResponder = DummyResponder()
-    if settings.responder != "dummy":
-        responder = Responder(
-            settings,
-            detector=detector if real_eyes else simulator.detector,
-            chat_model=chat_model,
-            record=bool(run_dir or resume),
-            listeners=[books, *listeners],
-            offline=simulated.offline,
-        )
-    space = Workspace(Observations(Maps.empty(settings.camera_offset)), {"question": question})
-    try:
+    if settings.provider == "rules" and chat_model is None and request is None:
+        parse_question(question)  # a model may understand what the grammar cannot
+    options = WorldOptions(faults, fault_scale, seed, world)
+    is_recorded = bool(run_dir or resume)
+    with closing(
+        Session(scene, settings, options, chat_model, detector, listeners, record=is_recorded)
+    ) as session:
+        responder = session.responder
         responder.record_in(run_dir() if callable(run_dir) else run_dir)
         if resume:
-            simulator.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
+            session.simulator.restore(read_json(resume.maps.with_suffix(".world.json"))["world"])
             responder.resume(resume)
-        responder.start_clock(0.0)
-        answer = loop.run(simulated, responder)
-        space = responder.workspace() if isinstance(responder, Responder) else space
-    finally:
-        responder.close()
+        agent = (
+            Turn(responder, request) if request and isinstance(responder, Responder) else responder
+        )
+        result = session.play(agent, question, on_tick=on_tick)
+    check_understood(result.state)
+    return result
 
-    seconds, drift, state = simulator.time, simulator.drift, cast(State, space.state)
-    check_understood(state)
-    simulated.come_to_rest(answer)
-    return EpisodeResult(
-        question=question,
-        answer=drift.true_answer(answer),
-        trajectory=simulator.trajectory,
-        sim_seconds=seconds,
-        collisions=simulator.collisions,
-        reported_ids=simulator.reported_ids,
-        receipts=books.receipts,
-        state=state,
-        space=space,
-        drift=drift,
-        stand_ins=simulator.stand_ins,
-    )
+
+def _beyond_a_task(question: str, settings: Settings, chat_model: object) -> Request | None:
+    """The request, if the question is one that only a conversation knows, such as a colour's.
+
+    Raises:
+        InputError: if it leans on an earlier turn, or asks what only a model could tell.
+    """
+    has_model = settings.provider != "rules" or chat_model is not None
+    request = understand(question, Situation(sees=True, reads=has_model))
+    if request.detail == DANGLING and len(question.split()) <= _SHORT:
+        raise InputError(f"{DANGLING} `xiao-hei chat` understands follow-ups.")
+    if request.act == "open" and not has_model and _is_yes_or_no(question):
+        raise InputError("That cannot be told without a vision model. Set XIAO_HEI_RESPONDER.")
+    is_open = request.act == "open" and has_model and _is_yes_or_no(question)
+    return request if is_open or request.act not in ("task", "open", *AT_ONCE) else None
+
+
+def _is_yes_or_no(question: str) -> bool:
+    return question.lower().startswith(("is ", "are ", "does ", "do "))
 
 
 def check_understood(state: State) -> None:

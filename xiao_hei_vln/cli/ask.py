@@ -15,7 +15,7 @@ import typer
 from pydantic import TypeAdapter
 from rich.console import Console
 
-from xiao_hei_vln.cli.narration import Narrator, plain, print_result, print_truth
+from xiao_hei_vln.cli.narration import Narrator, plain, print_result, print_truth, result_as_json
 from xiao_hei_vln.cli.watch import Watch, watching
 from xiao_hei_vln.episode import EpisodeResult, run_episode
 from xiao_hei_vln.errors import InputError, XiaoHeiError
@@ -107,6 +107,9 @@ def command(
         str | None, typer.Option(help="challenge, rgbd, or a profile's name or file.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
+    memory: Annotated[
+        Path | None, typer.Option(help="A folder that keeps what the robot has seen between runs.")
+    ] = None,
     resume: Annotated[Path | None, typer.Option(help="The folder of a run to take up.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     watch: Watch = False,
@@ -128,7 +131,10 @@ def command(
             raise InputError(f"{saved.path / SESSION} is damaged")
         overrides = {name: overrides.get(name) or before.get(name) for name in _AS_BEFORE}
     console = Console(stderr=as_json)
-    settings, question = load_settings(**overrides), check_question(question or "")
+    settings, question = (
+        load_settings(**overrides, memory_dir=memory),
+        check_question(question or ""),
+    )
     with watching(watch, console) as listeners:
         asked = ask(question, setup, settings, out, console, saved, listeners=listeners)
         if as_json:
@@ -177,7 +183,9 @@ def ask(
         raise XiaoHeiError("no answer came before the time limit")
     if result.task and not result.space.looks:
         raise XiaoHeiError(result.answer.rationale)
-    truth = judge_episode(scene, result, case)
+    # The true boxes are asked only the three kinds of task.
+    is_a_task = result.answer.kind not in ("yes_no", "text")
+    truth = judge_episode(scene, result, case) if is_a_task else None
     print_result(console, result)
     print_truth(console, truth)
     if names := sorted(
@@ -222,19 +230,7 @@ def _stored_setup(run: Path, given: Setup) -> Setup:
 
 
 def _as_json(asked: Asked) -> dict[str, Any]:
-    result = asked.result
-    return {
-        "type": result.type,
-        "answer": result.answer.model_dump(mode="json") if result.answer else None,
-        "trajectory": [[round(value, 3) for value in row] for row in result.trajectory],
-        "sim_seconds": result.sim_seconds,
-        "collisions": int(result.collisions),
-        "model_calls": result.model_calls,
-        "fallbacks": result.fallbacks,
-        "confidence": result.state.get("confidence"),
-        "unparsed": result.task.unparsed if result.task else [],
-        "unused": result.space.solution.unused,
-        "decisions": result.decisions,
+    return result_as_json(asked.result) | {
         "truth": asked.truth and asked.truth.model_dump(exclude={"objects"}),
         "run_dir": str(asked.folder),
         "page": asked.page and str(asked.page),

@@ -61,6 +61,15 @@ def command(
     fresh: Annotated[bool, Option("--fresh", help="Start over instead of resuming.")] = False,
     baseline: Annotated[Path | None, Option(help="An earlier sweep to compare with.")] = None,
     maps: Annotated[bool, Option(help="Draw the agent's own map of each episode.")] = True,
+    series: Annotated[
+        int | None,
+        Option(
+            min=1, max=10_000, help="Ask one agent N questions in each scene, as things are moved."
+        ),
+    ] = None,
+    against_fresh: Annotated[
+        bool, Option(help="In a series, put each to a fresh agent too.")
+    ] = True,
     record: Annotated[bool, Option("--record", help="Keep each run, for replay.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print report.json, not tables.")] = False,
 ) -> None:
@@ -96,6 +105,13 @@ def command(
     jobs = sweep.plan(entries, agents, fault_sets, scales, range(seed, seed + seeds))
 
     path = out or agents[0].vlm_log_dir / f"drive-{datetime.now():%Y%m%d-%H%M%S}"
+    if series:
+        from xiao_hei_vln.cli.eval_series import run_series
+        from xiao_hei_vln.episode import WorldOptions
+
+        buildings = list({entry.case.scene: entry.scene for entry in entries}.values())
+        options = WorldOptions(fault_sets[0], scales[0], seed, world)
+        return run_series(buildings, series, agents[0], options, path, against_fresh=against_fresh)
     jobs = [
         replace(
             job,

@@ -19,6 +19,8 @@ from xiao_hei_vln.files import home_expanded
 COMMANDS = {
     "demo": "demo",
     "ask": "ask",
+    "chat": "chat",
+    "memory": "memory",
     "node": "node",
     "sim": "sim",
     "kit": "kit",

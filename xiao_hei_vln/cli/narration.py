@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from rich.console import Console
 from rich.text import Text
 
@@ -10,7 +12,6 @@ from xiao_hei_vln.episode import EpisodeResult
 from xiao_hei_vln.evals.replay.recorded import Truth
 from xiao_hei_vln.evals.replay.texts import verdict
 from xiao_hei_vln.graph.events import Listener
-from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.policy.decisions import Decision
 
@@ -44,7 +45,7 @@ def print_result(console: Console, result: EpisodeResult) -> None:
         console.print(
             plain(f"Not found or not measurable, so not used: {'; '.join(unused)}", "yellow")
         )
-    if (confidence := result.state.get("confidence", 1.0)) < LOW_CONFIDENCE:
+    if (confidence := result.state.get("confidence")) is not None and confidence < LOW_CONFIDENCE:
         console.print(plain(f"Low confidence: {confidence:.2f}", "yellow"))
     figures = f"{result.sim_seconds:.1f} simulated seconds, {result.collisions} collisions"
     if result.model_calls or result.fallbacks:
@@ -62,3 +63,20 @@ def print_truth(console: Console, truth: Truth | None) -> None:
     console.print(plain(verdict(truth)))
     for reason in truth.reasons:
         console.print(plain(f"Lost at stage {reason}", "yellow"), soft_wrap=True)
+
+
+def result_as_json(result: EpisodeResult) -> dict[str, Any]:
+    """What `ask --json` and `chat --json` print of an episode."""
+    return {
+        "type": result.type,
+        "answer": result.answer.model_dump(mode="json") if result.answer else None,
+        "trajectory": [[round(value, 3) for value in row] for row in result.trajectory],
+        "sim_seconds": result.sim_seconds,
+        "collisions": int(result.collisions),
+        "model_calls": result.model_calls,
+        "fallbacks": result.fallbacks,
+        "confidence": result.state.get("confidence"),
+        "unparsed": result.task.unparsed if result.task else [],
+        "unused": result.space.solution.unused,
+        "decisions": result.decisions,
+    }

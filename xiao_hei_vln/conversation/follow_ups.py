@@ -13,13 +13,16 @@ from xiao_hei_vln.language.task import Phrase, Step, Task
 
 _A_MOMENT = 120.0  # seconds within which what was found is not checked again
 # A detector finds only what it is asked for, so "what is on the desk" asks for these.
-_SMALL_THINGS = items("""laptop, monitor, keyboard, computer mouse, phone, book, magazine, cup, bottle,
-    bowl, plate, vase, lamp, potted plant, pillow, tv, tv remote, photo, clock, candle, box, kettle""")
+_SMALL_THINGS = items("""laptop, monitor, keyboard, computer mouse, phone, book, magazine, cup,
+    bottle, bowl, plate, vase, lamp, potted plant, pillow, tv, tv remote, photo, clock, candle, box,
+    kettle, microwave""")
 _FURNITURE = items("""chair, table, sofa, bed, desk, cabinet, shelf, nightstand, stool, lamp, tv,
     potted plant, picture, window, door, mirror, clock, trash can, refrigerator, sink, box""")
 _OTHER = re.compile(
-    r"(?:(?:no|nope|not (?:that|this)(?: \w+)?|wrong \w+|i meant?|try|what about|how about|and)[,.!;: -]*)*"
-    r"(?:(?P<go>go|drive|head) to |find |show me )?(?:the other|another|a different)(?: (?P<noun>[\w ]+))?"
+    r"(?:(?:no|nope|not (?:that|this)(?: \w+)?|wrong \w+|i meant?|try|what about|how about"
+    r"|and)[,.!;: -]*)*"
+    r"(?:(?P<go>go|drive|head) to |find |show me )?(?:the other|another|a different)(?: "
+    r"(?P<noun>[\w ]+))?"
     r"|(?:no[,.! ]+)?(?:not (?:that|this)|(?:that is the )?wrong) one"
 )
 _AND = re.compile(r"(?:(?P<fix>(?:no[,.! ]+)?i meant?|no,)|and|what about|how about) (?P<rest>.+)")
@@ -33,7 +36,9 @@ def contents(relation: str, place: str, line: str, *, asks_whether: bool = False
     is_small = about.clauses[0].relation in ("on", "in") and not room_kind(anchor.noun)
     labels = _SMALL_THINGS if is_small else _FURNITURE
     detail = "any" if asks_whether else ""
-    return Request(act="contents", line=line, task=one_of(anchor), about=about, labels=labels, detail=detail)
+    return Request(
+        act="contents", line=line, task=one_of(anchor), about=about, labels=labels, detail=detail
+    )
 
 
 def elliptical(text: str, line: str, focus: Focus | None, last: Request | None) -> Request | None:
@@ -90,7 +95,9 @@ def settled(request: Request, focus: Focus | None, now: float) -> Request:
     if not (task and task.target and focus) or request.labels or now - focus.said_at > _A_MOMENT:
         return request
     is_known = all(each.object_ids for each in task.phrases())
-    return request.model_copy(update={"follows_up": True, "may_drive": False}) if is_known else request
+    return (
+        request.model_copy(update={"follows_up": True, "may_drive": False}) if is_known else request
+    )
 
 
 def _means_the_focus(words: str | None, focus: Focus) -> bool:
@@ -108,7 +115,9 @@ def _stop_at(phrase: Phrase) -> Task:
 def _with_head(request: Request, phrase: Phrase) -> Request:
     assert request.task is not None
     kind = request.task.kind if phrase.plural or request.task.steps else "object_reference"
-    update: dict[str, object] = {"task": _stop_at(phrase) if request.task.steps else Task(kind=kind, target=phrase)}
+    update: dict[str, object] = {
+        "task": _stop_at(phrase) if request.task.steps else Task(kind=kind, target=phrase)
+    }
     if request.act == "task":
         update["detail"] = "rewritten"
     if request.act == "contents" and request.about:

@@ -32,7 +32,7 @@ _TOOL = StructuredTool(name="answer_question", description="Give the answer.", a
 
 
 def ask_model(request: Request, found: Reply, space: Workspace, model: ModelClient) -> Reply:
-    """`found` has the object in its focus. The reply has no confidence, since a model gives none."""
+    """`found` has the object in its focus. A model gives no confidence, so there is none."""
     assert found.focus is not None
     tiles = close_ups(space, found.focus.ids[0], "", _VIEWS, _SIDE)
     call, problem = None, "there is no picture of it"
@@ -45,6 +45,8 @@ def ask_model(request: Request, found: Reply, space: Workspace, model: ModelClie
     why = f"From the close-up of {found.focus.noun} {found.focus.ids[0]}: "
     why += str(call.args["rationale"])[:1000] if call else problem
     if words.lower() in ("yes", "no"):
-        return Reply(answer=YesNoResponse(value=words.lower() == "yes", rationale=why), focus=found.focus)
+        return Reply(
+            answer=YesNoResponse(value=words.lower() == "yes", rationale=why), focus=found.focus
+        )
     text = "I cannot tell." if words.lower() == "unsure" else words[:300]
     return Reply(answer=TextResponse(value=text, rationale=why), focus=found.focus)

@@ -61,7 +61,11 @@ def reply_to(request: Request, answer: VLMOutput, space: Workspace) -> Reply:
 
 def place_of(item: SceneObject, space: Workspace) -> str:
     """Its room, its nearest neighbour and its distance, as far as they are known."""
-    others = [o for o in space.observations.known.values() if o.is_confirmed and o.object_id != item.object_id]
+    others = [
+        o
+        for o in space.observations.known.values()
+        if o.is_confirmed and o.object_id != item.object_id
+    ]
     nearest = min(others, key=lambda o: float(o.box.distance_xy(item.box.xy)), default=None)
     room, (x, y) = _room_of(item, space), item.box.xy
     parts = [f"in the {room}"] if room else []
@@ -88,7 +92,10 @@ def _focus(space: Workspace, found: Sequence[SceneObject]) -> Focus | None:
     phrase = task and (task.target or (task.steps[-1].anchors[0] if task.steps else None))
     if not phrase:
         return None
-    ids, part = [item.object_id for item in found], space.solution.target or space.solution.steps[-1]
+    ids, part = (
+        [item.object_id for item in found],
+        space.solution.target or space.solution.steps[-1],
+    )
     ranked = [each.object_ids[0] for each in part.candidates] + list(space.observations.known)
     rivals = [
         item.object_id
@@ -120,7 +127,9 @@ def _counted(phrase: Phrase, space: Workspace) -> tuple[Grounding, list[float]]:
 
 def _yes_or_no(reply: Reply, chance: float, said: str, most: float = 1.0) -> Reply:
     answer = YesNoResponse(value=chance >= _LIKELY, rationale=said)
-    return reply.model_copy(update={"answer": answer, "confidence": round(min(max(chance, 1 - chance), most), 2)})
+    return reply.model_copy(
+        update={"answer": answer, "confidence": round(min(max(chance, 1 - chance), most), 2)}
+    )
 
 
 def _exists(request: Request, reply: Reply, space: Workspace) -> Reply:
@@ -129,7 +138,9 @@ def _exists(request: Request, reply: Reply, space: Workspace) -> Reply:
     compare = _COMPARISONS.get(request.detail, operator.eq)
     wanted = (operator.ge, 1) if request.number is None else (compare, request.number)
     chance = sum(p for count, p in enumerate(chances) if wanted[0](count, wanted[1]))
-    items = [space.known[each.object_ids[0]] for each in found.chosen] if chances[0] < _LIKELY else []
+    items = (
+        [space.known[each.object_ids[0]] for each in found.chosen] if chances[0] < _LIKELY else []
+    )
     if reply.focus:
         reply.focus.ids = [item.object_id for item in items]
     if items:
@@ -140,7 +151,9 @@ def _exists(request: Request, reply: Reply, space: Workspace) -> Reply:
 
 def _holds(request: Request, reply: Reply, found: list[SceneObject], space: Workspace) -> Reply:
     assert request.about is not None and reply.focus is not None
-    phrase = request.about.model_copy(update={"noun": reply.focus.noun, "object_ids": reply.focus.ids})
+    phrase = request.about.model_copy(
+        update={"noun": reply.focus.noun, "object_ids": reply.focus.ids}
+    )
     grounding, _ = _counted(phrase, space)
     if grounding.missing:
         return _yes_or_no(reply, 0.4, f"No {grounding.missing[0]} was seen near it.")
@@ -166,12 +179,18 @@ def _contents(request: Request, reply: Reply, anchor: SceneObject, space: Worksp
     there = [item for item in known if item.object_id in ids]
     names = Counter(item.label for item in there).most_common()
     text = ", ".join(f"{n} {plural(name)}" if n > 1 else name for name, n in names)
-    said = f"By {anchor.label} {anchor.object_id}. Only these were sought: {', '.join(request.labels)}."
+    sought = ", ".join(request.labels)
+    said = f"By {anchor.label} {anchor.object_id}. Only these were sought: {sought}."
     if request.detail == "any":
         return _yes_or_no(reply, 0.9 if there else 0.3, f"{text or 'Nothing was found'}. {said}")
     answer = TextResponse(value=text or "nothing that I know of", rationale=said)
     # The list is right only if each thing on it is, and it may lack what was not sought.
-    return reply.model_copy(update={"answer": answer, "confidence": round(0.8 * math.prod(o.confidence for o in there), 2)})
+    return reply.model_copy(
+        update={
+            "answer": answer,
+            "confidence": round(0.8 * math.prod(o.confidence for o in there), 2),
+        }
+    )
 
 
 def _fact(request: Request, item: SceneObject, space: Workspace) -> str:
@@ -182,7 +201,11 @@ def _fact(request: Request, item: SceneObject, space: Workspace) -> str:
         return _room_of(item, space) or "a room that I cannot name"
     if request.act == "distance":
         return _distance(request, item, space)
-    sides = {"length": length, "width": length if request.detail == "width" and length > 2 * width else width, "height": height}
+    sides = {
+        "length": length,
+        "width": length if request.detail == "width" and length > 2 * width else width,
+        "height": height,
+    }
     if request.detail in sides:
         return f"{sides[request.detail]:.2f} m"
     return f"{length:.2f} m long, {width:.2f} m wide and {height:.2f} m high"
@@ -194,10 +217,16 @@ def _distance(request: Request, item: SceneObject, space: Workspace) -> str:
     found, _ = _counted(request.about, space)
     others = [space.known[each.object_ids[0]] for each in found.chosen if not found.missing]
     gaps = [item.box.footprint.distance(other.box.footprint) for other in others]
-    return f"{min(gaps):.1f} m" if gaps else f"I cannot tell, as I have seen no {request.about.noun}"
+    return (
+        f"{min(gaps):.1f} m" if gaps else f"I cannot tell, as I have seen no {request.about.noun}"
+    )
 
 
 def _room_of(item: SceneObject, space: Workspace) -> str | None:
     named = (room for room in space.rooms() if room.name != "room" and not room.nook)
-    inside = (r for r in named if item.object_id in r.object_ids or shapely.contains_xy(r.outline, *item.box.xy))
+    inside = (
+        r
+        for r in named
+        if item.object_id in r.object_ids or shapely.contains_xy(r.outline, *item.box.xy)
+    )
     return next((room.name for room in inside), None)

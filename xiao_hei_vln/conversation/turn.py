@@ -25,7 +25,7 @@ class Turn:
         self._responder, self.request = responder, request
         self._question = _question(request)
         self._began: float | None = None
-        self._job: Future[Reply] | None = None
+        self._job: Future[Reply | None] | None = None
         self.reply: Reply | None = None
 
     def is_done(self) -> bool:
@@ -49,7 +49,11 @@ class Turn:
         if request.act != "open":
             return reply_to(request, answer, space)
         found = reply_to(request.model_copy(update={"act": "task"}), answer, space)
-        return ask_model(request, found, space, model) if model and found.focus and found.focus.ids else found
+        return (
+            ask_model(request, found, space, model)
+            if model and found.focus and found.focus.ids
+            else found
+        )
 
     def _halt_and_reply(self, snapshot: VLMInput) -> VLMOutput | None:
         responder, memory = self._responder, self._responder.memory

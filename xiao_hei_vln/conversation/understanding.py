@@ -18,24 +18,40 @@ HELP = (
     "I can count things, find one, drive to it or along a route, and say whether a thing is there, "
     "where it is, its colour and size, and what is on it."
 )
+DANGLING = "I do not know which object you mean. Please name it."
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
 _STOP = re.compile(
-    r"(?:(?:no|wait|whoa|hey)[,! ]+)*(?:(?:stop|halt|freeze|cancel|abort|wait|hold on|hold it|hang on"
+    r"(?:(?:no|wait|whoa|hey)[,! ]+)*(?:(?:stop|halt|freeze|cancel|abort|wait|hold on|hold it"
+    r"|hang on"
     r"|never ?mind|forget (?:it|that|about it)|stay|stand still|don't move|that is enough|enough)"
     r"(?: (?:it|that|this|moving|driving|looking|searching|everything|immediately|(?:right )?t?here"
-    r"|where you are|a (?:sec(?:ond)?|moment)|the (?:search|task|robot)|what you(?:'re| are) doing))*"
+    r"|where you are|a (?:sec(?:ond)?|moment)|the (?:search|task|robot)|what you(?:'re"
+    r"| are) doing))*"
     r"[,.! ]*)+"
 )
 _HANDLING = re.compile(
-    r"(?:pick|grab|bring|fetch|carry|put|place|open|close|shut|lock|unlock|clean|tidy|wash|water|wipe"
-    r"|vacuum|lift|push|pull|throw|pour|make|cook|play|call|send|order|set|sing|hand|give me (?:an?|the)"
+    r"(?:pick|grab|bring|fetch|carry|put|place|open|close|shut|lock|unlock|clean|tidy|wash|water"
+    r"|wipe"
+    r"|vacuum|lift|push|pull|throw|pour|make|cook|play|call|send|order|set|sing|hand|give me "
+    r"(?:an?|the)"
     r"(?! (?:number|count|color|size))|get me|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
     r"|take (?!the (?:path|way|route))|turn (?:on|off|up|down|the|it)|move (?:the|it|that|them)"
     r"|follow me|come (?:here|to me|back)|go (?:back|home|upstairs|downstairs|outside)$)\b"
 )
+_LONGEST_STOP = 200  # characters
+_AMOUNT = (
+    r"(more than|over|at least|fewer than|less than|exactly|only)? ?"
+    rf"(\d{{1,3}}|{'|'.join(NUMBERS)}) (.+)"
+)
 _ASKS = r"(?:is|are|was|were|does|do|did|has|have|can|could|should|will|would|am)\b"
-_DIMENSIONS = {"tall": "height", "high": "height", "wide": "width", "long": "length", "deep": "width"}
+_DIMENSIONS = {
+    "tall": "height",
+    "high": "height",
+    "wide": "width",
+    "long": "length",
+    "deep": "width",
+}
 
 
 @dataclass(frozen=True)
@@ -62,20 +78,26 @@ def understand(line: str, heard_in: Situation) -> Request:
     text = wording.plain(line)
     if not text:
         return Request(act="say", line=line, detail="Ready. " + HELP)
-    if _STOP.fullmatch(text):
+    if len(line) < _LONGEST_STOP and is_stop(line):
         return Request(act="stop", line=line)
     focus, last = heard_in.focus, heard_in.last
     if request := follow_ups.elliptical(text, line, focus, last):
         return follow_ups.settled(request, focus, heard_in.now)
     spelt = wording.spelt_out(re.sub(r"^no[,.! ]+", "", text), focus)
-    request = _by_rule(spelt.text, line) or _other(spelt.text, line, heard_in, is_rewritten=spelt.text != text)
+    request = _by_rule(spelt.text, line) or _other(
+        spelt.text, line, heard_in, is_rewritten=spelt.text != text
+    )
     if request.act in AT_ONCE:
         return request
     if spelt.dangles:
-        return cannot(line, "I do not know which object you mean. Please name it.")
+        return cannot(line, DANGLING)
     if request.act == "open" and not heard_in.sees:
         return cannot(line, f"I cannot tell that without a vision model. {HELP}")
     return follow_ups.settled(follow_ups.pinned(request, focus, spelt.refers), focus, heard_in.now)
+
+
+def is_stop(line: str) -> bool:
+    return bool(_STOP.fullmatch(wording.plain(line[:_LONGEST_STOP])))
 
 
 def cannot(line: str, why: str) -> Request:
@@ -94,7 +116,9 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
     if _HANDLING.match(text):
         return cannot(line, f"I cannot do that: I can only drive and look. {HELP}")
     is_question = re.match(rf"{_ASKS}|wh(?:at|y|o|en|ose)\b|how\b(?! many)", text)
-    is_reference = re.match(r"what (?:is the (?:number|count|total)\b|\w+(?: \w+)? is (?:the )?\w+est\b)", text)
+    is_reference = re.match(
+        r"what (?:is the (?:number|count|total)\b|\w+(?: \w+)? is (?:the )?\w+est\b)", text
+    )
     if is_question and not is_reference:
         subject = _subject_in(text)
         if subject is None or re.match(r"wh(?:y|o|en|ose)\b|how (?:much|old)\b", text):
@@ -105,7 +129,11 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
     try:
         task = parse_question(text if is_rewritten else line)
     except InputError:
-        return Request(act="task", line=line) if heard_in.reads else cannot(line, f"I do not understand. {HELP}")
+        return (
+            Request(act="task", line=line)
+            if heard_in.reads
+            else cannot(line, f"I do not understand. {HELP}")
+        )
     return Request(act="task", line=line, task=task, detail="rewritten" * is_rewritten)
 
 
@@ -123,31 +151,55 @@ def _about(act: Act, detail: str = "") -> Rule:
     def rule(match: re.Match[str], line: str) -> Request | None:
         phrase, groups = phrase_of(match["x"]), match.groupdict()
         word = groups.get("detail") or detail
-        task = phrase and (all_of(phrase) if phrase.plural else one_of(phrase))
-        return task and Request(act=act, line=line, task=task, detail=_DIMENSIONS.get(word, word))
+        if phrase is None:
+            return None
+        task = all_of(phrase) if phrase.plural else one_of(phrase)
+        return Request(act=act, line=line, task=task, detail=_DIMENSIONS.get(word, word))
 
     return rule
 
 
 def _exists(match: re.Match[str], line: str) -> Request | None:
-    words = re.sub(r" (?:anywhere|somewhere|around|here|in here|nearby|at all|in (?:the|this) (?:building|house|flat|apartment|place))\b(?! the)", "", match["x"])
-    amount = re.match(rf"(more than|over|at least|fewer than|less than|exactly|only)? ?(\d{{1,3}}|{'|'.join(NUMBERS)}) (.+)", words)
+    words = re.sub(
+        r" (?:anywhere|somewhere|around|here|in here|nearby|at all|in (?:the|this) (?:building"
+        r"|house|flat|apartment|place))\b(?! the)",
+        "",
+        match["x"],
+    )
+    amount = re.match(_AMOUNT, words)
     if amount and (phrase := phrase_of(amount[3])):
         number = int(amount[2]) if amount[2].isdigit() else NUMBERS.index(amount[2])
-        return Request(act="exists", line=line, task=all_of(phrase), detail=amount[1] or "exactly", number=number)
+        return Request(
+            act="exists",
+            line=line,
+            task=all_of(phrase),
+            detail=amount[1] or "exactly",
+            number=number,
+        )
     if thing := re.fullmatch(rf"(?:anything|something) (?:else )?({PREPOSITION}) (.+)", words):
         return follow_ups.contents(thing[1], thing[2], line, asks_whether=True)
     if not (phrase := phrase_of(re.sub(r"^(?:any|some) ", "", words))):
         return None
     if phrase.qualities:
-        return Request(act="open", line=line, task=one_of(phrase.model_copy(update={"qualities": []})), detail=match[0])
-    return Request(act="exists", line=line, task=one_of(phrase.model_copy(update={"definite": False})))
+        return Request(
+            act="open",
+            line=line,
+            task=one_of(phrase.model_copy(update={"qualities": []})),
+            detail=match[0],
+        )
+    return Request(
+        act="exists", line=line, task=one_of(phrase.model_copy(update={"definite": False}))
+    )
 
 
 def _holds(match: re.Match[str], line: str) -> Request | None:
-    """The last word is tried as the predicate first, so that "near the sofa" stays in the subject."""
+    """The last word is tried first as the predicate, so "near the sofa" stays in the subject."""
     is_any = bool(re.match(r"(?:any|one|either|some) of ", match["x"]))
-    words = re.sub(r"^(?:any|one|either|some|all|both)(?: of)? (?=the)|(?<= )(?:all|both|still|also) ", "", match["x"])
+    words = re.sub(
+        r"^(?:any|one|either|some|all|both)(?: of)? (?=the)|(?<= )(?:all|both|still|also) ",
+        "",
+        match["x"],
+    )
     starts = [m.start() for m in re.finditer(rf" (?:{PREPOSITION}) ", words)]
     for split in [words.rfind(" "), *starts]:
         subject, predicate = phrase_of(words[:split], known=True), predicate_of(words[split + 1 :])
@@ -155,7 +207,9 @@ def _holds(match: re.Match[str], line: str) -> Request | None:
             task = all_of(subject) if subject.plural else one_of(subject)
             labels = [part.noun for part in predicate.walk()][1:]
             detail = "any" if is_any else "all"
-            return Request(act="holds", line=line, task=task, about=predicate, detail=detail, labels=labels)
+            return Request(
+                act="holds", line=line, task=task, about=predicate, detail=detail, labels=labels
+            )
     return None
 
 
@@ -179,22 +233,65 @@ def _fixed(act: Act, detail: str = "") -> Rule:
 
 _RULES: list[tuple[str, Rule]] = [
     (r"help|what (?:can|do) you do|who are you|what are you", _fixed("say", HELP)),
-    (r"(?:good ?)?bye|see you|that is all|(?:very much|a lot)|well done|job|morning", _fixed("say", "Glad to help.")),
-    (r"what (?:objects |things )?(?:do|have|can) you (?:know|see|seen|found|mapped|remember)(?: so far| about)?|list (?:what you know|(?:all )?(?:the )?objects|everything)", _fixed("inventory")),
-    (r"show (?:me )?(?:object|id) #?(\d{1,9})", lambda m, line: Request(act="show", line=line, number=int(m[1]))),
-    (r"(?:where|when) (?:did|have) you (?:last )?(?:see|seen|spot|find) (?P<x>.+?)(?: last| before| earlier)?", _last_seen),
-    (r"where was (?P<x>.+?)(?: last(?: seen| time)?| (?:the last time|when) you (?:last )?(?:saw|looked).*)?", _last_seen),
+    (
+        r"(?:good ?)?bye|see you|that is all|(?:very much|a lot)|well done|job|morning",
+        _fixed("say", "Glad to help."),
+    ),
+    (
+        r"what (?:objects |things )?(?:do|have|can) you (?:know|see|seen|found|mapped|remember)"
+        r"(?: so far| about)?|list (?:what you know|(?:all )?(?:the )?objects|everything)",
+        _fixed("inventory"),
+    ),
+    (
+        r"show (?:me )?(?:object|id) #?(\d{1,9})",
+        lambda m, line: Request(act="show", line=line, number=int(m[1])),
+    ),
+    (
+        r"(?:where|when) (?:did|have) you (?:last )?(?:see|seen|spot|find) (?P<x>.+?)(?: last"
+        r"| before| earlier)?",
+        _last_seen,
+    ),
+    (
+        r"where was (?P<x>.+?)(?: last(?: seen| time)?| (?:the last time|when) you (?:last )?"
+        r"(?:saw|looked).*)?",
+        _last_seen,
+    ),
     (r"wh(?:at|ich) colors? (?:is|are|was|were) (?P<x>.+)", _about("color")),
     (r"(?:what (?:is|are) |give me )?the colors? of (?P<x>.+)", _about("color")),
-    (r"how (?P<detail>big|large|small|tall|high|wide|long|deep) (?:is|are|was) (?P<x>.+)", _about("size")),
+    (
+        r"how (?P<detail>big|large|small|tall|high|wide|long|deep) (?:is|are|was) (?P<x>.+)",
+        _about("size"),
+    ),
     (r"what size (?:is|are) (?P<x>.+)", _about("size")),
-    (r"(?:what (?:is|are) |give me )?the (?P<detail>size|dimensions|height|width|length) of (?P<x>.+)", _about("size")),
+    (
+        r"(?:what (?:is|are) |give me )?the (?P<detail>size|dimensions|height|width|length) of "
+        r"(?P<x>.+)",
+        _about("size"),
+    ),
     (r"(?:in )?wh(?:at|ich) room (?:is|are|has|contains) (?P<x>.+?)(?: in)?", _about("room")),
-    (r"how far(?: away)? (?:is|are)(?: it to)? (?P<x>.+?)(?: (?:away )?from (?P<y>.+)| away)?", _distance),
-    (rf"what (?:else )?(?:(?:things|objects|items|stuff) )?(?:is|are|do you see|can you see)(?: there| sitting| lying| standing)? ({PREPOSITION}) (.+)", lambda m, line: follow_ups.contents(m[1], m[2], line)),
-    (rf"(?:list|describe) (?:what is|everything|the (?:things|objects|items)) ({PREPOSITION}) (.+)", lambda m, line: follow_ups.contents(m[1], m[2], line)),
-    (r"(?:(?:is|are) there|(?:do|can|did) you (?:see|spot|find|notice)|have you (?:seen|found)|(?:do|have) (?:we|i)(?: have| got)|got) (?P<x>.+)", _exists),
+    (
+        r"how far(?: away)? (?:is|are)(?: it to)? (?P<x>.+?)(?: (?:away )?from (?P<y>.+)| away)?",
+        _distance,
+    ),
+    (
+        rf"what (?:else )?(?:(?:things|objects|items|stuff) )?(?:is|are|do you see|can you see)"
+        rf"(?: there| sitting| lying| standing)? ({PREPOSITION}) (.+)",
+        lambda m, line: follow_ups.contents(m[1], m[2], line),
+    ),
+    (
+        rf"(?:list|describe) (?:what is|everything|the (?:things|objects"
+        rf"|items)) ({PREPOSITION}) (.+)",
+        lambda m, line: follow_ups.contents(m[1], m[2], line),
+    ),
+    (
+        r"(?:(?:is|are) there|(?:do|can|did) you (?:see|spot|find|notice)|have you (?:seen|found)"
+        r"|(?:do|have) (?:we|i)(?: have| got)|got) (?P<x>.+)",
+        _exists,
+    ),
     (r"(?P<x>any(?:thing)? .+)", _exists),
-    (r"does (?P<y>the .+?) have (?P<x>(?:an?|any) .+?) (?P<p>on|in|under|above|next to) it", lambda m, line: _by_rule(f"is there {m['x']} {m['p']} {m['y']}", line)),
+    (
+        r"does (?P<y>the .+?) have (?P<x>(?:an?|any) .+?) (?P<p>on|in|under|above|next to) it",
+        lambda m, line: _by_rule(f"is there {m['x']} {m['p']} {m['y']}", line),
+    ),
     (r"(?:is|are) (?P<x>.+)", _holds),
 ]

@@ -14,7 +14,8 @@ PREPOSITION = (
     r"|(?:to the )?(?:left|right) of|within|closest to|nearest(?: to)?)"
 )
 _OPENER = re.compile(
-    r"^(?:(?:ok(?:ay)?|alright|all right|right(?=,)|so|now|then|well|also|next(?=,)|hey|hi|hello|robot"
+    r"^(?:(?:ok(?:ay)?|alright|all right|right(?=,)|so|now|then|well|also|next(?=,)|hey|hi|hello"
+    r"|robot"
     r"|xiao hei|please|great|good|cool|nice|perfect|fine|thanks|thank you|got it|hmm+|um+|oh|sorry"
     r"|actually|just|quick question|one more thing|by the way|btw|finally|first(?=,)|yes|yeah"
     r"|and(?= (?:what|how|is|are|where|which|do|does|can|go|now|then)\b)"
@@ -29,15 +30,26 @@ _CLOSER = re.compile(
     r"|then|anyway|currently|at the moment|in total|altogether|though|instead|too))*[\s?.!]*$"
 )
 _REWRITES = [
-    (r"\b(what|where|how|there|it|that|who)['’]?s\b(?<!\bits)", r"\1 is"),
+    (r"\b(what|where|how|there|it|that|who)'?s\b(?<!\bits)", r"\1 is"),
     (r"\bcolour", "color"),
     (r"^(?:if|whether) there(?: (is|are)) ", r"\1 there "),
     (r"^(?:if|whether) (.+?) (is|are) (.+)", r"\2 \1 \3"),
-    (r"^there (is|are) (.+?),? (?:right|is there|are there|isn't there|aren't there)$", r"\1 there \2"),
-    (r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|it|they)\b.*) (is|are)$", r"\1 \3 \2"),
+    (
+        r"^there (is|are) (.+?),? (?:right|is there|are there|isn't there|aren't there)$",
+        r"\1 there \2",
+    ),
+    (
+        r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|it"
+        r"|they)\b.*) (is|are)$",
+        r"\1 \3 \2",
+    ),
     (r"^where you (?:last )?saw ", "where did you see "),
-    (r"^(?:what is |what about |how about |and )?(?:its|their) (color|size|height|width|length|dimensions)$", r"the \1 of it"),
-    (r"^(?:what is )?(.+?)['’]s (color|size|height|width|length)$", r"the \2 of \1"),
+    (
+        r"^(?:what is |what about |how about |and )?(?:its|their) (color|size|height|width|length"
+        r"|dimensions)$",
+        r"the \1 of it",
+    ),
+    (r"^(?:what is )?(.+?)'s (color|size|height|width|length)$", r"the \2 of \1"),
     (r"^(wh(?:at|ich) (?:color|size|room)|how (?:big|tall|wide|long|far))$", r"\1 is it"),
     (r"^where$", "where is it"),
     (r"^(?:take|lead|bring|guide|walk) (?:me|us) (?:over )?", "go "),
@@ -64,7 +76,7 @@ class Spelt(NamedTuple):
 
 def plain(line: str) -> str:
     """In lower case. It is empty if the line was all courtesy."""
-    text = _CLOSER.sub("", _OPENER.sub("", line.lower().strip()))
+    text = _CLOSER.sub("", _OPENER.sub("", line.lower().replace("\u2019", "'").strip()))
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     return text
@@ -74,8 +86,14 @@ def spelt_out(text: str, focus: Focus | None) -> Spelt:
     """With the noun in focus for "it", "them" and "the red one"."""
     pronouns = [m for m in _PRONOUN.finditer(text) if not _OWN_ANTECEDENT.search(text[: m.start()])]
     # In "find the lamp and go to it" the line itself says what is meant.
-    pronouns = [m for m in pronouns if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])]
-    one = re.search(r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many) (ones?)\b(?! of)", text)
+    pronouns = [
+        m
+        for m in pronouns
+        if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])
+    ]
+    one = re.search(
+        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many) (ones?)\b(?! of)", text
+    )
     one = None if one and re.search(r"\bthe \w+.*(?:\bis\b|[,.;])", text[: one.start()]) else one
     if focus is None:
         return Spelt(text, dangles=bool(pronouns or one))
@@ -93,5 +111,9 @@ def spelt_out(text: str, focus: Focus | None) -> Spelt:
         return Spelt(" ".join([*words[:-1], noun, words[-1]]), refers=True)
     if re.fullmatch(r"how many(?: are there)?", text):
         return Spelt(f"how many {several} are there")
-    pointed, count = re.subn(rf"\b(?:that|this|those|these)(?= (?:{re.escape(single)}|{re.escape(several)})\b)", "the", text)
+    pointed, count = re.subn(
+        rf"\b(?:that|this|those|these)(?= (?:{re.escape(single)}|{re.escape(several)})\b)",
+        "the",
+        text,
+    )
     return Spelt(pointed, refers=bool(count))

@@ -40,10 +40,13 @@ def earlier_keyframes(space: Workspace) -> list[Keyframe]:
 
 def next_keyframe(space: Workspace, share_of_time: float, *, slow: bool) -> Keyframe | None:
     """The next to search. They are taken far apart, in case the time does not allow them all."""
-    most = RECALL.most_slow if slow else GIVEN_UP
-    if share_of_time > RECALL.time_share or space.observations.recalled >= most:
+    tried = space.observations.recalled
+    if share_of_time > RECALL.time_share or (slow and len(tried) >= RECALL.most_slow):
         return None
     due = [each for each in earlier_keyframes(space) if new_labels(space, each)]
+    if sum(each in due for each in tried) >= RECALL.most_failures:
+        return None
+    due = [each for each in due if each not in tried]
     return (
         next((k for k in space.maps.objects.keyframes.spread() if k in due), None) if due else None
     )

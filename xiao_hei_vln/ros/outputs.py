@@ -65,7 +65,7 @@ class Outputs:
     def send(self, output: VLMOutput) -> None:
         if isinstance(output, WaypointPathResponse):
             self._waypoint, self._sends_left, self._stops_left = output.waypoints[0], 1, 0
-        else:
+        elif isinstance(output, NumericalResponse | ObjectReferenceResponse):
             self._answer, self._answered_at = output, -math.inf
 
     def finish(self, answer: VLMOutput | None) -> None:

@@ -6,7 +6,6 @@ import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from xiao_hei_vln.messages import VLMInput
 from xiao_hei_vln.mission.observations import Maps, add_to_floor
@@ -42,6 +41,7 @@ class Memory:
         self._witness, self._sweeps = FloorMap(), 0  # the floor as this run alone has seen it
         self._loaded: FloorMap | None = None
         self._has_clock = False
+        self._saved_at: tuple[float, int] | None = None
 
     @property
     def is_undecided(self) -> bool:
@@ -79,8 +79,10 @@ class Memory:
 
     def save(self, maps: Maps) -> None:
         """Unless the memory is another place's, which may come to light only after a drive."""
-        if self.problem or self._waiting or maps.floor.floor_z is None:
+        moment = maps.objects.now, maps.objects.frames
+        if self.problem or self._waiting or maps.floor.floor_z is None or moment == self._saved_at:
             return
+        self._saved_at = moment
         if self._loaded and (agreement := compare(self._witness, self._loaded)).is_contradicted:
             self._refuse(_describe(agreement), "is not written")
             return

@@ -167,8 +167,8 @@ class Responder:
                 self.memory.give_up()
         return self.memory.is_undecided
 
-    def _remember(self) -> None:
-        """Save the maps, unless a tick is still at work on them."""
+    def save_memory(self) -> None:
+        """Save the maps if there is a memory's folder, unless a tick is still at work on them."""
         if self.memory and (self._job is None or self._job.done()):
             self.memory.save(self._maps)
 
@@ -193,7 +193,7 @@ class Responder:
         """Forget the question, and keep the maps."""
         if self._thread:
             self._thread.close()
-            self._remember()
+            self.save_memory()
         self._thread = None
         self._saved: SavedRun | None = None
         self._answer: VLMOutput | None = None
@@ -218,7 +218,7 @@ class Responder:
         if self._job:
             wait([self._job], timeout=3)
         if self.memory:
-            self._remember()
+            self.save_memory()
             self.memory.close()
             self.memory = None
 

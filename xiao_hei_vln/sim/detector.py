@@ -75,7 +75,13 @@ class SimDetector:
             )
 
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
-        pose = self._pose_at(image.header.seconds)
+        return self.detect_from(self.pose_of(image), labels)
+
+    def pose_of(self, image: ImageFrame) -> Pose:
+        """Where the camera truly was. For the simulator's own books, never for the agent."""
+        return self._pose_at(image.header.seconds)
+
+    def detect_from(self, pose: Pose, labels: Sequence[str]) -> list[Detection]:
         with self._lock:
             self.calls += 1
             request = self._understand(tuple(sorted({name for name in labels if name.strip()})))

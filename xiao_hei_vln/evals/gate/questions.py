@@ -23,7 +23,12 @@ _MOST_TRIES = 4000
 
 
 def make_questions(
-    scene: Scene, counts: int, references: int, visible: Collection[int], seed: int = 0
+    scene: Scene,
+    counts: int,
+    references: int,
+    visible: Collection[int],
+    seed: int = 0,
+    about: str = "",
 ) -> list[Case]:
     """Up to so many of each kind, with as many different nouns as the scene allows.
 
@@ -31,17 +36,19 @@ def make_questions(
 
     Args:
         visible: The ids of the objects that an answer may rest on.
+        about: If given, the label of every target.
     """
     wanted = {"numerical": counts, "object_reference": references}
     cases: list[Case] = []
     asked: Counter[tuple[str, str]] = Counter()
-    drafts = list(_drafts(scene, visible, Random(f"questions {scene.name} {seed}")))[:_MOST_TRIES]
+    every = _drafts(scene, visible, Random(f"questions {scene.name} {seed}"))
+    drafts = [draft for draft in every if about in ("", draft[1])][:_MOST_TRIES]
     for repeats in range(3):
         for kind, noun, text in drafts:
             if not wanted[kind] or asked[kind, noun] > repeats:
                 continue
             if all(case.question != text for case in cases) and (
-                case := _case(scene, text, f"{scene.name}-b{len(cases) + 1}", visible)
+                case := case_of(scene, text, f"{scene.name}-b{len(cases) + 1}", visible)
             ):
                 cases.append(case)
                 wanted[kind] -= 1
@@ -70,7 +77,8 @@ def _drafts(scene: Scene, visible: Collection[int], rng: Random) -> Iterator[tup
             yield "object_reference", noun, f"Find the {noun} {relation} the {other}{ending}."
 
 
-def _case(scene: Scene, text: str, case_id: str, visible: Collection[int]) -> Case | None:
+def case_of(scene: Scene, text: str, case_id: str, visible: Collection[int]) -> Case | None:
+    """The question with its answer, if the true boxes settle it."""
     try:
         task = parse_question(text)
     except InputError:

@@ -1,0 +1,80 @@
+"""What a line is taken to ask, alone and after an earlier turn."""
+
+import pytest
+
+from xiao_hei_vln.conversation.requests import Focus
+from xiao_hei_vln.conversation.understanding import Situation, understand
+
+CHAIRS = Focus(noun="chair", ids=[3, 4, 5])
+LAMP = Focus(noun="lamp", ids=[7], rivals=[9])
+
+
+def after(first, focus, line, **more):
+    return understand(line, Situation(focus, understand(first, Situation()), **more))
+
+
+@pytest.mark.parametrize(
+    ("line", "act", "task"),
+    [
+        ("How many chairs are there?", "task", "Count chairs."),
+        ("Stop at the bed.", "task", "Stop at the bed."),
+        ("Is there a laptop?", "exists", "Find a laptop."),
+        ("Could you check if there are any cups on the table, please?", "exists", None),
+        ("Are there more than two beds?", "exists", "Count beds."),
+        ("Is the lamp near the sofa white?", "holds", "Find the lamp near the sofa."),
+        ("Is the vase on the table?", "holds", "Find the vase."),
+        ("What colour is the sofa?", "color", "Find the sofa."),
+        ("tell me what color the sofa is", "color", "Find the sofa."),
+        ("How tall is the fridge?", "size", None),
+        ("Which room is the bed in?", "room", "Find the bed."),
+        ("Where did you last see the kettle?", "last_seen", "Find the kettle."),
+        ("What's on the desk?", "contents", "Find the desk."),
+        ("What do you know?", "inventory", None),
+        ("Wait, stop!", "stop", None),
+        ("Thanks!", "say", None),
+        ("Bring me the cup.", "cannot", None),
+        ("Is the laptop open?", "cannot", None),
+        ("What time is it?", "cannot", None),
+        ("Go to it.", "cannot", None),
+    ],
+)
+def test_a_line_alone(line, act, task):
+    request = understand(line, Situation())
+    assert request.act == act
+    assert task is None or request.task.describe() == task
+
+
+def test_a_model_is_asked_what_the_rules_cannot_tell():
+    request = understand("Is the laptop open?", Situation(sees=True))
+    assert (request.act, request.task.target.noun) == ("open", "laptop")
+
+
+@pytest.mark.parametrize("line", ["How many of them are red?", "how many are red", "And red ones?"])
+def test_a_follow_up_counts_among_the_objects_just_found(line):
+    request = after("How many chairs are there?", CHAIRS, line)
+    target = request.task.target
+    assert (request.task.kind, target.noun, target.colors) == ("numerical", "chair", ["red"])
+    if "how many" in line.lower():
+        assert target.object_ids == CHAIRS.ids and not request.may_drive
+
+
+def test_old_findings_are_checked_again():
+    assert after("Find the lamp.", LAMP, "What colour is it?", now=3600).may_drive
+
+
+def test_it_and_the_other_one_are_particular_objects():
+    go = after("Find the lamp near the bed.", LAMP, "Go to it")
+    assert go.task.steps[0].anchors[0].object_ids == [7]
+    other = after("Go to the lamp.", LAMP, "No, the other one.").task.steps[0].anchors[0]
+    assert (other.object_ids, other.other_than) == ([9], [7])
+
+
+def test_a_pronoun_with_its_own_antecedent_is_left_alone():
+    request = after("Find the lamp.", LAMP, "Find the table with a vase on it.")
+    assert request.task.things() == ["table", "vase"] and not request.detail
+
+
+def test_an_ellipsis_keeps_the_rest_of_the_last_question():
+    first = "How many chairs are in the kitchen?"
+    assert after(first, CHAIRS, "And tables?").task.describe() == "Count tables in the kitchen."
+    assert "bedroom" in after(first, CHAIRS, "What about in the bedroom?").task.describe()
