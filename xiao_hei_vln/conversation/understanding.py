@@ -19,6 +19,7 @@ HELP = (
     "where it is, its colour and size, and what is on it."
 )
 DANGLING = "I do not know which object you mean. Please name it."
+_NOT_UNDERSTOOD = f"I do not understand. {HELP}"
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
 _STOP = re.compile(
@@ -87,7 +88,7 @@ def understand(line: str, heard_in: Situation) -> Request:
     request = _by_rule(spelt.text, line) or _other(
         spelt.text, line, heard_in, is_rewritten=spelt.text != text
     )
-    if request.act in AT_ONCE:
+    if request.act in AT_ONCE and request.detail != _NOT_UNDERSTOOD:
         return request
     if spelt.dangles:
         return cannot(line, DANGLING)
@@ -129,11 +130,7 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
     try:
         task = parse_question(text if is_rewritten else line)
     except InputError:
-        return (
-            Request(act="task", line=line)
-            if heard_in.reads
-            else cannot(line, f"I do not understand. {HELP}")
-        )
+        return Request(act="task", line=line) if heard_in.reads else cannot(line, _NOT_UNDERSTOOD)
     return Request(act="task", line=line, task=task, detail="rewritten" * is_rewritten)
 
 

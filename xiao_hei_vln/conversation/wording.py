@@ -52,7 +52,7 @@ _REWRITES = [
     (r"^(?:what is )?(.+?)'s (color|size|height|width|length)$", r"the \2 of \1"),
     (r"^(wh(?:at|ich) (?:color|size|room)|how (?:big|tall|wide|long|far))$", r"\1 is it"),
     (r"^where$", "where is it"),
-    (r"^(?:take|lead|bring|guide|walk) (?:me|us) (?:over )?", "go "),
+    (r"^(?:take|lead|bring|guide|walk) (?:me|us) (?:over )?(?=to |there|back)", "go "),
     (r"\b(go|drive|head|move|walk|get|come)(?: back| over)* there$", r"\1 to it"),
     (r"^(?:go|drive|head|move) back to\b", "go to"),
     (r"\b(?:my|our)\b", "the"),
