@@ -52,7 +52,8 @@ def elliptical(text: str, line: str, focus: Focus | None, last: Request | None) 
         if other["go"]:
             return Request(act="task", line=line, task=_stop_at(phrase), detail="rewritten")
         return _with_head(again, phrase)
-    if not (found := _AND.fullmatch(text)):
+    is_bare = re.fullmatch(r"(?:the )?\w+ ones?", text) and predicate_of(text.split()[-2])
+    if not (found := _AND.fullmatch(f"and {text}" if is_bare else text)):
         return None
     rest = found["rest"]
     if change := predicate_of(re.sub(r"^(?:the )?(\w+) ones?$", r"\1", rest)):

@@ -13,6 +13,8 @@ from xiao_hei_vln.conversation.wording import PREPOSITION
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.language.task import Task
+from xiao_hei_vln.language.tokens import tokenize
+from xiao_hei_vln.policy.reading import draft_of
 
 HELP = (
     "I can count things, find one, drive to it or along a route, and say whether a thing is there, "
@@ -82,6 +84,10 @@ def understand(line: str, heard_in: Situation) -> Request:
     if len(line) < _LONGEST_STOP and is_stop(line):
         return Request(act="stop", line=line)
     focus, last = heard_in.focus, heard_in.last
+    if line.rstrip().endswith("?") and re.fullmatch(r"(?:the )?\w+(?: \w+)? \w+", text):
+        noun, _, word = text.rpartition(" ")
+        if phrase_of(noun, known=True) and predicate_of(word):  # "kettle red?"
+            text = f"is the {noun.removeprefix('the ')} {word}"
     if request := follow_ups.elliptical(text, line, focus, last):
         return follow_ups.settled(request, focus, heard_in.now)
     spelt = wording.spelt_out(re.sub(r"^no[,.! ]+", "", text), focus)
@@ -114,7 +120,7 @@ def _by_rule(text: str, line: str) -> Request | None:
 
 def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> Request:
     """A count, a reference or a route, or else something that has to be declined."""
-    if _HANDLING.match(text):
+    if _is_handling(text):
         return cannot(line, f"I cannot do that: I can only drive and look. {HELP}")
     is_question = re.match(rf"{_ASKS}|wh(?:at|y|o|en|ose)\b|how\b(?! many)", text)
     is_reference = re.match(
@@ -128,10 +134,22 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
     text = re.sub(r"^which (?:one )?of the (\w[\w ]*?)s (?=is|has)", r"which \1 ", text)
     text = re.sub(r"^(how many|count) of the ", r"\1 ", text)
     try:
-        task = parse_question(text if is_rewritten else line)
+        task = parse_question(text)
+        # As it was typed, unless that reads differently, so that a model can have its say.
+        is_rewritten = is_rewritten or draft_of(line) != task
     except InputError:
         return Request(act="task", line=line) if heard_in.reads else cannot(line, _NOT_UNDERSTOOD)
     return Request(act="task", line=line, task=task, detail="rewritten" * is_rewritten)
+
+
+def _is_handling(text: str) -> bool:
+    """Whether it orders something other than looking and driving, in any of its clauses."""
+    for clause in re.split(r"[,.;] +| and (?:then )?(?=\w+ (?:the|it|them|me)\b)", text):
+        is_order = re.match(r"\w+ (?:the|that|this|it|them|me|an?|some)\b", clause)
+        is_unknown_verb = is_order and clause is text and tokenize(clause)[0].tag == "WORD"
+        if is_unknown_verb or (_HANDLING.match(clause) and (is_order or clause is text)):
+            return True
+    return False
 
 
 def _subject_in(text: str) -> Task | None:
@@ -177,6 +195,8 @@ def _exists(match: re.Match[str], line: str) -> Request | None:
         return follow_ups.contents(thing[1], thing[2], line, asks_whether=True)
     if not (phrase := phrase_of(re.sub(r"^(?:any|some) ", "", words))):
         return None
+    if phrase.noun in ("object", "thing"):
+        return cannot(line, "I cannot look for just anything. Please name a kind of thing.")
     if phrase.qualities:
         return Request(
             act="open",
@@ -202,7 +222,7 @@ def _holds(match: re.Match[str], line: str) -> Request | None:
         subject, predicate = phrase_of(words[:split], known=True), predicate_of(words[split + 1 :])
         if split > 0 and subject and predicate and not subject.qualities:
             task = all_of(subject) if subject.plural else one_of(subject)
-            labels = [part.noun for part in predicate.walk()][1:]
+            labels = all_of(predicate).nouns()[1:]
             detail = "any" if is_any else "all"
             return Request(
                 act="holds", line=line, task=task, about=predicate, detail=detail, labels=labels

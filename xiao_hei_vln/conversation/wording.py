@@ -6,7 +6,8 @@ import re
 from typing import NamedTuple
 
 from xiao_hei_vln.conversation.requests import Focus
-from xiao_hei_vln.language.inflect import plural
+from xiao_hei_vln.language.inflect import plural, singular
+from xiao_hei_vln.language.lexicon import is_known
 
 PREPOSITION = (
     r"(?:on top of|on|in front of|inside|in|at|under(?:neath)?|below|beneath|above|over|near(?:by)?"
@@ -14,12 +15,14 @@ PREPOSITION = (
     r"|(?:to the )?(?:left|right) of|within|closest to|nearest(?: to)?)"
 )
 _OPENER = re.compile(
-    r"^(?:(?:ok(?:ay)?|alright|all right|right(?=,)|so|now|then|well|also|next(?=,)|hey|hi|hello"
+    r"^(?:(?:(?:hi|hey|hello) there|good (?:morning|afternoon|evening)|excuse me|"
+    r"ok(?:ay)?|alright|all right|right(?=,)|so|now|then|well|also|next(?=,)|hey|hi|hello"
     r"|robot"
     r"|xiao hei|please|great|good|cool|nice|perfect|fine|thanks|thank you|got it|hmm+|um+|oh|sorry"
     r"|actually|just|quick question|one more thing|by the way|btw|finally|first(?=,)|yes|yeah"
     r"|and(?= (?:what|how|is|are|where|which|do|does|can|go|now|then)\b)"
-    r"|(?:can|could|would|will) you(?! (?:see|spot|do)\b)|i(?:'d| would) like (?:you )?to"
+    r"|(?:can|could|would|will) you(?! (?:see|spot|do)\b)|i(?:'d| would)(?: also| just)? (?:like"
+    r"|love) (?:you )?to"
     r"|i (?:want|need) (?:you )?to|go ahead and|try to|let's|go (?:and )?(?=check|see|count|find)"
     r"|do you (?:know|remember)|tell me|let me know|remind me|find out|know(?= (?:how|wh|if))"
     r"|i wonder|any idea|(?:check|see|look)(?= (?:if|whether|how|what|where|which)\b))"
@@ -29,7 +32,22 @@ _CLOSER = re.compile(
     r"(?:[\s,]+(?:please|for me|thanks|thank you|again|exactly|roughly|approximately|right now|now"
     r"|then|anyway|currently|at the moment|in total|altogether|though|instead|too))*[\s?.!]*$"
 )
+_SHORTHAND = {"u": "you", "r": "are", "ur": "your", "pls": "please", "plz": "please", "teh": "the"}
+_SHORTHAND |= {"thx": "thanks", "lol": "", "kindly": "please", "ya": "you", "wat": "what"}
+_BUILDING = r"(?:the|this) (?:whole |entire )?(?:flat|apartment|house|home|building|place)"
+_REQUEST = re.compile(
+    r"(?:how|wh(?:at|ere|ich)\w*|is|are|do|does|did|have|any\w*|count|find|go|drive|head|stop)\b"
+)
 _REWRITES = [
+    (r"\b(?:my|our)\b", "the"),
+    (
+        rf" (?:does {_BUILDING} have|do (?:i|we|you) (?:have|see|count)|have (?:i|we) got)(?! "
+        rf"(?:an?|any)\b)",
+        " are there",
+    ),
+    (rf"^does {_BUILDING} have ", "is there "),
+    (rf",? (?:in|across|around|throughout) {_BUILDING}\b", ""),
+    (r"^(?:show me|point out) (?=where)", ""),
     (r"\b(what|where|how|there|it|that|who)'?s\b(?<!\bits)", r"\1 is"),
     (r"\bcolour", "color"),
     (r"^(?:if|whether) there(?: (is|are)) ", r"\1 there "),
@@ -51,11 +69,13 @@ _REWRITES = [
     ),
     (r"^(?:what is )?(.+?)'s (color|size|height|width|length)$", r"the \2 of \1"),
     (r"^(wh(?:at|ich) (?:color|size|room)|how (?:big|tall|wide|long|far))$", r"\1 is it"),
+    (r"^((?:the )?(?!wh|how)\w+(?: \w+)?) (color|size|height|width|length)$", r"the \2 of \1"),
+    (r"^(color|size|height|width|length)$", r"the \1 of it"),
+    (r"^(color|size|height|width|length) of ", r"the \1 of "),
     (r"^where$", "where is it"),
     (r"^(?:take|lead|bring|guide|walk) (?:me|us) (?:over )?(?=to |there|back)", "go "),
     (r"\b(go|drive|head|move|walk|get|come)(?: back| over)* there$", r"\1 to it"),
     (r"^(?:go|drive|head|move) back to\b", "go to"),
-    (r"\b(?:my|our)\b", "the"),
 ]
 # "With a lamp on it" has its own antecedent.
 _OWN_ANTECEDENT = re.compile(rf"\b(?:with(?:out)?|ha(?:s|ve|ving))\b.* {PREPOSITION} $")
@@ -76,9 +96,27 @@ class Spelt(NamedTuple):
 
 def plain(line: str) -> str:
     """In lower case. It is empty if the line was all courtesy."""
-    text = _CLOSER.sub("", _OPENER.sub("", line.lower().replace("\u2019", "'").strip()))
+    text = line.lower().replace("\u2019", "'")
+    text = re.sub(r"[a-z']+", lambda word: _SHORTHAND.get(word[0], word[0]), text).strip()
+    text = _without_preamble(_bare(text))
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _bare(text: str) -> str:
+    return _CLOSER.sub("", _OPENER.sub("", text))
+
+
+def _without_preamble(text: str) -> str:
+    """Drop leading remarks that name no object, as in "Lovely. Where is the cup?"."""
+    while remark := re.match(r"([^.!?,;:]+)[.!?,;:]+ +(.+)", text):
+        first, rest = remark[1], _bare(remark[2])
+        names_one = any(is_known(singular(word)) for word in re.findall(r"[a-z]+", first))
+        is_correction = re.match(r"no\b|not\b|nope|wrong", first)
+        if not rest or names_one or is_correction or _REQUEST.match(first):
+            break
+        text = rest
     return text
 
 
