@@ -12,6 +12,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs rclpy; run `make test-ros`")
 pytestmark = pytest.mark.ros
 
+from nav2_msgs.action import FollowPath  # noqa: E402
 from std_msgs.msg import Empty, String  # noqa: E402
 
 from tests.ros.sim_probe import Probe  # noqa: E402
@@ -40,6 +41,8 @@ class Rover:
         (stage.folder / "rover.yaml").write_text(profile)
         self.stage, self.sim = stage, stage.sim(None, "--robot", "rover.yaml")
         self.truth = Probe(stage)
+        kind = FollowPath.Impl.FeedbackMessage
+        self._feedback = stage.listen(kind, "/rover/pilot/track/_action/feedback")
 
     def start(self, *options, namespace=""):
         stage = self.stage
@@ -57,13 +60,15 @@ class Rover:
         self.stage.wait(lambda: len(self.answers) >= number, "the answer", 600)
         return json.loads(self.answers[number - 1].data)
 
-    def wait_for_speed(self):
-        def is_quick():
-            track = self.truth.track[-5:]
-            return len(track) == 5 and math.dist(track[0][1:], track[-1][1:]) > 0.07
+    def wait_for_speed(self, metres_left=1.5):
+        """With path enough left that it would not stop in time by itself."""
+        self._feedback.clear()
 
-        self.truth.let_pass(0.3)
-        self.stage.wait(is_quick, "the robot to drive at 0.35 m/s")
+        def is_under_way():
+            latest = [message.feedback for message in self._feedback[-1:]]
+            return any(f.speed > 0.4 and f.distance_to_goal > metres_left for f in latest)
+
+        self.stage.wait(is_under_way, "the robot to drive at full speed")
 
     def stopping_distance(self, cause):
         self.wait_for_speed()
@@ -84,8 +89,8 @@ class Rover:
 
 def test_it_replans_after_an_abort_and_stops_for_dead_tf_and_for_ctrl_c(stage):
     rover = Rover(stage).start()
-    rover.ask(ROUTE.question)
-    rover.wait_for_speed()
+    rover.ask("How many bowls are there?")
+    rover.wait_for_speed(metres_left=0.6)
     rover.truth.inject("abort")
     stage.wait_for_log(rover.node, "The follow_path goal is aborted: UNKNOWN (error 100)")
     rover.truth.let_pass(1)
@@ -158,14 +163,14 @@ def test_it_waits_for_nav2_and_stops_on_a_cancel_on_sigterm_and_soon_after_kill_
     rover = Rover(stage).start()
     cancel = stage.node.create_publisher(Empty, "/xiao_hei/cancel", 1)
     rover.truth.inject("nav2 off")
-    rover.ask(ROUTE.question)
+    rover.ask("How many bowls are there?")
     stage.wait_for_log(rover.node, "Is Nav2 active yet?")
     rover.truth.inject("nav2 on")
     assert rover.stopping_distance(lambda: cancel.publish(Empty())) < 0.5
     assert rover.answer()["rationale"] == "It was cancelled."
-    rover.ask("How many bowls are there?")
+    rover.ask("How many cups are there?")
     assert rover.stopping_distance(lambda: rover.node.stop(signal.SIGTERM)) < 0.5
 
-    rover.start().ask(ROUTE.question)
+    rover.start().ask("How many bowls are there?")
     assert rover.stopping_distance(lambda: rover.node.stop(signal.SIGKILL)) < 3.0
     assert rover.is_unharmed()
