@@ -1,6 +1,6 @@
 """Times the local detector beside a plain run of the same model, and compares their 2D recall.
 
-    python -m benchmarks.detector SCENE [--views even] [--model NAME] [--threads 1]
+    python -m benchmarks.detector SCENE [--views even] [--model NAME] [--precision int8]
 
 SCENE is a folder with views/views.json. The plain run is the library's own forward pass in
 float32, on eight 70 degree views one after another, keeping every box from a score of 0.1.
@@ -68,6 +68,7 @@ def main() -> None:
     parser.add_argument("scene", type=Path)
     parser.add_argument("--views", choices=SUBSETS, default="even")
     parser.add_argument("--model", default=CPU_MODEL, help="an OWL-ViT or OWLv2 model")
+    parser.add_argument("--precision", choices=["float32", "bfloat16", "int8"])
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
@@ -77,7 +78,7 @@ def main() -> None:
     visible = Counter(number for view in views for number in set(view.visible_ids))
     wanted = {number for number, times in visible.items() if times >= 2}
     frames = [ImageFrame.from_rgb(read_panorama(posed.folder / view.image)) for view in views]
-    plain, ours = Plain(options.model), LocalDetector(options.model)
+    plain, ours = Plain(options.model), LocalDetector(options.model, precision=options.precision)
     ours.detect(frames[0], posed.labels)  # Loads the model, and embeds the labels.
 
     detectors = {"plain": plain, "ours": ours}
@@ -94,7 +95,8 @@ def main() -> None:
             rows[name].append((wall, cpu, len(found), detected_ids(found, camera, truth)))
             print(f"{view.image} {name}: {cpu:.1f} s of CPU, {len(found)} boxes", flush=True)
 
-    print(f"\n{Runtime.best()}; {len(wanted)} objects plain in two of {len(views)} views")
+    runtime = Runtime.best().with_precision(options.precision)
+    print(f"\n{runtime}; {len(wanted)} objects plain in two of {len(views)} views")
     print("        wall s   CPU s   boxes    real  recall")
     for name, some in rows.items():
         wall, cpu, boxes, real = zip(*some, strict=True)

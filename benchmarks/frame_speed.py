@@ -4,8 +4,9 @@
 
 A SOURCE is a picture, or the folder of a ROS 2 bag with JPEG colour frames. The plain pass
 stretches a frame to the model's square and runs the library's forward pass, text and all. Every
-other row is the whole detector. OpenVINO's rows need `pip install -c constraints.txt openvino`.
-The exit status is 1 if, with --avx2, the int8 detector is under 3 times as fast as the plain pass.
+other row is the whole detector, at 768 pixels unless it says otherwise. OpenVINO's rows need
+`pip install -c constraints.txt openvino`. The exit status is 1 if, with --avx2, the default for
+such a CPU (int8 at 640 pixels) is under 3 times as fast as the plain pass.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from xiao_hei_vln.perception.detectors.plain import find_in_frame
 from xiao_hei_vln.perception.views import overlaps
 
 TARGET = 3.0
-PLAIN, EXACT, OURS = "transformers, float32", "torch, float32", "torch, int8"
+PLAIN, EXACT, OURS = "transformers, float32", "torch, float32", "torch, int8, 640 px"
 # torch reads these as it is imported.
 AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -70,6 +71,7 @@ def candidates(labels: list[str], options: argparse.Namespace) -> dict:
     """Each runtime's function from a frame to its detections."""
     models = {
         EXACT: load_box_model(CPU_MODEL, Runtime()),
+        "torch, int8": load_box_model(CPU_MODEL, Runtime(int8_frames=True)),
         OURS: load_box_model(CPU_MODEL, Runtime().with_precision("int8")),
     }
     if not options.avx2 and Runtime.cpu().precision == "bfloat16":

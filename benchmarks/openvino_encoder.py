@@ -8,8 +8,8 @@ import torch
 # Importing OpenVINO sends a usage report, unless this package is absent.
 sys.modules["openvino_telemetry"] = None
 
-import openvino as ov
-import openvino.opset13 as ops
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
 
 _F = np.float32
 

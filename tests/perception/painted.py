@@ -19,7 +19,8 @@ def paint(*patches):
 class PatchModel:
     """`meanings` gives each channel's score by phrase. Like a real model, it doubts the small."""
 
-    size, stride = 128, 16
+    size = frame_size = 128
+    stride = 16
     threshold = faintest = 0.2
 
     def __init__(self, meanings):
@@ -31,7 +32,7 @@ class PatchModel:
         return [self._find(picture, phrases) for picture in pictures]
 
     def predict_frame(self, picture, phrases):
-        assert max(picture.shape) == self.size and min(picture.shape[:2]) % self.stride == 0
+        assert max(picture.shape) == self.frame_size and min(picture.shape[:2]) % self.stride == 0
         return self.predict([picture], phrases)[0]
 
     def _find(self, picture, phrases):

@@ -106,6 +106,53 @@ def test_owl_spends_its_patches_where_the_detail_is(hf, family, precision, withi
     assert found.boxes == pytest.approx(expected.boxes, abs=within)
 
 
+@pytest.fixture
+def int8():
+    try:
+        return Runtime().with_precision("int8")
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.mark.parametrize("family", ["OwlViT", "Owlv2"])
+def test_owl_in_int8_gives_float32s_boxes(hf, int8, family, tmp_path):
+    save_owl(hf, family, tmp_path)
+    exact, model = (loading.load_box_model(str(tmp_path), each) for each in (Runtime(), int8))
+    (shown,) = pictures(64, 1)
+    (expected,), (found,) = (each.predict([shown], ["cup"]) for each in (exact, model))
+    assert 0 < np.abs(found.scores - expected.scores).max() < 0.03
+    assert found.boxes == pytest.approx(expected.boxes, abs=0.02)
+
+    beside = loading.load_box_model(str(tmp_path), Runtime("cpu", "bfloat16", int8_frames=True))
+    expected = exact.predict_frame(shown[:48], ["cup"])
+    for found in (each.predict_frame(shown[:48], ["cup"]) for each in (model, beside)):
+        assert found.boxes == pytest.approx(expected.boxes, abs=0.05)
+        assert found.scores == pytest.approx(expected.scores, abs=0.05)
+    assert (model.frame_size, beside.frame_size) == (48, 64)
+
+
+def test_int8_keeps_small_channels_and_tokens_beside_huge_ones(torch, int8):
+    from xiao_hei_vln.perception.detectors.int8 import _Linear
+
+    layer = torch.nn.Linear(256, 64).requires_grad_(False)
+    layer.weight[:, :2] /= 100
+    sample, x = torch.randn(2, 50, 256)
+    for rows in (sample, x):
+        rows[:, 0] += 500
+        rows[:, 1] *= 100
+    x[0] *= 200
+    quantized = _Linear([layer])
+    quantized(sample)
+    assert (quantized(x.clone()) - layer(x))[1:].std() < 0.06 * layer(x)[1:].std()
+
+
+def test_the_users_precision_holds_for_every_picture():
+    chosen = Runtime("cpu", "bfloat16", 0.5, int8_frames=True).with_precision("float32")
+    assert chosen == Runtime("cpu", "float32", 0.5)
+    with pytest.raises(InputError, match="PRECISION is int8, which needs"):
+        Runtime("cuda").with_precision("int8")
+
+
 def test_owl_encodes_a_picture_once_whatever_the_labels(hf, tmp_path, monkeypatch):
     save_owl(hf, "OwlViT", tmp_path)
     shown, cache = pictures(64), tmp_path / "cache"

@@ -31,13 +31,14 @@ class Proposals:
 class BoxModel(Protocol):
     """An open-vocabulary model that looks at square pictures of `size` pixels.
 
-    `predict_frame` takes one whose shorter side may be any multiple of `stride` up to that.
+    `predict_frame` takes one that is `frame_size` long, and any multiple of `stride` across.
 
     `threshold` is the score from which one box can be believed. From `faintest` on, a box is worth
     reporting, since the object map can bear it out from other places.
     """
 
     size: int
+    frame_size: int
     stride: int
     threshold: float
     faintest: float

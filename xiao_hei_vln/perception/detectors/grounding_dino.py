@@ -16,7 +16,8 @@ _Caption = tuple[list[int], list[slice]]  # Token ids, and where each phrase lie
 
 
 class GroundingDino:
-    size, stride = 800, 32
+    size = frame_size = 800
+    stride = 32
     threshold = faintest = 0.3
 
     def __init__(self, model: Any, tokenizer: Any, runtime: Runtime) -> None:

@@ -21,6 +21,9 @@ from xiao_hei_vln.perception.detectors.patches import choose_patches, embed_fram
 log = logging.getLogger(__name__)
 
 _TEMPLATES = ("{}", "a photo of a {}.")
+# Where everything runs in int8 the CPU is a slow one, and a plain frame is shown at this share of
+# the model's size. That is 640 pixels for OWL-ViT: a third less time, for a few small objects.
+_SLOW_FRAME_SHARE = 5 / 6
 _Encode = Callable[[Sequence[np.ndarray]], Iterator[tuple[Any, Any]]]
 
 
@@ -32,6 +35,8 @@ class Owl:
     ) -> None:
         self.size: int = model.config.vision_config.image_size
         self.stride: int = model.config.vision_config.patch_size
+        share = _SLOW_FRAME_SHARE if runtime.precision == "int8" else 1
+        self.frame_size = round(share * self.size / self.stride) * self.stride
         is_first = model.config.model_type == "owlvit"
         self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.1)
         self._model = model.eval().to(runtime.device)

@@ -30,7 +30,7 @@ def find_in_frame(
     """The objects of one look, best first, in the frame's own pixels."""
     threshold = model.faintest if score_threshold is None else score_threshold
     iou_threshold = IOU_THRESHOLD if iou_threshold is None else iou_threshold
-    picture, filled = _fitted(rgb, model.size, model.stride)
+    picture, filled = _fitted(rgb, model.frame_size, model.stride)
     phrases, columns = wording.phrases(labels)
     result = model.predict_frame(picture, phrases)
     boxes = np.clip(result.boxes / np.tile(filled, 2), 0, 1)

@@ -24,7 +24,8 @@ TEXT_MODEL = "openai/clip-vit-base-patch32"
 
 
 class YoloWorld:
-    size, stride = 640, 32
+    size = frame_size = 640
+    stride = 32
     threshold = faintest = 0.1
 
     def __init__(self, name: str, runtime: Runtime) -> None:
