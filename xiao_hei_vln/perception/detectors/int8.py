@@ -54,7 +54,8 @@ class _Layer:
 
     def __call__(self, tokens: Any, attention_bias: Any) -> Any:
         qkv = self._qkv(self._norms[0](tokens)).unflatten(-1, (3, self._heads, -1))
-        mixed = scaled_dot_product_attention(*qkv.permute(2, 0, 3, 1, 4), attention_bias)
+        query, key, value = qkv.permute(2, 0, 3, 1, 4)
+        mixed = scaled_dot_product_attention(query, key, value, attention_bias)
         tokens = self._out(mixed.transpose(1, 2).flatten(2)).add_(tokens)
         return self._down(silu(self._up(self._norms[1](tokens)), inplace=True)).add_(tokens)
 
