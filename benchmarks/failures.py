@@ -145,7 +145,7 @@ class Saboteur:
 @contextmanager
 def settings_for(saboteur: Saboteur) -> Iterator[Settings]:
     if saboteur.failure.part != "model":
-        yield Settings(_env_file=None, time_limit=TIME_LIMIT)
+        yield Settings(_env_file=None, guess=True, time_limit=TIME_LIMIT)
         return
     with ModelServer("ollama", saboteur.answer) as server:
         yield server.settings(time_limit=TIME_LIMIT)

@@ -61,7 +61,7 @@ def main() -> None:
             result = run_episode(
                 scene,
                 case.question,
-                server.settings(detector="vlm", qwen_timeout=400),
+                server.settings(guess=True, detector="vlm", qwen_timeout=400),
                 faults="robot",
                 world="furnished",
                 run_dir=options.out / case.id,

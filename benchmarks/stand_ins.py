@@ -46,7 +46,7 @@ def play_at_random(entry, seed: int) -> dict:
         random.Random(f"{entry.case.id} {seed}"), reads_question=len(entry.case.question) % 4 > 0
     )
     with ModelServer("vllm", model) as server:
-        settings = server.settings(show_images=True)
+        settings = server.settings(guess=True, show_images=True)
         result = run_episode(entry.scene, entry.case.question, settings, faults="field", seed=seed)
     late = result.answer is None or result.sim_seconds > settings.time_limit
     return {"calls": len(server.seen), "collisions": result.collisions, "late": int(late)}
@@ -69,7 +69,7 @@ def play_as_eyes(entry, seed: int, seconds: float) -> dict:
         return read(seen)
 
     with ModelServer("vllm", answer) as server:
-        settings = server.settings(qwen_image_long_edge=640)
+        settings = server.settings(guess=True, qwen_image_long_edge=640)
         simulated = SimulatedWorld(world, case.question, settings)
         offline = Offline(CallCosts(detector=seconds, model=seconds), realistic=False)
         with closing(connect(settings)) as client:
@@ -95,7 +95,9 @@ def play_degraded(entry, seed: int, *, decides: bool) -> dict:
     case, scene, world = entry.case, entry.scene, World(entry.scene, seed=seed)
     decider = degraded.Decider(scene, case, lambda: agent.context.observations.known, case.id)
     with ModelServer("vllm", decider) as server:
-        settings = server.settings(show_images=True, policy="qwen" if decides else "rules")
+        settings = server.settings(
+            guess=True, show_images=True, policy="qwen" if decides else "rules"
+        )
         simulated = SimulatedWorld(world, case.question, settings)
         eyes, offline = degraded.Eyes(world.detector, case.id), Offline(CallCosts(3.0, 3.0))
         with closing(Responder(settings, detector=eyes, record=False, offline=offline)) as agent:

@@ -86,7 +86,7 @@ def driven(scene: Scene, case: Case, number: int) -> Iterator[Recording]:
     recording = Recording(scene.name, f"{faults}-driven", scene.objects)
     world = "furnished" if faults == "robot" else "boxes"
     how = {"faults": faults, "world": world, "listeners": [recording]}
-    run_episode(scene, case.question, load_settings(), **how)
+    run_episode(scene, case.question, load_settings(guess=True), **how)
     yield recording
 
 

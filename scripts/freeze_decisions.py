@@ -153,7 +153,9 @@ def main() -> None:
         if all(taken[topic, case.type] >= QUOTA[topic] for topic in topics):
             continue
         pictured, seen = number % 3 == 0, Collector()
-        settings = Settings(_env_file=None, exploration_max_seconds=seconds, show_images=pictured)
+        settings = Settings(
+            _env_file=None, guess=True, exploration_max_seconds=seconds, show_images=pictured
+        )
         result = run_episode(scene, case.question, settings, faults=faults, listeners=[seen])
         if not score_case(case, scene, result.answer, track=result.trajectory).full:
             continue

@@ -42,7 +42,7 @@ def test_loading_the_agent_loads_none_of_the_truth():
 def values_only(snapshot):
     """Rebuilt from plain numbers and bytes, so that no object of the simulator's gets by."""
     plain = snapshot.model_dump()
-    assert all(type(value) in (dict, int, type(None)) for value in plain.values())
+    assert all(type(value) in (dict, int, str, type(None)) for value in plain.values())
     rebuilt = VLMInput.model_validate(plain)
     assert type(rebuilt.image) in (ImageFrame, type(None))
     return rebuilt

@@ -291,8 +291,8 @@ _RULES: list[tuple[str, Rule]] = [
         _distance,
     ),
     (
-        rf"what (?:else )?(?:(?:things|objects|items|stuff) )?(?:is|are|do you see|can you see)"
-        rf"(?: there| sitting| lying| standing)? ({PREPOSITION}) (.+)",
+        rf"(?:what(?: else)?|wh(?:at|ich)(?: else)? (?:things?|objects?|items?|stuff))"
+        rf" (?:is|are|do you see|can you see)(?: there| sitting| lying| standing)? ({PREPOSITION}) (.+)",
         lambda m, line: follow_ups.contents(m[1], m[2], line),
     ),
     (

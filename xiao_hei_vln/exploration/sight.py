@@ -59,7 +59,7 @@ def view_quality(box: Box, places: np.ndarray, floor_z: float, field: FieldOfVie
     gap, (nearest, farthest) = box.distance_xy(places), SIGHT.close_range
     rise = max(box.bottom - floor_z - _EYE_HEIGHT, 0.0)
     across = math.sqrt(math.prod(sorted(box.size)[1:]))
-    pixels = across * _PIXELS_PER_RADIAN / np.hypot(gap + 0.2, rise)
+    pixels = across * _PIXELS_PER_RADIAN * field.sharpness / np.hypot(gap + 0.2, rise)
     detail = np.interp(pixels, [0, SIGHT.least_pixels, SIGHT.close_pixels], [0, 0.3, 1])
     ranging = np.interp(gap - rise, [0.3, nearest, farthest, 2.2 * farthest], [0.4, 1, 1, 0])
     return detail * ranging * field.share_between(box.bottom, box.top, gap + min(box.size[:2]) / 2)
@@ -90,7 +90,7 @@ class Sight:
     def __init__(self, planner: Planner, field: FieldOfView, reach: float = 1.0) -> None:
         floor_z, self._field = planner.floor.floor_z or 0.0, field
         framed = field.share_between(floor_z, floor_z + _THINGS_BELOW, _RANGES)
-        quality = np.interp(_RANGES / reach, [PLAIN, FAR], [1.0, 0.1]) * framed
+        quality = np.interp(_RANGES / (reach * field.sharpness), [PLAIN, FAR], [1.0, 0.1]) * framed
         self._quality = quality.astype(np.float32)
         self.grid = planner.grid
         self._pad = pad = len(_RANGES)

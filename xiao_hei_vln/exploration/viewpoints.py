@@ -21,7 +21,7 @@ from xiao_hei_vln.scene_graph import SceneObject
 _SPACING = 3  # cells between the places that are tried
 _MOST_PLACES = 64
 _STOP_COST = 4.0  # what turning and looking cost, in metres
-_TURN_COST = 2.0  # the same, for a narrow camera's next heading
+_TURN_COST = 1.5  # the same, for a narrow camera's next heading
 _REVISIT = 0.6
 _WELL_SEEN = 0.8
 
@@ -109,7 +109,7 @@ def best_views(
             by_bearing[np.arange(len(places)), np.cos(bearings[:, None] - BEARINGS).argmax(1)] += (
                 gains
             )
-        gain, sweeps = best_sweeps(by_bearing, BEARINGS, looks.field, price.of_turn)
+        gain, sweeps = best_sweeps(by_bearing, BEARINGS, looks.field, prices, price.of_turn)
         prices = prices + price.of_turn * np.array([len(each) - 1 for each in sweeps])
 
     comfort = np.interp(planner.clearance[cells], [0.5, 0.8], [0.7, 1])

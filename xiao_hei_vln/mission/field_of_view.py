@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from xiao_hei_vln.detection import PANORAMA_WIDTH
 from xiao_hei_vln.messages import ImageFrame, OdomPose
 from xiao_hei_vln.perception.cameras import camera_of
 from xiao_hei_vln.perception.panorama import rotation_matrix
 
 _SAME_HEADING = 0.25  # of the field's width
 _OVERLAP = 0.15  # of the field's width, between neighbouring views of a sweep
+_MOST_SHARPNESS = 1.5  # detectors shrink a large picture, and depth grows noisy with range
 
 
 class FieldOfView(NamedTuple):
@@ -22,12 +24,14 @@ class FieldOfView(NamedTuple):
     Attributes:
         lowest, highest: Elevations above the horizon.
         camera_z: In the map frame.
+        sharpness: Pixels to a degree, against a panorama's. A sharper camera sees from farther off.
     """
 
     width: float = math.tau
     lowest: float = -math.pi / 2
     highest: float = math.pi / 2
     camera_z: float = 0.0
+    sharpness: float = 1.0
 
     @classmethod
     def of(cls, frame: ImageFrame, pose: OdomPose) -> FieldOfView:
@@ -35,7 +39,8 @@ class FieldOfView(NamedTuple):
             return cls()
         width, height = camera_of(frame).field
         pitch = math.asin(float(np.clip(rotation_matrix(pose.orientation)[2, 0], -1, 1)))
-        return cls(width, pitch - height / 2, pitch + height / 2, pose.position.z)
+        sharpness = min(frame.width / width / (PANORAMA_WIDTH / math.tau), _MOST_SHARPNESS)
+        return cls(width, pitch - height / 2, pitch + height / 2, pose.position.z, sharpness)
 
     @property
     def is_narrow(self) -> bool:

@@ -48,7 +48,9 @@ def check_progress(space: Workspace, status: Status, *, has_image: bool, now: fl
     if is_overdue(state):
         return _change_plan(space, goal, now)
     if status == "arrived" and goal.get("turns"):
-        return {} if has_image and _awaits_look(space) else {"goal": turn_on(space, goal)}
+        # No decision waits on this look, so its boxes can be fitted during the turn.
+        is_looking = has_image and _awaits_look(space, until_fitted=False)
+        return {} if is_looking else {"goal": turn_on(space, goal)}
     paused = status == "arrived" and goal["pausing"]
     if paused:
         status = "driving"
@@ -150,13 +152,14 @@ def _stall_point(ahead: np.ndarray) -> list[float]:
     return ahead[min(3, len(ahead) - 1)].round(2).tolist()
 
 
-def _awaits_look(space: Workspace) -> bool:
+def _awaits_look(space: Workspace, *, until_fitted: bool = True) -> bool:
     """A robot that cannot look drives on."""
     if space.observations.in_flight:
         return True
     if space.state.get("outage"):
         return False
-    return space.state["ticks_to_settle"] == LOOKS.ticks_to_settle or not has_looked_here(space)
+    is_fresh = space.state["ticks_to_settle"] == LOOKS.ticks_to_settle
+    return (until_fitted and is_fresh) or not has_looked_here(space)
 
 
 def evidence(space: Workspace) -> list[str]:

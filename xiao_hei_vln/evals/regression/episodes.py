@@ -35,6 +35,7 @@ _KEPT = (
     "strategy",
     "detector",
     "robot",
+    "guess",
     "time_limit",
     "exploration_max_seconds",
     "patience",
