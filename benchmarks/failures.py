@@ -148,7 +148,7 @@ def settings_for(saboteur: Saboteur) -> Iterator[Settings]:
         yield Settings(_env_file=None, guess=True, time_limit=TIME_LIMIT)
         return
     with ModelServer("ollama", saboteur.answer) as server:
-        yield server.settings(time_limit=TIME_LIMIT)
+        yield server.settings(guess=True, time_limit=TIME_LIMIT)
 
 
 def play(seed: int, failure: Failure) -> Episode:

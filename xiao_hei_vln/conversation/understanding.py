@@ -292,7 +292,8 @@ _RULES: list[tuple[str, Rule]] = [
     ),
     (
         rf"(?:what(?: else)?|wh(?:at|ich)(?: else)? (?:things?|objects?|items?|stuff))"
-        rf" (?:is|are|do you see|can you see)(?: there| sitting| lying| standing)? ({PREPOSITION}) (.+)",
+        rf" (?:is|are|do you see|can you see)"
+        rf"(?: there| sitting| lying| standing)? ({PREPOSITION}) (.+)",
         lambda m, line: follow_ups.contents(m[1], m[2], line),
     ),
     (
