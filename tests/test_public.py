@@ -11,7 +11,7 @@ XiaoHeiError build_responder load_settings open_scene run_episode"""
 def test_every_released_name_is_still_there():
     for name in RELEASED.split():
         assert getattr(xiao_hei_vln, name).__name__ == name
-    assert sorted(xiao_hei_vln.__all__) == RELEASED.split()
+    assert set(xiao_hei_vln.__all__) == {*RELEASED.split(), "Chat", "Conversation"}
 
 
 def test_the_python_example_in_the_docs_runs(root, capsys):

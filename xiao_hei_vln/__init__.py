@@ -1,4 +1,4 @@
-"""Xiao Hei: an agent for the CMU Vision-Language-Navigation Challenge.
+"""Xiao Hei: a robot agent that counts, finds and drives as it is told.
 
 These names and `xiao_hei_vln.messages` are the public Python surface.
 """

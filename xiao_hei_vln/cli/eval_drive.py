@@ -109,6 +109,11 @@ def command(
         from xiao_hei_vln.cli.eval_series import run_series
         from xiao_hei_vln.episode import WorldOptions
 
+        if len(jobs) > len(entries) or baseline or record or cluster:
+            raise InputError(
+                "--series plays one agent under one set of faults and one seed, "
+                "without --baseline, --record or --cluster"
+            )
         buildings = list({entry.case.scene: entry.scene for entry in entries}.values())
         options = WorldOptions(fault_sets[0], scales[0], seed, world)
         return run_series(buildings, series, agents[0], options, path, against_fresh=against_fresh)

@@ -68,7 +68,7 @@ def _expanding_home(command: Callable[..., None]) -> Callable[..., None]:
 
 def _build(args: Sequence[str]) -> typer.Typer:
     first, second = [*args, None, None][:2]
-    summary = "Xiao Hei: an agent for the CMU Vision-Language-Navigation Challenge."
+    summary = "Xiao Hei: a robot agent that counts, finds and drives as it is told."
     app = _group(summary, {} if first == "eval" else COMMANDS, first)
     if first not in COMMANDS:
         evals = _group("Measure answers, driving, prompts and perception.", EVAL_COMMANDS, second)

@@ -22,7 +22,8 @@ def _is_on_offer(context: ToolContext, arguments: GoToViewpoint) -> None:
         context.state["viewpoints"]
         and TOUR <= arguments.viewpoint_id <= len(context.state["viewpoints"])
     ):
-        raise Refusal(f"viewpoint_id must be from 1 to {len(context.state['viewpoints'])}.")
+        most = len(context.state["viewpoints"])
+        raise Refusal(f"viewpoint_id must be from 1 to {most}, or {TOUR} for a tour.")
 
 
 def driving(goal: Goal) -> str:

@@ -57,7 +57,7 @@ def stage_of(
     matched: Mapping[int, SceneObject],
     detected: Collection[int],
 ) -> str:
-    """One of LOST or IN_THE_MAP. docs/object-map.md defines them."""
+    """One of LOST or IN_THE_MAP. docs/evals.md defines them."""
     near = [item for item in hypotheses if distance(item, true) <= REACH]
     named = [item for item in near if item.label == true.label]
     spare = [item for item in named if item not in matched.values()]

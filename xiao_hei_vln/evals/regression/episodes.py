@@ -129,7 +129,8 @@ def replay(recording: Recording, settings: Settings) -> Replayed:
     """Drive it again in today's code. Of `settings`, only folders and the detector's are used."""
     kept = {name: value for name, value in recording.settings.items() if name in _KEPT}
     try:
-        settings = Settings.model_validate({**settings.model_dump(), **kept, "responder": "qwen"})
+        own = {"responder": "qwen", "memory_dir": None}
+        settings = Settings.model_validate({**settings.model_dump(), **kept, **own})
     except ValidationError as error:
         raise InputError(f"settings: {first_problem(error)}") from None
     scene = open_scene(recording.scene)
