@@ -300,7 +300,6 @@ class VLMInput(BaseModel):
     image: ImageFrame | None = None
     image_pose: OdomPose | None = None
     registered_scan: LidarScan | None = None
-    sensor_scan: LidarScan | None = None
     terrain_local: TerrainMap | None = None
     terrain_ext: TerrainMap | None = None
     depth: DepthFrame | None = None

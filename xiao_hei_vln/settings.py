@@ -8,7 +8,7 @@ import logging
 import os
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from dotenv import dotenv_values
 from pydantic import (
@@ -33,10 +33,31 @@ Strategy = Literal["directed", "sweep"]
 
 # Where the camera sits in the sensor frame, in metres.
 CAMERA_PRESETS = {"simulator": (0.0, 0.0, 0.10), "real": (-0.12, -0.075, 0.265)}
-_PROVIDERS: dict[str, Provider] = {"qwen": "qwen", "gemini": "gemini", "scene_gemini": "gemini"}
 # Read by Docker and by the tests. XIAO_HEI_ROS_* is checked by the node.
 _READ_ELSEWHERE = {"EXTRA", "DATA"}
 _HOME_VARIABLE = re.compile(r"^\$(HOME|\{HOME\})(?=/|$)")
+
+
+class Preset(NamedTuple):
+    """What a responder's name stands for.
+
+    Attributes:
+        whole_scene: The model is given the scene graph, the floor map and pictures, in any world.
+            During a sweep it is not asked.
+    """
+
+    provider: Provider
+    strategy: Strategy = "directed"
+    whole_scene: bool = False
+
+
+PRESETS: dict[ResponderName, Preset] = {
+    "perception": Preset("rules"),
+    "qwen": Preset("qwen"),
+    "gemini": Preset("gemini"),
+    "scene_gemini": Preset("gemini", "sweep", whole_scene=True),
+    "dummy": Preset("rules"),
+}
 
 
 class Settings(BaseSettings):
@@ -154,14 +175,18 @@ class Settings(BaseSettings):
         return value
 
     @property
+    def preset(self) -> Preset:
+        return PRESETS[self.responder]
+
+    @property
     def provider(self) -> Provider:
         """Who decides: the responder's preset, unless `policy` overrides it."""
-        return self.policy or _PROVIDERS.get(self.responder, "rules")
+        return self.policy or self.preset.provider
 
     @property
     def exploration(self) -> Strategy:
         """How to explore: the responder's preset, unless `strategy` overrides it."""
-        return self.strategy or ("sweep" if self.responder == "scene_gemini" else "directed")
+        return self.strategy or self.preset.strategy
 
     @property
     def camera_offset(self) -> tuple[float, ...]:

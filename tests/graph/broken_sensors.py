@@ -5,7 +5,7 @@ from xiao_hei_vln.messages import Header, ImageFrame
 FIELDS = {
     "pose": ("pose",),
     "terrain": ("terrain_local", "terrain_ext"),
-    "lidar": ("registered_scan", "sensor_scan"),
+    "lidar": ("registered_scan",),
     "camera": ("image", "image_pose"),
 }
 DELAY_TICKS = 16

@@ -214,7 +214,7 @@ def test_a_download_with_a_shard_missing_is_no_copy_of_the_weights(tmp_path, mon
 
 
 def test_a_small_buffer_and_slow_or_absent_topics_are_named(cli, monkeypatch, tmp_path):
-    rates = json.dumps({"image": 0.5, "odometry": 200, "terrain": 0, "sensor_scan": 0})
+    rates = json.dumps({"image": 0.5, "odometry": 200, "terrain": 0, "terrain_ext": 0})
     monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_cyclonedds_cpp')")
     monkeypatch.setattr(preflight, "_ASK_RATES", f"print({rates!r})")
     monkeypatch.setattr(preflight, "RMEM_MAX", tmp_path / "rmem_max")
@@ -226,7 +226,7 @@ def test_a_small_buffer_and_slow_or_absent_topics_are_named(cli, monkeypatch, tm
         "note topics /camera/image at 0.5 Hz, which is low: 3 Hz or more is usual.",
         "ok topics /state_estimation at 200.0 Hz.",
         "FAIL topics /terrain_map at 0.0 Hz, and the agent needs it.",
-        "note topics /sensor_scan at 0.0 Hz.",
+        "note topics /terrain_map_ext at 0.0 Hz.",
     ]
 
 

@@ -19,7 +19,7 @@ def test_terrain_height_is_read_at_offset_16_and_not_from_the_padding():
 
 
 def test_a_scan_without_intensity_does_not_take_the_padding_for_it():
-    scan = to_scan(cloud(POINTS, XYZ), "sensor")
+    scan = to_scan(cloud(POINTS, XYZ))
     assert scan.points.tolist() == (POINTS * [1, 1, 1, 0]).tolist()
 
 

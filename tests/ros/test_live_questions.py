@@ -17,7 +17,6 @@ pytestmark = pytest.mark.ros
 PERMITTED = {
     "/camera/image",
     "/registered_scan",
-    "/sensor_scan",
     "/terrain_map",
     "/terrain_map_ext",
     "/state_estimation",

@@ -124,7 +124,6 @@ def test_the_simulator_publishes_the_real_layouts(stage):
     }
     assert layouts == {
         "registered_scan": ("map", 16, [0, 4, 8, 12]),
-        "sensor_scan": ("sensor_at_scan", 16, [0, 4, 8]),
         "terrain": ("map", 32, [0, 4, 8, 16]),
         "terrain_ext": ("map", 32, [0, 4, 8, 16]),
     }

@@ -87,8 +87,7 @@ def test_a_scan_in_the_lidars_own_frame_gets_a_warning(caplog):
     cache, scan = SensorCache(RosSettings()), cloud([1, 2, 3, 0])
     drive(cache, 0, 1)
     scan.header.frame_id = "livox_frame"
-    for sensor in ("registered_scan", "sensor_scan"):
-        cache.put(sensor, scan, 1.0)
+    cache.put("registered_scan", scan, 1.0)
     cache.put("terrain", cloud([1, 2, 3, 0]), 1.0)
     cache.snapshot(1, 1.0)
     (warning,) = caplog.messages

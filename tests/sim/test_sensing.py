@@ -15,7 +15,8 @@ def near(points, x, y, radius):
 
 def test_lidar_coverage_matches_the_measured_table():
     # Behind the robot the figure depends on the range of the walls, so this is a small room.
-    points = World(scene_of(*room(-2.2, -2.5, 6, 2.5))).snapshot(0).sensor_scan.points
+    scan = World(scene_of(*room(-2.2, -2.5, 6, 2.5))).snapshot(0).registered_scan
+    points = scan.points[:, :3] - (0, 0, 0.75)
     azimuth = np.degrees(np.abs(np.arctan2(points[:, 1], points[:, 0])))
     elevation = np.degrees(np.arctan2(points[:, 2], np.hypot(points[:, 0], points[:, 1])))
     lowest = [elevation[np.abs(azimuth - 7.5 - 15 * i) <= 7.5].min() for i in range(12)]
@@ -31,14 +32,10 @@ def test_a_closed_room_returns_every_ray_and_no_floor_behind():
     assert np.degrees(np.abs(np.arctan2(floor[:, 1], floor[:, 0]))).max() < 120
 
 
-def test_the_two_scans_are_one_sweep_in_two_frames():
+def test_the_pose_is_that_of_the_lidar():
     world = World(scene_of(*room()))
-    x, y, yaw = drive(world, 2, 1.5)
+    x, y, _ = drive(world, 2, 1.5)
     snapshot = world.snapshot(0)
-    own, registered = snapshot.sensor_scan.points, snapshot.registered_scan.points
-    turned = (own[:, 0] + 1j * own[:, 1]) * np.exp(1j * yaw) + complex(x, y)
-    assert np.abs(turned - registered[:, 0] - 1j * registered[:, 1]).max() < 1e-4
-    assert np.allclose(own[:, 2] + 0.75, registered[:, 2], atol=1e-5)
     assert snapshot.pose.position.as_tuple() == (x, y, 0.75)
 
 

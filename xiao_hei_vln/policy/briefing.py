@@ -60,7 +60,7 @@ def brief(space: Workspace, policy: Policy) -> Situation:
     assert task is not None
     parts = _parts(space)
     rooms = space.rooms() if policy.model else []
-    whole_scene = policy.settings.responder == "scene_gemini"
+    whole_scene = policy.settings.preset.whole_scene
     situation = Situation(
         question=state["question"],
         kind=task.kind,

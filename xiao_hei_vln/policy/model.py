@@ -54,7 +54,7 @@ class Policy:
     def sees(self) -> bool:
         """Whether there is a model that gets pictures. `scene_gemini` gets them in any world."""
         settings = self.settings
-        always = settings.responder == "scene_gemini" and settings.show_images is not False
+        always = settings.preset.whole_scene and settings.show_images is not False
         return self.model is not None and (self.shows_images or always)
 
     @property
@@ -165,7 +165,7 @@ class Policy:
 
     @property
     def _sweeps_first(self) -> bool:
-        return self.settings.responder == "scene_gemini" and self.settings.exploration == "sweep"
+        return self.settings.preset.whole_scene and self.settings.exploration == "sweep"
 
     def _ask(
         self, space: Workspace, request: ModelRequest, situation: Situation | None, share: float

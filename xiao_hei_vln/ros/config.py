@@ -40,7 +40,6 @@ class RosSettings(BaseSettings):
 
     image_topic: str = "/camera/image"
     registered_scan_topic: str = "/registered_scan"
-    sensor_scan_topic: str = "/sensor_scan"
     terrain_topic: str = "/terrain_map"
     terrain_ext_topic: str = "/terrain_map_ext"
     odometry_topic: str = "/state_estimation"

@@ -27,12 +27,12 @@ def to_image(message: Any, vertical_fov: float = 0.0) -> ImageFrame:
     return to_panorama(message, _header(message), vertical_fov)
 
 
-def to_scan(message: Any, source: Literal["registered", "sensor"] = "registered") -> LidarScan:
+def to_scan(message: Any) -> LidarScan:
     """A lidar sweep from a sensor_msgs/PointCloud2. A missing intensity reads as 0."""
     points = _read_points(message, required=("x", "y", "z"))
     # Rays with no return come as filler points at exactly the origin.
     returns = points[(points[:, :3] != 0).any(axis=1)]
-    return LidarScan(header=_header(message), points=returns, source=source)
+    return LidarScan(header=_header(message), points=returns)
 
 
 def to_terrain(message: Any, extent: Literal["local_5m", "ext_20m"] = "local_5m") -> TerrainMap:

@@ -21,12 +21,11 @@ log = logging.getLogger(__name__)
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "image": to_image,
     "registered_scan": to_scan,
-    "sensor_scan": partial(to_scan, source="sensor"),
     "terrain": to_terrain,
     "terrain_ext": partial(to_terrain, extent="ext_20m"),
 }
 SENSORS = (*_CONVERTERS, "odometry")
-# The agent manages without the other two.
+# The agent manages without terrain_ext.
 NEEDED = ("odometry", "terrain", "registered_scan", "image")
 _IN_MAP_FRAME = ("registered_scan", "terrain", "terrain_ext")
 # Longer than any delay of the camera that teams have measured.
@@ -105,7 +104,6 @@ class SensorCache:
             image=image,
             image_pose=image_pose,
             registered_scan=latest["registered_scan"],
-            sensor_scan=latest["sensor_scan"],
             terrain_local=latest["terrain"],
             terrain_ext=latest["terrain_ext"],
             pose=pose,

@@ -13,13 +13,8 @@ from std_msgs.msg import Header
 
 from xiao_hei_vln import messages
 
-# The frame, the floats in a point, and which of them is the intensity.
-_CLOUDS = {
-    "registered_scan": ("map", 4, 3),
-    "sensor_scan": ("sensor_at_scan", 4, None),
-    "terrain": ("map", 8, 4),
-    "terrain_ext": ("map", 8, 4),
-}
+# The floats in a point, and which of them is the intensity.
+_CLOUDS = {"registered_scan": (4, 3), "terrain": (8, 4), "terrain_ext": (8, 4)}
 
 
 def header(stamp: messages.Stamp, frame_id: str, epoch: int = 0) -> Header:
@@ -31,7 +26,6 @@ def clouds_of(snapshot: messages.VLMInput) -> dict[str, messages.LidarScan | mes
     """The clouds that have started, by sensor."""
     clouds = {
         "registered_scan": snapshot.registered_scan,
-        "sensor_scan": snapshot.sensor_scan,
         "terrain": snapshot.terrain_local,
         "terrain_ext": snapshot.terrain_ext,
     }
@@ -52,15 +46,14 @@ def image_message(frame: messages.ImageFrame, epoch: int = 0) -> Image:
 def cloud_message(
     sensor: str, cloud: messages.LidarScan | messages.TerrainMap, epoch: int = 0
 ) -> PointCloud2:
-    frame_id, floats, intensity = _CLOUDS[sensor]
+    floats, intensity = _CLOUDS[sensor]
     rows = np.zeros((len(cloud.points), floats), "<f4")
     rows[:, :3] = cloud.points[:, :3]
     rows[:, 3] = 1.0  # PCL's padding
-    columns = {"x": 0, "y": 1, "z": 2}
-    if intensity is not None:
-        rows[:, intensity], columns["intensity"] = cloud.points[:, 3], intensity
+    rows[:, intensity] = cloud.points[:, 3]
+    columns = {"x": 0, "y": 1, "z": 2, "intensity": intensity}
     return PointCloud2(
-        header=header(cloud.header.stamp, frame_id, epoch),
+        header=header(cloud.header.stamp, "map", epoch),
         height=1,
         width=len(rows),
         fields=[

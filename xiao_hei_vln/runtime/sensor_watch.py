@@ -28,7 +28,7 @@ _TIMING = {
 _FIELDS = {
     "pose": ("pose", "image", "image_pose"),
     "terrain": ("terrain_local", "terrain_ext"),
-    "lidar": ("registered_scan", "sensor_scan"),
+    "lidar": ("registered_scan",),
     "camera": ("image", "image_pose"),
 }
 _MOVING = 0.1  # metres a second

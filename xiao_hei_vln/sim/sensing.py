@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from xiao_hei_vln.messages import Header, LidarScan, TerrainMap
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Lidar, Pose, Sweep
-from xiao_hei_vln.sim.stage import Surfaces, stage_of, yaw_matrix
+from xiao_hei_vln.sim.lidar import Lidar, Pose, Sweep
+from xiao_hei_vln.sim.stage import Surfaces, stage_of
 from xiao_hei_vln.sim.terrain import LOCAL, SWEEP_SECONDS, WIDE, Terrain, extended_points
 
 if TYPE_CHECKING:
@@ -36,22 +34,16 @@ class RangeSensors:
         self._latest = sweep, pose, number
 
     def messages(self, seconds: float | None = None) -> dict[str, Any]:
-        """The four clouds under their names in VLMInput, or nothing before the first sweep."""
+        """The three clouds under their names in VLMInput, or nothing before the first sweep."""
         if self._latest is None:
             return {}
-        sweep, (x, y, yaw), number = self._latest
+        sweep, (x, y, _), number = self._latest
         stamp = number * SWEEP_SECONDS if seconds is None else seconds
         registered = sweep.points.compress(sweep.returned, axis=0)
-        to_sensor = np.eye(4, dtype=np.float32)
-        to_sensor[:3, :3] = yaw_matrix(-yaw)
-        relative = (registered - np.array([x, y, SENSOR_HEIGHT, 0], np.float32)) @ to_sensor
         extended = extended_points(self.local, self._wide, x, y)
         header = Header.at(stamp)
         return {
             "registered_scan": LidarScan(header=header, points=registered),
-            "sensor_scan": LidarScan(
-                header=Header.at(stamp, "sensor_at_scan"), points=relative, source="sensor"
-            ),
             "terrain_local": TerrainMap(header=header, points=self.local.points.copy()),
             "terrain_ext": TerrainMap(header=header, points=extended, range="ext_20m"),
         }
