@@ -35,7 +35,7 @@ from tests.prompts.reader import read
 from xiao_hei_vln import Detection, Responder, Settings, open_scene
 from xiao_hei_vln.episode import SimulatedWorld
 from xiao_hei_vln.errors import DetectorError
-from xiao_hei_vln.evals.scoring import score_case
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.scenes.catalog import bundled_cases
 from xiao_hei_vln.sim.world import World

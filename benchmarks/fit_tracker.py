@@ -1,4 +1,4 @@
-"""Fits the tracker's weights, and writes perception/mapping/weights.json.
+"""Fits the tracker's weights, and writes perception/mapping/tracking/weights.json.
 
     python benchmarks/fit_tracker.py CACHE --tours TOURS/fit/* --buildings 300 312
 
@@ -20,13 +20,13 @@ import numpy as np
 from tracker_examples import Labeller, Recording, driven, replayed
 from tracker_models import BeliefProblem, fit_logistic
 
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 from xiao_hei_vln.evals.gate.tours import Tour
-from xiao_hei_vln.perception.mapping.association import MergeCues
-from xiao_hei_vln.perception.mapping.cues import Existence, Naming
-from xiao_hei_vln.perception.mapping.same_object import PairCues
-from xiao_hei_vln.perception.mapping.sensor_model import Record
-from xiao_hei_vln.perception.mapping.weights import FILE, WEIGHTS, Weights
+from xiao_hei_vln.perception.mapping.tracking.association import MergeCues
+from xiao_hei_vln.perception.mapping.tracking.cues import Existence, Naming
+from xiao_hei_vln.perception.mapping.tracking.same_object import PairCues
+from xiao_hei_vln.perception.mapping.tracking.sensor_model import Record
+from xiao_hei_vln.perception.mapping.tracking.weights import FILE, WEIGHTS, Weights
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.scenes.scene import Case, Scene
 

@@ -23,9 +23,9 @@ from xiao_hei_vln.perception.detectors.loading import CPU_MODEL
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
-from xiao_hei_vln.sim.lidar import RAY_HEIGHT
-from xiao_hei_vln.sim.stage import Surfaces, stage_of
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import RAY_HEIGHT
+from xiao_hei_vln.sim.solids.stage import Surfaces, stage_of
 from xiao_hei_vln.sim.world import World
 
 LABELS = ["pillow", "sofa", "table", "lamp"]

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 from xiao_hei_vln.evals.gate.rooms import single_room
 from xiao_hei_vln.evals.gate.tours import FirstLook, Tour
 from xiao_hei_vln.evals.perception.boxes import RECORDED_FILE

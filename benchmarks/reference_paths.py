@@ -11,12 +11,12 @@ from statistics import mean, median
 
 import numpy as np
 
-from xiao_hei_vln.evals import tracks
-from xiao_hei_vln.evals.answers import constraints
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core import tracks
+from xiao_hei_vln.evals.core.answers import constraints
+from xiao_hei_vln.evals.core.cases import iter_cases
+from xiao_hei_vln.evals.core.scoring import score_instruction, true_boxes
 from xiao_hei_vln.evals.drive.episodes import MIN_ROUTE
 from xiao_hei_vln.evals.drive.shortest import TrueFloor
-from xiao_hei_vln.evals.scoring import score_instruction, true_boxes
 
 
 def main(data: Path) -> None:

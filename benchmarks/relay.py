@@ -18,9 +18,9 @@ from PIL import Image
 
 from tests.models.servers import ModelServer
 from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.evals.core.jsonl import Problems
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.drive.sweep import gather, select
-from xiao_hei_vln.evals.jsonl import Problems
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.models.request import ToolCall
 
 

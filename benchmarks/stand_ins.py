@@ -27,13 +27,13 @@ from tests.prompts.chaos import at_random
 from tests.prompts.reader import read
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.episode import SimulatedWorld, run_episode
+from xiao_hei_vln.evals.core.jsonl import Problems
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.drive.sweep import gather, select
-from xiao_hei_vln.evals.jsonl import Problems
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.mission.clock import CallCosts
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.vlm_detector import VlmDetector
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 from xiao_hei_vln.runtime import loop
 from xiao_hei_vln.runtime.responder import Offline, Responder
 from xiao_hei_vln.sim.world import World

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.settings import Settings
-from xiao_hei_vln.sim.detector import SimDetector
-from xiao_hei_vln.sim.frames import Camera
+from xiao_hei_vln.sim.sensors.detector import SimDetector
+from xiao_hei_vln.sim.sensors.frames import Camera
 from xiao_hei_vln.sim.world import World
 
 

@@ -19,13 +19,13 @@ from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.perception.mapping import association, same_object
-from xiao_hei_vln.perception.mapping.box_fit import Fit
-from xiao_hei_vln.perception.mapping.cues import Cues, Naming, gather_cues
-from xiao_hei_vln.perception.mapping.measurement import Measurement
+from xiao_hei_vln.perception.mapping.geometry.box_fit import Fit
+from xiao_hei_vln.perception.mapping.geometry.measurement import Measurement
+from xiao_hei_vln.perception.mapping.geometry.size_prior import CONFIG as SIZES
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
-from xiao_hei_vln.perception.mapping.size_prior import CONFIG as SIZES
-from xiao_hei_vln.perception.mapping.track import Track
+from xiao_hei_vln.perception.mapping.tracking import association, same_object
+from xiao_hei_vln.perception.mapping.tracking.cues import Cues, Naming, gather_cues
+from xiao_hei_vln.perception.mapping.tracking.track import Track
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Case, Scene
 

@@ -15,8 +15,8 @@ from torch.nn.functional import (
 )
 from tracker_examples import TrackExample
 
-from xiao_hei_vln.perception.mapping.cues import Existence, Naming
-from xiao_hei_vln.perception.mapping.sensor_model import Record
+from xiao_hei_vln.perception.mapping.tracking.cues import Existence, Naming
+from xiao_hei_vln.perception.mapping.tracking.sensor_model import Record
 
 # By detector: precise; a local model; noisy afresh in each view; with lasting mistakes.
 KINDS = {"none": 0, "vision-model": 0, "owl-vit": 1, "field": 2, "robot": 3}

@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.evals.jsonl import write_rows
+from xiao_hei_vln.evals.core.jsonl import write_rows
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.evals.regression.points import BUNDLED, CASES, Point
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.policy.decisions import Decision
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene

@@ -16,7 +16,7 @@ from PIL import Image
 from staged_cases import CASES, TOURS, Staged
 
 from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.evals.jsonl import write_rows
+from xiao_hei_vln.evals.core.jsonl import write_rows
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.evals.regression.points import PICTURED, Point, load_points
 from xiao_hei_vln.exploration.offers import Effort
@@ -38,10 +38,10 @@ from xiao_hei_vln.prompts.situation import Note, Situation
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.furnished.library import CREDIT
-from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT
 from xiao_hei_vln.sim.sensing import scan_at
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import SENSOR_HEIGHT
 from xiao_hei_vln.sim.vocabulary import best_label
 from xiao_hei_vln.sim.world import World
 

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=${VLLM_VENV:-.venv-vllm}
-version=$(sed -n 's/^VLLM_VERSION = "\(.*\)"$/\1/p' xiao_hei_vln/models/vllm_process.py)
+version=$(sed -n 's/^VLLM_VERSION = "\(.*\)"$/\1/p' xiao_hei_vln/models/providers/vllm_process.py)
 as_of=$(sed -n 's/^ARG VLLM_AS_OF=//p' ai_module/docker/Dockerfile)
 [ -e "$venv/.ready-$version" ] && exit
 

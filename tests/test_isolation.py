@@ -15,7 +15,7 @@ from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.sim.world import World
 
 AGENT = ("runtime", "graph", "policy", "tools", "prompts", "models", "mission", "language")
-AGENT += ("grounding", "perception", "navigation")
+AGENT += ("grounding", "perception", "navigation", "exploration", "robot", "conversation")
 TRUTH = ("sim", "scenes", "evals", "episode")
 
 

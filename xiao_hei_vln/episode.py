@@ -40,9 +40,9 @@ from xiao_hei_vln.runtime.runs import SAVES, RunFolder, SavedRun, read_json
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
 from xiao_hei_vln.settings import Settings
-from xiao_hei_vln.sim.archive import ArchivingDetector
-from xiao_hei_vln.sim.odometry import Drift
 from xiao_hei_vln.sim.robots import make_world
+from xiao_hei_vln.sim.sensors.archive import ArchivingDetector
+from xiao_hei_vln.sim.sensors.odometry import Drift
 from xiao_hei_vln.sim.simulation import Simulation
 
 if TYPE_CHECKING:

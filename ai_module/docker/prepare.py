@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from dotenv import load_dotenv
 
 from xiao_hei_vln.errors import XiaoHeiError
-from xiao_hei_vln.models.detector_factory import detector_kind, local_models
+from xiao_hei_vln.models.detection.factory import detector_kind, local_models
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.ros import require_ros
 from xiao_hei_vln.settings import load_settings
 
-MODULES = ("ros.node", "runtime.presets", "models.vllm", "models.gemini")
+MODULES = ("ros.node", "runtime.presets", "models.providers.vllm", "models.providers.gemini")
 
 
 def prepare(settings_file: str) -> None:

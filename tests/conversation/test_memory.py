@@ -11,7 +11,7 @@ import pytest
 from tests.conversation.small import THINGS, hasty, room
 from xiao_hei_vln import Chat, InputError, run_episode
 from xiao_hei_vln.cli.main import main
-from xiao_hei_vln.perception.mapping.persistence import Persistence
+from xiao_hei_vln.perception.mapping.tracking.persistence import Persistence
 from xiao_hei_vln.runtime import memory_file
 
 COUNT = "How many vases are on the table?"

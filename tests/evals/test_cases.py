@@ -4,8 +4,8 @@ import pytest
 
 from tests.evals.fixtures import COUNT, INSTRUCTION, LINES, REFERENCE, write_jsonl
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals import jsonl
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core import jsonl
+from xiao_hei_vln.evals.core.cases import iter_cases
 
 ROWS = [COUNT, {**REFERENCE, "question": "Find the café sofa."}, INSTRUCTION]
 CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)

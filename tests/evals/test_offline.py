@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.evals.fixtures import COUNT, INSTRUCTION, LINES, REFERENCE, read_jsonl, write_jsonl
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 
 GT, PRED = Path("gt.jsonl"), Path("pred.jsonl")
 

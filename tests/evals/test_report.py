@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.report import (
+from xiao_hei_vln.evals.core.report import (
     CaseResult,
     Metric,
     Picture,

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.evals.fixtures import ROOM
-from xiao_hei_vln.evals.cases import iter_cases
-from xiao_hei_vln.evals.scoring import score_case, score_instruction, score_reference
+from xiao_hei_vln.evals.core.cases import iter_cases
+from xiao_hei_vln.evals.core.scoring import score_case, score_instruction, score_reference
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import NumericalResponse, ObjectReferenceResponse, Vector3
 from xiao_hei_vln.scenes.scene import Case

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from xiao_hei_vln.evals.stats import bounded_mean, open_mean
+from xiao_hei_vln.evals.core.stats import bounded_mean, open_mean
 
 
 def test_independent_passes_give_wilsons_interval():

@@ -3,7 +3,7 @@
 from tests.models.servers import ModelServer
 from tests.prompts.reader import read
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.evals.scoring import score_case
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 
 FLAT = open_scene(None)

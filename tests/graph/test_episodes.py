@@ -2,7 +2,7 @@ import pytest
 
 from tests.graph.harness import COUNT, settings
 from xiao_hei_vln.episode import run_episode
-from xiao_hei_vln.evals.scoring import score_case
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 
 QUICK = {"flat-1", "flat-9", "flat-12", "flat-13"}

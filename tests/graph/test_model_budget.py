@@ -11,7 +11,7 @@ from tests.graph.harness import settings
 from tests.graph.model_harness import play
 from tests.grounding.test_solve import put
 from tests.prompts.situations import note
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.mission.clock import Clock

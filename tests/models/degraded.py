@@ -14,7 +14,7 @@ from tests.prompts.reader import call, read
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.prompts.render import Prompts
-from xiao_hei_vln.sim.shapes import STRUCTURE
+from xiao_hei_vln.sim.solids.shapes import STRUCTURE
 
 MISSED, AT_RANDOM = 0.25, 0.2
 SHIFT = 0.03 * 102 * 1920 / 360  # pixels of a panorama, root mean square

@@ -7,7 +7,8 @@ from tests.models.servers import KEY, WIRES, Answer, ModelServer, closed_url
 from tests.models.test_ladder import Local
 from tests.models.wires import error
 from xiao_hei_vln.cli import check
-from xiao_hei_vln.models import detector_factory, warm_up
+from xiao_hei_vln.models import warm_up
+from xiao_hei_vln.models.detection import factory
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.ros import preflight
 from xiao_hei_vln.ros.config import RosSettings
@@ -21,7 +22,7 @@ def _bare_machine(monkeypatch):
     """No ROS and no torch, whatever this machine has."""
     monkeypatch.setattr(preflight, "_ASK_ROS", "raise SystemExit('rclpy cannot be imported')")
     monkeypatch.setattr(preflight, "_ASK_RATES", "print({})")
-    for module in (check, preflight, detector_factory):
+    for module in (check, preflight, factory):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     for name in ("RMW_IMPLEMENTATION", "FASTDDS_BUILTIN_TRANSPORTS"):
         monkeypatch.delenv(name, raising=False)
@@ -237,8 +238,8 @@ def test_in_competition_it_says_which_rung_the_node_would_start_on(cli, run, mon
     assert (status, lines[0][:31]) == (1, "FAIL model Gemini is not set up")
     assert lines[-1].endswith("the rules deciding, and look with nothing.")
 
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: True)
-    monkeypatch.setattr(detector_factory, "LocalDetector", Local)
+    monkeypatch.setattr(factory, "find_spec", lambda name: True)
+    monkeypatch.setattr(factory, "LocalDetector", Local)
     assert findings(cli, "--responder", "gemini")[1][-1].endswith("and look with Local.")
     status, out, _ = run("gemini")
     assert (status, "ok   stand-in It answers: Local" in out) == (0, True)

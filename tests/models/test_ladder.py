@@ -13,10 +13,11 @@ from tests.ros.stand_in import QUESTION, RIGHT_COUNT, ROOM, see_red
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.models import availability, detector_factory, pacing
+from xiao_hei_vln.models import availability, pacing
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.detector_factory import build_detector
-from xiao_hei_vln.models.ladder import DetectorLadder, Rung
+from xiao_hei_vln.models.detection import factory
+from xiao_hei_vln.models.detection.factory import build_detector
+from xiao_hei_vln.models.detection.fallback import DetectorLadder, Rung
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
 from xiao_hei_vln.ros.config import resolve, with_fallback
 from xiao_hei_vln.runtime.responder import Responder
@@ -44,8 +45,8 @@ class Local:
 
 @pytest.fixture
 def local(monkeypatch):
-    monkeypatch.setattr(detector_factory, "LocalDetector", Local)
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: True)
+    monkeypatch.setattr(factory, "LocalDetector", Local)
+    monkeypatch.setattr(factory, "find_spec", lambda name: True)
 
 
 def looks_locally(detector):
@@ -137,7 +138,7 @@ def test_a_failing_detector_is_paused_for_longer_each_time_unless_it_is_the_only
 
 
 def test_with_no_detector_at_all_each_look_is_an_outage(monkeypatch):
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: None)
+    monkeypatch.setattr(factory, "find_spec", lambda name: None)
     with pytest.raises(DetectorError, match="torch is not installed"):
         build_detector(Settings(fallback=True)).detect(FRAME, ["sofa"])
 

@@ -8,9 +8,10 @@ import pytest
 from tests.models.examples import COUNT, TOOLS, connected, request
 from tests.models.servers import WIRES, ModelServer, Raw
 from tests.models.wires import error
-from xiao_hei_vln.models import availability, backend, vllm
+from xiao_hei_vln.models import availability
 from xiao_hei_vln.models import client as client_module
 from xiao_hei_vln.models.connect import connect
+from xiao_hei_vln.models.providers import backend, vllm
 from xiao_hei_vln.models.request import ModelRequest
 
 ONE_TOOL = ModelRequest("You guide a robot.", "How many cups are there?", TOOLS[:1])

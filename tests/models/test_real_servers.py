@@ -12,8 +12,8 @@ from tests.models.servers import KEY, settings_for
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models.connect import connect
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 from xiao_hei_vln.models.request import ModelRequest
-from xiao_hei_vln.models.vlm_detector import VlmDetector
 
 pytestmark = pytest.mark.models
 

@@ -13,7 +13,7 @@ from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.evals.regression.points import PICTURED, load_points
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.vlm_detector import VlmDetector
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 from xiao_hei_vln.prompts.render import Prompts
 
 pytestmark = pytest.mark.models

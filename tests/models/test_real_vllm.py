@@ -12,9 +12,9 @@ from tests.models.boxes import true_boxes
 from tests.models.examples import COUNT, ROUTE, TOOLS, connected, request
 from tests.models.test_vlm_detector import GREY, ROOM, assert_same
 from tests.models.wires import Answer, Raw, generate, write
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
+from xiao_hei_vln.models.providers.vllm_process import serve_flags
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
-from xiao_hei_vln.models.vllm_process import serve_flags
-from xiao_hei_vln.models.vlm_detector import VlmDetector
 from xiao_hei_vln.settings import Settings
 from xiao_hei_vln.tools.registry import EVERY_TOOL
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.models.examples import COUNT, ROUTE, TOOLS, request
 from tests.models.faults import as_code, as_xml
-from xiao_hei_vln.models.repair import BadReply, find_call
+from xiao_hei_vln.models.parsing.repair import BadReply, find_call
+from xiao_hei_vln.models.parsing.validation import validate
 from xiao_hei_vln.models.replies import Reply
 from xiao_hei_vln.models.request import ToolCall
-from xiao_hei_vln.models.validation import validate
 
 
 def judge(**parts):

@@ -9,8 +9,8 @@ from tests.models.wires import error
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 from xiao_hei_vln.models.request import ToolCall
-from xiao_hei_vln.models.vlm_detector import VlmDetector
 from xiao_hei_vln.perception.views import overlaps
 
 GREY = ImageFrame.from_rgb(np.full((640, 1920, 3), 127, np.uint8))

@@ -6,7 +6,7 @@ from scipy import ndimage
 from tests.models.boxes import as_call, asked_labels, picture
 from tests.models.examples import connected
 from tests.perception.test_plain_frames import assert_furnished, photograph
-from xiao_hei_vln.models.vlm_detector import VlmDetector
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 
 
 def look(seen, in_pixels=False):

@@ -17,8 +17,10 @@ from tests.models.examples import COUNT, TOOLS, connected, request
 from tests.models.servers import KEY, ModelServer, closed_url, settings_for
 from tests.models.test_ladder import FRAME, Local
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.models import backend, detector_factory, warm_up
+from xiao_hei_vln.models import warm_up
 from xiao_hei_vln.models.connect import connect
+from xiao_hei_vln.models.detection import factory
+from xiao_hei_vln.models.providers import backend
 from xiao_hei_vln.settings import Settings
 
 PYTHON = sys.executable
@@ -222,7 +224,7 @@ def test_a_vllm_that_cannot_start_is_tried_three_times_and_never_waited_for(inst
 def test_a_killed_agent_leaves_no_vllm_on_the_gpu(install_vllm):
     install_vllm(WITH_ENGINE)
     code = (
-        "from xiao_hei_vln.models.vllm_process import Settings, VllmProcess;"
+        "from xiao_hei_vln.models.providers.vllm_process import Settings, VllmProcess;"
         "server = VllmProcess(Settings()); input()"
     )
     with subprocess.Popen([PYTHON, "-c", code], stdin=subprocess.PIPE) as agent:
@@ -232,12 +234,12 @@ def test_a_killed_agent_leaves_no_vllm_on_the_gpu(install_vllm):
 
 
 def test_the_stand_in_takes_the_gpu_only_once_vllm_has_no_starts_left(install_vllm, monkeypatch):
-    monkeypatch.setattr(detector_factory, "LocalDetector", Local)
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: True)
+    monkeypatch.setattr(factory, "LocalDetector", Local)
+    monkeypatch.setattr(factory, "find_spec", lambda name: True)
     install_vllm(WITH_ENGINE)
     settings, on_gpu = Settings(responder="qwen", fallback=True), []
     with closing(connect(settings)) as client:
-        ladder = detector_factory.build_detector(settings, client)
+        ladder = factory.build_detector(settings, client)
 
         def look():
             ladder.detect(FRAME, ["sofa"])

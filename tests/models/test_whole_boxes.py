@@ -11,8 +11,8 @@ from tests.models.servers import WIRES, Answer, Raw
 from tests.models.test_vlm_detector import GREY, ROOM, assert_same, cups
 from tests.models.wires import error, write
 from xiao_hei_vln.errors import DetectorError
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 from xiao_hei_vln.models.request import ToolCall
-from xiao_hei_vln.models.vlm_detector import VlmDetector
 
 THINGS, LABELS = ROOM[:3], ["chair", "lamp"]
 GATEWAY = {"software": "a gateway"}

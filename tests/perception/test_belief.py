@@ -21,7 +21,7 @@ from tests.perception.things import (
 )
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.perception.mapping.neighbours import shadow_shares
+from xiao_hei_vln.perception.mapping.tracking.neighbours import shadow_shares
 
 
 def test_confidence_grows_with_places_and_not_with_repeats():

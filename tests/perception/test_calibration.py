@@ -12,8 +12,8 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
+from xiao_hei_vln.perception.mapping.calibration.registration import Shift
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
-from xiao_hei_vln.perception.mapping.registration import Shift
 
 POSTS = [
     Thing("post", Box((x, y, 0.7), (0.3, 0.3, 1.4)))

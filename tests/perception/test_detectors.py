@@ -12,7 +12,7 @@ from tests.perception.painted import BLUE, GREEN, RED, PatchModel, paint
 from tests.perception.test_sidecar import running
 from xiao_hei_vln.errors import DetectorError, InputError
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.models import detector_factory
+from xiao_hei_vln.models.detection import factory
 from xiao_hei_vln.perception.detectors import loading, local, wording
 from xiao_hei_vln.perception.detectors.box_model import Runtime
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
@@ -38,7 +38,7 @@ def installed(monkeypatch):
             raise InputError("cannot load absent. Set XIAO_HEI_PERCEPTION_MODEL")
         return PatchModel(MEANINGS)
 
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: object())
+    monkeypatch.setattr(factory, "find_spec", lambda name: object())
     monkeypatch.setattr(Runtime, "best", Runtime)
     monkeypatch.setattr(loading, "load_box_model", load)
     Image.fromarray(ROOM).save("room.png")
@@ -92,7 +92,7 @@ def test_the_robot_starts_while_the_model_loads(installed, monkeypatch):
     downloaded = threading.Event()
     model = PatchModel(MEANINGS)
     monkeypatch.setattr(loading, "load_box_model", lambda *_: downloaded.wait(30) and model)
-    detector = detector_factory.build_detector(Settings())
+    detector = factory.build_detector(Settings())
     assert not detector.health()["model_loaded"]
     downloaded.set()
     assert len(detector.detect(ImageFrame.from_rgb(ROOM), ["chair"])) == 1
@@ -124,7 +124,7 @@ def test_a_failed_load_is_an_outage_and_is_tried_again_later(installed, monkeypa
     ],
 )
 def test_the_settings_choose_the_eyes(values, kind):
-    assert detector_factory.detector_kind(Settings(**values)) == kind
+    assert factory.detector_kind(Settings(**values)) == kind
 
 
 @pytest.mark.parametrize(
@@ -138,9 +138,9 @@ def test_the_settings_choose_the_eyes(values, kind):
     ],
 )
 def test_without_eyes_the_error_says_what_to_set(monkeypatch, values, advice):
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: None)
+    monkeypatch.setattr(factory, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=advice):
-        detector_factory.build_detector(Settings(**values))
+        factory.build_detector(Settings(**values))
 
 
 def test_detect_draws_what_it_lists(installed, cli):

@@ -13,7 +13,7 @@ from tests.models.examples import connected
 from tests.models.servers import closed_url
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.models.vlm_detector import VlmDetector
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 from xiao_hei_vln.perception.detectors.inputs import decode_panorama, frame_pixels, read_panorama
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector

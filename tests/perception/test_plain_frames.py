@@ -13,7 +13,7 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.evals.perception.views import CachedDetector
 from xiao_hei_vln.messages import ImageFrame, Intrinsics, Stamp
-from xiao_hei_vln.models.ladder import DetectorLadder, Rung
+from xiao_hei_vln.models.detection.fallback import DetectorLadder, Rung
 from xiao_hei_vln.perception.detectors.box_model import Proposals
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.perception.detectors.plain import find_in_frame

@@ -2,8 +2,8 @@ import numpy as np
 
 from tests.perception.room import Room, Thing
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.perception.mapping.depth import DepthImage
-from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
+from xiao_hei_vln.perception.mapping.geometry.depth import DepthImage
+from xiao_hei_vln.perception.mapping.geometry.voxels import VoxelMemory
 from xiao_hei_vln.perception.panorama import Camera
 
 PERSON = Thing("person", Box((2, 0, 0.9), (0.3, 0.5, 1.8)))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.replay.bag_writer import rows_of, write_bag
 from tests.replay.real_views import MODEL, PATIENCE, agree, posed_scene, sidecar
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.replay.world import RecordedWorld
 from xiao_hei_vln.mission.replay import Replay

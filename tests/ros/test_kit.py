@@ -10,7 +10,7 @@ import pytest
 import yaml
 from dotenv import dotenv_values
 
-from xiao_hei_vln.models.vllm_process import VLLM_VERSION, serve_flags
+from xiao_hei_vln.models.providers.vllm_process import VLLM_VERSION, serve_flags
 from xiao_hei_vln.ros.kit import contents
 from xiao_hei_vln.ros.kit.install import BACKUPS
 from xiao_hei_vln.ros.kit.keys import KEY_FILE

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from xiao_hei_vln.evals.scoring import score_instruction, true_boxes
+from xiao_hei_vln.evals.core.scoring import score_instruction, true_boxes
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.ros.questions import SILENCE_SECONDS
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.models.servers import ModelServer
-from xiao_hei_vln.evals.scoring import score_instruction
+from xiao_hei_vln.evals.core.scoring import score_instruction
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.ros.rehearsal import PYTHON, Image, hub, write_wheel
 from tests.ros.stand_in import vllm_program
-from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL, VLLM_VERSION
+from xiao_hei_vln.models.providers.vllm_process import DEFAULT_MODEL, VLLM_VERSION
 from xiao_hei_vln.perception.detectors.loading import CPU_MODEL
 
 pytestmark = pytest.mark.slow

@@ -28,7 +28,7 @@ from xiao_hei_vln.ros.sim_names import SimNames  # noqa: E402
 from xiao_hei_vln.ros.sim_tf import TransformTree  # noqa: E402
 from xiao_hei_vln.scenes.catalog import open_scene  # noqa: E402
 from xiao_hei_vln.sim.rgbd.world import RgbdWorld  # noqa: E402
-from xiao_hei_vln.sim.stage import stage_of  # noqa: E402
+from xiao_hei_vln.sim.solids.stage import stage_of  # noqa: E402
 
 SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

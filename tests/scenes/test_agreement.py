@@ -9,9 +9,9 @@ from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
-from xiao_hei_vln.sim.camera import View
 from xiao_hei_vln.sim.faults import SMALLEST_AREA
-from xiao_hei_vln.sim.stage import Stage
+from xiao_hei_vln.sim.sensors.camera import View
+from xiao_hei_vln.sim.solids.stage import Stage
 
 
 def scene_and_cases(seed):

@@ -8,8 +8,8 @@ from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.navigation.follower import Follower, Leg
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.camera import View
-from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.sensors.camera import View
+from xiao_hei_vln.sim.solids.stage import stage_of
 
 
 def scene_of(*rows):

@@ -6,10 +6,10 @@ import pytest
 
 from tests.sim.driving import room, scene_of
 from xiao_hei_vln.messages import ImageFrame
-from xiao_hei_vln.sim.detector import SimDetector
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera, surface_colors
-from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.sensors.detector import SimDetector
+from xiao_hei_vln.sim.sensors.frames import Camera, surface_colors
+from xiao_hei_vln.sim.solids.stage import stage_of
 from xiao_hei_vln.sim.vocabulary import best_label, similarity
 from xiao_hei_vln.sim.world import World
 

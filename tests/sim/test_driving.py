@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.sim.driving import drive, room, scene_of, wall
 from xiao_hei_vln.scenes.catalog import open_scene
-from xiao_hei_vln.sim.converter import Converter
+from xiao_hei_vln.sim.base_stack.converter import Converter
 from xiao_hei_vln.sim.world import World
 
 GRID = (np.arange(-60, 61)[:, None] / 10 + 1j * np.arange(-60, 61) / 10).astype("c8").ravel()

@@ -10,7 +10,7 @@ from tests.sim.driving import follow, reachable_places, visible_from
 from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.load import load_scene
-from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.solids.stage import stage_of
 from xiao_hei_vln.sim.world import World
 
 load = cache(load_scene)

@@ -7,12 +7,12 @@ import pytest
 from tests.sim.driving import drive, room, scene_of
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import ImageFrame, ObjectReferenceResponse, Vector3
-from xiao_hei_vln.sim.detector import SimDetector
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
-from xiao_hei_vln.sim.odometry import Odometry
 from xiao_hei_vln.sim.sensing import scan_at
-from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.sensors.detector import SimDetector
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.odometry import Odometry
+from xiao_hei_vln.sim.solids.stage import stage_of
 from xiao_hei_vln.sim.world import World
 
 BLANK = ImageFrame.from_rgb(np.zeros((1, 3, 3)))

@@ -3,9 +3,9 @@ import pytest
 
 from tests.sim.driving import room, scene_of, visible_from, wall
 from xiao_hei_vln.scenes.catalog import open_scene
-from xiao_hei_vln.sim.furniture import BUILDERS
-from xiao_hei_vln.sim.shapes import build_shapes
-from xiao_hei_vln.sim.stage import stage_of
+from xiao_hei_vln.sim.solids.furniture import BUILDERS
+from xiao_hei_vln.sim.solids.shapes import build_shapes
+from xiao_hei_vln.sim.solids.stage import stage_of
 from xiao_hei_vln.sim.world import World
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from tests.sim.driving import scene_of
-from xiao_hei_vln.sim.planner import plan
-from xiao_hei_vln.sim.terrain import thinned_obstacles
+from xiao_hei_vln.sim.base_stack.planner import plan
+from xiao_hei_vln.sim.base_stack.terrain import thinned_obstacles
 from xiao_hei_vln.sim.world import World
 
 TRACKS = [

@@ -18,12 +18,12 @@ from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models.client import THINKING_TOKENS, ModelClient
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
+from xiao_hei_vln.models.detection.factory import build_detector, detector_kind
+from xiao_hei_vln.models.detection.fallback import DetectorLadder
 from xiao_hei_vln.models.diagnosis import Finding, diagnose, trial_call
-from xiao_hei_vln.models.ladder import DetectorLadder
+from xiao_hei_vln.models.providers.vllm_process import starts_vllm
 from xiao_hei_vln.models.quota import check_quota
 from xiao_hei_vln.models.scrub import Scrubber, one_line
-from xiao_hei_vln.models.vllm_process import starts_vllm
 from xiao_hei_vln.models.warm_up import WARM_UP_SECONDS
 from xiao_hei_vln.perception.sidecar.client import SidecarDetector
 from xiao_hei_vln.robot.profile import RobotProfile, load_profile

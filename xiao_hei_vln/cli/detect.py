@@ -32,7 +32,7 @@ Threshold = Annotated[float | None, Option(min=0, max=1, help="The least score t
 
 def ready_detector(model: str | None, mask_model: str | None, threshold: float | None) -> Detector:
     """The detector of the settings and these flags, loaded. Naming a model makes it a local one."""
-    from xiao_hei_vln.models.detector_factory import build_detector
+    from xiao_hei_vln.models.detection.factory import build_detector
     from xiao_hei_vln.settings import load_settings
 
     detector = build_detector(

@@ -74,14 +74,14 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print report.json, not tables.")] = False,
 ) -> None:
     """Drive benchmark cases in the simulator, score them, and say where points were lost."""
+    from xiao_hei_vln.evals.core.jsonl import Problems, say
+    from xiao_hei_vln.evals.core.report import load_report, print_report, write_report
     from xiao_hei_vln.evals.drive import episodes, sweep
     from xiao_hei_vln.evals.drive import workers as pools
     from xiao_hei_vln.evals.drive.report import drive_report
-    from xiao_hei_vln.evals.jsonl import Problems, say
-    from xiao_hei_vln.evals.report import load_report, print_report, write_report
     from xiao_hei_vln.robot.profile import load_profile
     from xiao_hei_vln.sim.furnished.library import open_library
-    from xiao_hei_vln.sim.stage import WORLDS
+    from xiao_hei_vln.sim.solids.stage import WORLDS
 
     if not 0 < tolerance <= 10:
         raise InputError(f"--tolerance {tolerance:g}: should be above 0 and at most 10 metres")

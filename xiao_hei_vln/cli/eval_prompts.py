@@ -18,10 +18,10 @@ from xiao_hei_vln.errors import InputError, XiaoHeiError
 from xiao_hei_vln.settings import load_settings
 
 if TYPE_CHECKING:
-    from xiao_hei_vln.evals.jsonl import Problems
+    from xiao_hei_vln.evals.core.jsonl import Problems
+    from xiao_hei_vln.evals.core.report import Report
     from xiao_hei_vln.evals.regression.baselines import Baseline
     from xiao_hei_vln.evals.regression.points import Point
-    from xiao_hei_vln.evals.report import Report
     from xiao_hei_vln.models.client import ModelClient
     from xiao_hei_vln.prompts.render import Prompts
 
@@ -75,7 +75,7 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put frozen decision points to a model, and fail if it does worse than its baseline."""
-    from xiao_hei_vln.evals.jsonl import Problems
+    from xiao_hei_vln.evals.core.jsonl import Problems
     from xiao_hei_vln.models.connect import connect
     from xiao_hei_vln.prompts.render import Prompts
 
@@ -171,7 +171,7 @@ def _with_model(run: _Run, client: ModelClient, repeats: int, concurrency: int) 
     from rich.console import Console
     from rich.progress import Progress
 
-    from xiao_hei_vln.evals.jsonl import say
+    from xiao_hei_vln.evals.core.jsonl import say
     from xiao_hei_vln.evals.regression.baselines import Baseline, Entry, find
     from xiao_hei_vln.evals.regression.summary import report_on, summarise
     from xiao_hei_vln.evals.regression.trials import Examiner, examine
@@ -220,9 +220,9 @@ def _with_model(run: _Run, client: ModelClient, repeats: int, concurrency: int) 
 
 
 def _show(run: _Run, report: Report, baseline: Baseline | None, figures: Report | None) -> None:
-    from xiao_hei_vln.evals.jsonl import printable
+    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.report import print_report, write_report
     from xiao_hei_vln.evals.regression.summary import add_rules_score, headline
-    from xiao_hei_vln.evals.report import print_report, write_report
 
     add_rules_score(report, run.points)
     if diff := baseline.diff(run.prompts.sources) if baseline else "":

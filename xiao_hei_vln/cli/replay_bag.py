@@ -21,7 +21,7 @@ from xiao_hei_vln.evals.replay.world import (
     replay_task,
     with_time_for,
 )
-from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.lexicon.lookalikes import detector_labels
 from xiao_hei_vln.language.parse import check_question
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.messages import VLMInput
@@ -29,7 +29,7 @@ from xiao_hei_vln.mission.looks import LOOKS
 from xiao_hei_vln.mission.map_picture import map_png
 from xiao_hei_vln.mission.replay import Replay
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
+from xiao_hei_vln.models.detection.factory import build_detector, detector_kind
 from xiao_hei_vln.outputs import dated_folder
 from xiao_hei_vln.perception.detectors.inputs import check_labels
 from xiao_hei_vln.robot.profile import load_profile

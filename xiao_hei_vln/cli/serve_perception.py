@@ -18,7 +18,7 @@ def command(
     threshold: Threshold = None,
 ) -> None:
     """Serve a local detector, or a VLM's boxes, to the node over HTTP."""
-    from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
+    from xiao_hei_vln.models.detection.factory import build_detector, detector_kind
     from xiao_hei_vln.perception.sidecar.server import serve
     from xiao_hei_vln.settings import load_settings
 

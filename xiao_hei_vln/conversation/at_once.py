@@ -10,7 +10,7 @@ from PIL import Image
 
 from xiao_hei_vln.conversation.replies import place_of
 from xiao_hei_vln.conversation.requests import Focus, Reply, Request
-from xiao_hei_vln.language.inflect import plural
+from xiao_hei_vln.language.lexicon.inflect import plural
 from xiao_hei_vln.messages import NotFoundResponse, TextResponse
 from xiao_hei_vln.mission.answers import object_answer
 from xiao_hei_vln.mission.recall import ago

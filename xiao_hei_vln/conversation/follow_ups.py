@@ -8,7 +8,7 @@ from xiao_hei_vln.conversation import wording
 from xiao_hei_vln.conversation.phrases import one_of, phrase_of, predicate_of
 from xiao_hei_vln.conversation.requests import Focus, Request
 from xiao_hei_vln.language.lexicon import SAME, noun_match, room_kind
-from xiao_hei_vln.language.nouns import items
+from xiao_hei_vln.language.lexicon.nouns import items
 from xiao_hei_vln.language.task import Phrase, Step, Task
 
 _A_MOMENT = 120.0  # seconds within which what was found is not checked again

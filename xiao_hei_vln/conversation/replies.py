@@ -12,8 +12,8 @@ import shapely
 from xiao_hei_vln.conversation.requests import Focus, Reply, Request
 from xiao_hei_vln.grounding.distribution import SPEAKER
 from xiao_hei_vln.grounding.solution import Grounding
-from xiao_hei_vln.language.inflect import plural
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
+from xiao_hei_vln.language.lexicon.inflect import plural
 from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.messages import (
     NotFoundResponse,

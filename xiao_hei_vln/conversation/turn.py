@@ -9,7 +9,7 @@ from xiao_hei_vln.conversation.open_questions import ask_model
 from xiao_hei_vln.conversation.replies import reply_to
 from xiao_hei_vln.conversation.requests import AT_ONCE, Reply, Request
 from xiao_hei_vln.language.lexicon import room_landmarks
-from xiao_hei_vln.language.things import ROOM_KINDS
+from xiao_hei_vln.language.lexicon.things import ROOM_KINDS
 from xiao_hei_vln.messages import ChallengeQuestion, VLMInput, VLMOutput
 from xiao_hei_vln.runtime.jobs import start_job
 from xiao_hei_vln.runtime.responder import Responder

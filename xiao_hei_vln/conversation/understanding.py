@@ -12,8 +12,8 @@ from xiao_hei_vln.conversation.requests import AT_ONCE, Act, Focus, Request
 from xiao_hei_vln.conversation.wording import PREPOSITION
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.language.parser.tokens import tokenize
 from xiao_hei_vln.language.task import Task
-from xiao_hei_vln.language.tokens import tokenize
 from xiao_hei_vln.policy.reading import draft_of
 
 HELP = (

@@ -6,8 +6,8 @@ import re
 from typing import NamedTuple
 
 from xiao_hei_vln.conversation.requests import Focus
-from xiao_hei_vln.language.inflect import plural, singular
 from xiao_hei_vln.language.lexicon import is_known
+from xiao_hei_vln.language.lexicon.inflect import plural, singular
 
 PREPOSITION = (
     r"(?:on top of|on|in front of|inside|in|at|under(?:neath)?|below|beneath|above|over|near(?:by)?"

@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.answers import clean_answer, constraints
+from xiao_hei_vln.evals.core.answers import clean_answer, constraints
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.drive.blame import Evidence, blame
 from xiao_hei_vln.evals.replay.recorded import ObjectRow, Truth
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.grounding.solution import Grounding, Solution
 from xiao_hei_vln.grounding.solve import solve
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.language.task import Step, Task
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Case, Scene
-from xiao_hei_vln.sim.odometry import Drift
+from xiao_hei_vln.sim.sensors.odometry import Drift
 
 if TYPE_CHECKING:
     from xiao_hei_vln.episode import EpisodeResult

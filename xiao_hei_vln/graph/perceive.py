@@ -23,7 +23,7 @@ from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Update, merged
 from xiao_hei_vln.mission.task import assess, search_again
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.models.ladder import DetectorLadder
+from xiao_hei_vln.models.detection.fallback import DetectorLadder
 from xiao_hei_vln.models.scrub import Scrubber
 from xiao_hei_vln.perception.cameras import detect
 

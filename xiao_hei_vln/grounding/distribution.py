@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from xiao_hei_vln.grounding.fit import HOLDS, Fit
-from xiao_hei_vln.grounding.matching import Matcher
+from xiao_hei_vln.grounding.matching.fit import HOLDS, Fit
+from xiao_hei_vln.grounding.matching.matcher import Matcher
 from xiao_hei_vln.grounding.passages import select_passage
 from xiao_hei_vln.grounding.selection import Outcome, select
 from xiao_hei_vln.grounding.solution import Candidate, Grounding

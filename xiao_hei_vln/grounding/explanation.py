@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
-from xiao_hei_vln.grounding.layout import Layout
+from xiao_hei_vln.grounding.matching.fit import HOLDS, Fit, Link
+from xiao_hei_vln.grounding.spatial.layout import Layout
 from xiao_hei_vln.language.task import ORDINALS
 
 

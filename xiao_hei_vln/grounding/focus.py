@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from xiao_hei_vln.grounding.fit import HOLDS, Fit, Link
-from xiao_hei_vln.grounding.layout import Layout
+from xiao_hei_vln.grounding.matching.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.grounding.spatial.layout import Layout
 from xiao_hei_vln.language.lexicon import room_kind
 from xiao_hei_vln.language.task import SIDES, SURROUNDINGS
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.grounding.explanation import explain
-from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.focus import MAX_AREAS, around, span, where_to_look
-from xiao_hei_vln.grounding.layout import Layout, Rows
-from xiao_hei_vln.grounding.matching import Matcher
+from xiao_hei_vln.grounding.matching.fit import HOLDS, Fit
+from xiao_hei_vln.grounding.matching.matcher import Matcher
 from xiao_hei_vln.grounding.selection import SHARPNESS, select
 from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.grounding.spatial.layout import Layout, Rows
 from xiao_hei_vln.language.task import Phrase
 
 _MAX_PAIRS = 24

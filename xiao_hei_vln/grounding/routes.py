@@ -10,13 +10,13 @@ import numpy as np
 from shapely import LineString, Point
 
 from xiao_hei_vln.geometry import Vec2
-from xiao_hei_vln.grounding import sides
 from xiao_hei_vln.grounding.distribution import Grounder
-from xiao_hei_vln.grounding.fronts import unit
-from xiao_hei_vln.grounding.place_ids import spot_id
-from xiao_hei_vln.grounding.places import inside_room, margin, spot
+from xiao_hei_vln.grounding.places.boxes import inside_room, margin, spot
+from xiao_hei_vln.grounding.places.ids import spot_id
 from xiao_hei_vln.grounding.solution import Candidate, Grounding, Solution
-from xiao_hei_vln.grounding.viewer import robot_viewer
+from xiao_hei_vln.grounding.spatial import sides
+from xiao_hei_vln.grounding.spatial.fronts import unit
+from xiao_hei_vln.grounding.spatial.viewer import robot_viewer
 from xiao_hei_vln.language.task import SIDES, SPOT, Phrase, Step, Task
 from xiao_hei_vln.scene_graph import SceneObject
 

@@ -8,11 +8,11 @@ from typing import Literal, Protocol
 import numpy as np
 
 from xiao_hei_vln.grounding.explanation import explain
-from xiao_hei_vln.grounding.fit import Fit
 from xiao_hei_vln.grounding.focus import where_to_look
-from xiao_hei_vln.grounding.layout import Layout
-from xiao_hei_vln.grounding.matching import Matcher
+from xiao_hei_vln.grounding.matching.fit import Fit
+from xiao_hei_vln.grounding.matching.matcher import Matcher
 from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.grounding.spatial.layout import Layout
 from xiao_hei_vln.language.task import Phrase
 
 # "one" wants the object that the words single out; "all" wants each that fits.

@@ -9,15 +9,15 @@ from functools import lru_cache
 from xiao_hei_vln.floor_plan import FloorPlan
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding.distribution import Grounder
-from xiao_hei_vln.grounding.fit import HOLDS
-from xiao_hei_vln.grounding.layout import Layout
-from xiao_hei_vln.grounding.matching import Matcher
-from xiao_hei_vln.grounding.place_ids import START_ID
-from xiao_hei_vln.grounding.places import spot, whole_room
-from xiao_hei_vln.grounding.rooms import find_rooms
+from xiao_hei_vln.grounding.matching.fit import HOLDS
+from xiao_hei_vln.grounding.matching.matcher import Matcher
+from xiao_hei_vln.grounding.places.boxes import spot, whole_room
+from xiao_hei_vln.grounding.places.ids import START_ID
+from xiao_hei_vln.grounding.places.rooms import find_rooms
+from xiao_hei_vln.grounding.places.walls import plan_from_boxes
 from xiao_hei_vln.grounding.routes import RouteSolver
 from xiao_hei_vln.grounding.solution import Grounding, Solution
-from xiao_hei_vln.grounding.walls import plan_from_boxes
+from xiao_hei_vln.grounding.spatial.layout import Layout
 from xiao_hei_vln.grounding.worlds import DRAWS, ROUTE_DRAWS, Hypothesis, Worlds, hypotheses_of
 from xiao_hei_vln.language.task import START, Phrase, Task
 from xiao_hei_vln.scene_graph import Room, SceneObject, floor_height

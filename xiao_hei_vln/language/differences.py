@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xiao_hei_vln.language.lexicon import KIND_OF, SAME, is_known, noun_match
-from xiao_hei_vln.language.nouns import STAND_INS
+from xiao_hei_vln.language.lexicon.nouns import STAND_INS
 from xiao_hei_vln.language.task import Clause, Phrase, Step, Task
 
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
-from xiao_hei_vln.language.nouns import items
+from xiao_hei_vln.language.lexicon.nouns import items
 
 Range = tuple[float, float]
 

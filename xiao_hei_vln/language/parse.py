@@ -6,16 +6,16 @@ import unicodedata
 from collections.abc import Sequence
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.language.description import DescriptionReader, nouns_among
-from xiao_hei_vln.language.disambiguation import settle
-from xiao_hei_vln.language.inflect import singular
-from xiao_hei_vln.language.intent import classify
 from xiao_hei_vln.language.lexicon import is_known
-from xiao_hei_vln.language.nouns import COLLECTIVES
-from xiao_hei_vln.language.route import MAX_STEPS, RouteReader
-from xiao_hei_vln.language.target import readings_of
+from xiao_hei_vln.language.lexicon.inflect import singular
+from xiao_hei_vln.language.lexicon.nouns import COLLECTIVES
+from xiao_hei_vln.language.parser.description import DescriptionReader, nouns_among
+from xiao_hei_vln.language.parser.disambiguation import settle
+from xiao_hei_vln.language.parser.intent import classify
+from xiao_hei_vln.language.parser.route import MAX_STEPS, RouteReader
+from xiao_hei_vln.language.parser.target import readings_of
+from xiao_hei_vln.language.parser.tokens import ADJECTIVES, VERBS, Token, at, tokenize
 from xiao_hei_vln.language.task import Phrase, Task
-from xiao_hei_vln.language.tokens import ADJECTIVES, VERBS, Token, at, tokenize
 from xiao_hei_vln.messages import QUESTION_TYPES, QuestionType
 
 MAX_QUESTION_CHARS = 2000

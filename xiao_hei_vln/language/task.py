@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from xiao_hei_vln.language.inflect import plural
 from xiao_hei_vln.language.lexicon import SAME, noun_match, room_kind, room_landmarks
+from xiao_hei_vln.language.lexicon.inflect import plural
 from xiao_hei_vln.messages import QuestionType
 
 StepKind = Literal["near", "between", "stop"]

@@ -15,7 +15,7 @@ from xiao_hei_vln.messages import (
 from xiao_hei_vln.mission.recall import searched_keyframes
 from xiao_hei_vln.mission.route import broken_keep_outs, skipped_steps
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.perception.mapping.persistence import MOVABLE, mobility_of
+from xiao_hei_vln.perception.mapping.tracking.persistence import MOVABLE, mobility_of
 
 _STAND_IN = 0.5  # the chance that the furniture by an unseen object is near enough to it
 # That a thing is not there, after a search that has ended and after one that was cut off. They

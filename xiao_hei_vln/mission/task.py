@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.lexicon.lookalikes import detector_labels
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.mission.route import new_route, refresh
 from xiao_hei_vln.mission.state import Trigger, Update, merged, triggered

@@ -11,8 +11,8 @@ import math
 import time
 from collections.abc import Callable
 
-from xiao_hei_vln.models.backend import Backend
 from xiao_hei_vln.models.pacing import Breaker, RateLimit
+from xiao_hei_vln.models.providers.backend import Backend
 from xiao_hei_vln.models.receipts import Cause
 from xiao_hei_vln.models.replies import NoReply
 from xiao_hei_vln.models.scrub import one_line

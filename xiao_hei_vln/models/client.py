@@ -12,12 +12,12 @@ from dataclasses import replace
 from langchain_core.tools import BaseTool
 
 from xiao_hei_vln.models.availability import Availability
-from xiao_hei_vln.models.backend import Backend, Prompt, describe_tools
-from xiao_hei_vln.models.options import Option, refused_options
 from xiao_hei_vln.models.pacing import WritingSpeed
-from xiao_hei_vln.models.reading import read_call
+from xiao_hei_vln.models.parsing.reading import read_call
+from xiao_hei_vln.models.parsing.repair import BadReply
+from xiao_hei_vln.models.providers.backend import Backend, Prompt, describe_tools
+from xiao_hei_vln.models.providers.options import Option, refused_options
 from xiao_hei_vln.models.receipts import Attempt, Cause, Receipt, SentImage
-from xiao_hei_vln.models.repair import BadReply
 from xiao_hei_vln.models.replies import NoReply, Reply
 from xiao_hei_vln.models.request import (
     RETRY_CHARACTERS,

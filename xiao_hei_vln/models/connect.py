@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
 
-    from xiao_hei_vln.models.backend import Backend
     from xiao_hei_vln.models.client import ModelClient
+    from xiao_hei_vln.models.providers.backend import Backend
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def connect(
     except InputError as error:
         if not settings.fallback:
             raise
-        from xiao_hei_vln.models.backend import MissingBackend
+        from xiao_hei_vln.models.providers.backend import MissingBackend
 
         log.error("Going on without the model, so the rules decide. %s", error)
         backend = MissingBackend(settings, str(error))
@@ -54,7 +54,7 @@ def connect(
 def _backend(settings: Settings, chat_model: BaseChatModel | None, think: bool) -> Backend:
     # Each provider's library takes seconds to import, so only the chosen one is.
     if chat_model is not None:
-        from xiao_hei_vln.models.injected import InjectedBackend
+        from xiao_hei_vln.models.providers.injected import InjectedBackend
 
         return InjectedBackend(settings, chat_model)
 
@@ -64,15 +64,15 @@ def _backend(settings: Settings, chat_model: BaseChatModel | None, think: bool) 
         raise InputError(f"{name}: holds a line break or a character that is not ASCII")
 
     if settings.provider == "gemini":
-        from xiao_hei_vln.models.gemini import GeminiBackend
+        from xiao_hei_vln.models.providers.gemini import GeminiBackend
 
         return GeminiBackend(settings, think=think)
     if settings.qwen_ollama_base_url:
-        from xiao_hei_vln.models.ollama import OllamaBackend
+        from xiao_hei_vln.models.providers.ollama import OllamaBackend
 
         if settings.qwen_vllm_base_url:
             log.warning("Both Qwen base URLs are set. XIAO_HEI_QWEN_OLLAMA_BASE_URL is used.")
         return OllamaBackend(settings, think=think)
-    from xiao_hei_vln.models.vllm import VllmBackend
+    from xiao_hei_vln.models.providers.vllm import VllmBackend
 
     return VllmBackend(settings, think=think)

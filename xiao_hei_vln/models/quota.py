@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from xiao_hei_vln.models.detector_factory import detector_kind
+from xiao_hei_vln.models.detection.factory import detector_kind
 from xiao_hei_vln.models.diagnosis import Finding
 from xiao_hei_vln.settings import Settings
 

@@ -89,8 +89,8 @@ def _run_rgbd(node: Any, settings: Settings, config: RosSettings, profile: Robot
 
 def _build(settings: Settings) -> tuple[Agent, Any]:
     """The responder, and its detector unless it needs none or makes its own from the model."""
-    from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
-    from xiao_hei_vln.models.vllm_process import starts_vllm
+    from xiao_hei_vln.models.detection.factory import build_detector, detector_kind
+    from xiao_hei_vln.models.providers.vllm_process import starts_vllm
     from xiao_hei_vln.runtime.presets import build_responder
 
     separate = settings.responder != "dummy" and detector_kind(settings) != "vlm"

@@ -11,10 +11,10 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from xiao_hei_vln.models.detector_factory import detector_kind, detector_may_use_gpu, local_models
+from xiao_hei_vln.models.detection.factory import detector_kind, detector_may_use_gpu, local_models
 from xiao_hei_vln.models.diagnosis import Finding, Level
-from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL, cache_bytes, starts_vllm
-from xiao_hei_vln.models.weights import local_copy
+from xiao_hei_vln.models.providers.vllm_process import DEFAULT_MODEL, cache_bytes, starts_vllm
+from xiao_hei_vln.models.providers.weights import local_copy
 from xiao_hei_vln.robot.profile import RobotProfile, RosNames
 from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.reliability import LOW_RATE_HZ

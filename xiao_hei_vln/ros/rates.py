@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from xiao_hei_vln.messages import VLMInput
-from xiao_hei_vln.perception.mapping.alignment import CameraEstimate
+from xiao_hei_vln.perception.mapping.calibration.alignment import CameraEstimate
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
 from xiao_hei_vln.ros.config import RosSettings, load_ros_settings
 from xiao_hei_vln.ros.reliability import WINDOW_SECONDS

@@ -21,8 +21,8 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.messages import OdomPose, Quaternion
 from xiao_hei_vln.ros.sim_names import ODOM_FRAME, SimNames
 from xiao_hei_vln.ros.sim_tf import TransformTree
-from xiao_hei_vln.sim.odometry import Drift
 from xiao_hei_vln.sim.rgbd.world import RgbdWorld
+from xiao_hei_vln.sim.sensors.odometry import Drift
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from xiao_hei_vln.ros.logs import start_logging
 from xiao_hei_vln.ros.session import given_parameters, ros_node, spinning, stop_on_signal
 from xiao_hei_vln.ros.topics import SENSOR_TYPES
 from xiao_hei_vln.ros.workers import Workers
-from xiao_hei_vln.sim.base_stack import BEAT
+from xiao_hei_vln.sim.base_stack.stack import BEAT
 from xiao_hei_vln.sim.rgbd.world import RgbdWorld
 from xiao_hei_vln.sim.simulation import Simulation
 from xiao_hei_vln.sim.world import World

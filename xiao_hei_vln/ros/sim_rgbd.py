@@ -20,10 +20,10 @@ from xiao_hei_vln.ros import sim_messages as build
 from xiao_hei_vln.ros.sim_names import COLOR_FRAME, DEPTH_FRAME, SCAN_FRAME, SimNames
 from xiao_hei_vln.ros.sim_nav2 import Nav2Servers
 from xiao_hei_vln.ros.sim_tf import TransformTree
-from xiao_hei_vln.sim.base_stack import BEAT
+from xiao_hei_vln.sim.base_stack.stack import BEAT
+from xiao_hei_vln.sim.base_stack.terrain import SWEEP_SECONDS
 from xiao_hei_vln.sim.rgbd.ranges import SCAN_RANGE
 from xiao_hei_vln.sim.rgbd.world import RgbdWorld
-from xiao_hei_vln.sim.terrain import SWEEP_SECONDS
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import OdomPose, Quaternion, Stamp, Vector3
 from xiao_hei_vln.ros.sim_messages import copy_fields, header
 from xiao_hei_vln.ros.sim_names import COLOR_FRAME, DEPTH_FRAME, ODOM_FRAME, SCAN_FRAME, SimNames
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.odometry import Drift
 from xiao_hei_vln.sim.rgbd.world import RgbdWorld
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.sensors.odometry import Drift
 
 STAMPED_AHEAD = 1.0  # Seconds, as AMCL does.
 CORRECTION_SECONDS = 1.0

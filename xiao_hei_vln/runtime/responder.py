@@ -462,6 +462,6 @@ class Responder:
 
 
 def _build_detector(settings: Settings, model: ModelClient | None) -> Detector:
-    from xiao_hei_vln.models.detector_factory import build_detector
+    from xiao_hei_vln.models.detection.factory import build_detector
 
     return build_detector(settings, model)

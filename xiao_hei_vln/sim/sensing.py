@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from xiao_hei_vln.messages import Header, LidarScan, TerrainMap
 from xiao_hei_vln.scenes.scene import Scene
+from xiao_hei_vln.sim.base_stack.terrain import LOCAL, SWEEP_SECONDS, WIDE, Terrain, extended_points
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.lidar import Lidar, Pose, Sweep
-from xiao_hei_vln.sim.stage import Surfaces, stage_of
-from xiao_hei_vln.sim.terrain import LOCAL, SWEEP_SECONDS, WIDE, Terrain, extended_points
+from xiao_hei_vln.sim.sensors.lidar import Lidar, Pose, Sweep
+from xiao_hei_vln.sim.solids.stage import Surfaces, stage_of
 
 if TYPE_CHECKING:
     from xiao_hei_vln.sim.world import World

@@ -25,17 +25,17 @@ from xiao_hei_vln.messages import (
 )
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.base_stack import BEAT
-from xiao_hei_vln.sim.detector import SimDetector
+from xiao_hei_vln.sim.base_stack.stack import BEAT
+from xiao_hei_vln.sim.base_stack.terrain import SWEEP_SECONDS
+from xiao_hei_vln.sim.base_stack.vehicle import RESOLUTION
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage, furnished_stage
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.odometry import Drift, Odometry, pose_between
 from xiao_hei_vln.sim.packing import pack, unpack
-from xiao_hei_vln.sim.stage import WORLDS, Stage, stage_of
-from xiao_hei_vln.sim.terrain import SWEEP_SECONDS
-from xiao_hei_vln.sim.vehicle import RESOLUTION
+from xiao_hei_vln.sim.sensors.detector import SimDetector
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.sensors.odometry import Drift, Odometry, pose_between
+from xiao_hei_vln.sim.solids.stage import WORLDS, Stage, stage_of
 
 _SWEEP_BEATS = round(SWEEP_SECONDS / BEAT)
 

@@ -13,16 +13,16 @@ import numpy as np
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.messages import OdomPose, Vector3, WaypointPathResponse
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.base_stack import BEAT, BaseStack, from_version_1
+from xiao_hei_vln.sim.base_stack.stack import BEAT, BaseStack, from_version_1
+from xiao_hei_vln.sim.base_stack.terrain import SWEEP_SECONDS
+from xiao_hei_vln.sim.base_stack.vehicle import HALF_WIDTH
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
-from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT, Pose
-from xiao_hei_vln.sim.odometry import Drift
 from xiao_hei_vln.sim.sensing import RangeSensors
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import SENSOR_HEIGHT, Pose
+from xiao_hei_vln.sim.sensors.odometry import Drift
 from xiao_hei_vln.sim.simulation import Simulation
-from xiao_hei_vln.sim.stage import ROBOT_HEIGHT
-from xiao_hei_vln.sim.terrain import SWEEP_SECONDS
-from xiao_hei_vln.sim.vehicle import HALF_WIDTH
+from xiao_hei_vln.sim.solids.stage import ROBOT_HEIGHT
 
 STATE_VERSION = 2
 COLLISION_RADIUS = HALF_WIDTH

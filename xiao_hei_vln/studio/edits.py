@@ -13,9 +13,9 @@ from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.mission.task import assess, start_task
-from xiao_hei_vln.models.repair import BadReply, Candidate
+from xiao_hei_vln.models.parsing.repair import BadReply, Candidate
+from xiao_hei_vln.models.parsing.validation import validate
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
-from xiao_hei_vln.models.validation import validate
 from xiao_hei_vln.policy.decisions import Call, Decision
 from xiao_hei_vln.policy.reading import task_arguments
 from xiao_hei_vln.studio.state import Refused

@@ -16,7 +16,7 @@ from nav2_msgs.action import FollowPath  # noqa: E402
 from std_msgs.msg import Empty, String  # noqa: E402
 
 from tests.ros.sim_probe import Probe  # noqa: E402
-from xiao_hei_vln.evals.scoring import score_instruction  # noqa: E402
+from xiao_hei_vln.evals.core.scoring import score_instruction  # noqa: E402
 from xiao_hei_vln.messages import Waypoint  # noqa: E402
 from xiao_hei_vln.robot.profile import RosNames  # noqa: E402
 from xiao_hei_vln.ros.rgbd import actions  # noqa: E402

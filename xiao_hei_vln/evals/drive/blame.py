@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.answers import Constraint, constraints
-from xiao_hei_vln.evals.scoring import KEEP_OUT_PENALTY, Score, answer_box
+from xiao_hei_vln.evals.core.answers import Constraint, constraints
+from xiao_hei_vln.evals.core.scoring import KEEP_OUT_PENALTY, Score, answer_box
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.grounding.solution import Grounding, Solution
 from xiao_hei_vln.grounding.solve import solve

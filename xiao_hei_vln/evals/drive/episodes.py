@@ -16,12 +16,12 @@ import shapely
 from pydantic import BaseModel, Field
 
 from xiao_hei_vln.errors import XiaoHeiError
-from xiao_hei_vln.evals import tracks
-from xiao_hei_vln.evals.answers import constraints
+from xiao_hei_vln.evals.core import tracks
+from xiao_hei_vln.evals.core.answers import constraints
+from xiao_hei_vln.evals.core.scoring import MAX_POINTS, score_case, true_boxes
 from xiao_hei_vln.evals.drive.blame import Evidence, blame, needed_stand_ins
 from xiao_hei_vln.evals.drive.keys import keyed_settings
 from xiao_hei_vln.evals.drive.shortest import TrueFloor
-from xiao_hei_vln.evals.scoring import MAX_POINTS, score_case, true_boxes
 from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.messages import QuestionType, VLMOutput
 from xiao_hei_vln.models.scrub import Scrubber

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from statistics import median
 
-from xiao_hei_vln.evals import sketch
+from xiao_hei_vln.evals.core import sketch
+from xiao_hei_vln.evals.core.report import CaseResult, Metric, Picture, Report, Shape, Table
+from xiao_hei_vln.evals.core.scoring import MAX_POINTS
+from xiao_hei_vln.evals.core.sketch import KIND_NAMES
+from xiao_hei_vln.evals.core.stats import mean
 from xiao_hei_vln.evals.drive.blame import STAGES
 from xiao_hei_vln.evals.drive.episodes import EpisodeRow, Job
-from xiao_hei_vln.evals.report import CaseResult, Metric, Picture, Report, Shape, Table
-from xiao_hei_vln.evals.scoring import MAX_POINTS
-from xiao_hei_vln.evals.sketch import KIND_NAMES
-from xiao_hei_vln.evals.stats import mean
 
 _CONFIDENCE_BANDS = (0.0, 0.5, 0.7, 0.9, 1.0)
 Rows = Sequence[EpisodeRow]

@@ -16,9 +16,9 @@ from pydantic import BaseModel
 
 from xiao_hei_vln.episode import EpisodeResult, Session, WorldOptions, run_episode
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.drive.changes import KINDS, Kind, changes
 from xiao_hei_vln.evals.gate.questions import case_of, make_questions
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.scene import Case, Scene

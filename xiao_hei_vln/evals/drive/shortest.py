@@ -14,14 +14,14 @@ from scipy import ndimage
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import dijkstra
 
-from xiao_hei_vln.evals import tracks
-from xiao_hei_vln.evals.answers import constraints
-from xiao_hei_vln.evals.scoring import true_boxes
+from xiao_hei_vln.evals.core import tracks
+from xiao_hei_vln.evals.core.answers import constraints
+from xiao_hei_vln.evals.core.scoring import true_boxes
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.converter import OBSTACLE_DISTANCE
-from xiao_hei_vln.sim.planner import ATTEMPTS, PATH_RADIUS
-from xiao_hei_vln.sim.stage import Stage, stage_of
-from xiao_hei_vln.sim.vehicle import HALF_WIDTH
+from xiao_hei_vln.sim.base_stack.converter import OBSTACLE_DISTANCE
+from xiao_hei_vln.sim.base_stack.planner import ATTEMPTS, PATH_RADIUS
+from xiao_hei_vln.sim.base_stack.vehicle import HALF_WIDTH
+from xiao_hei_vln.sim.solids.stage import Stage, stage_of
 
 # The room that the local planner keeps on each side, and the least that it falls back on.
 DRIVING_CLEARANCE, _SQUEEZE = PATH_RADIUS * ATTEMPTS[0][0], round(PATH_RADIUS * ATTEMPTS[-1][0], 2)

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 import xiao_hei_vln
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.cases import iter_cases, question_kind
+from xiao_hei_vln.evals.core.cases import iter_cases, question_kind
+from xiao_hei_vln.evals.core.jsonl import OnProblem, append_row, read_rows
 from xiao_hei_vln.evals.drive.episodes import EpisodeRow, Job
 from xiao_hei_vln.evals.drive.workers import Outcomes
-from xiao_hei_vln.evals.jsonl import OnProblem, append_row, read_rows
 from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.outputs import has_mark, make_way
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene

@@ -10,7 +10,7 @@ from random import Random
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.grounding.solve import solve
-from xiao_hei_vln.language.inflect import plural
+from xiao_hei_vln.language.lexicon.inflect import plural
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.scene import Case, Scene
 

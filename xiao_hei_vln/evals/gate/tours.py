@@ -21,12 +21,12 @@ from xiao_hei_vln.evals.perception.views import CachedDetector, PosedScene
 from xiao_hei_vln.files import write_atomically
 from xiao_hei_vln.messages import ImageFrame, VLMInput
 from xiao_hei_vln.scenes.scene import Case
-from xiao_hei_vln.sim.detector import SimDetector
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.stage import Stage
+from xiao_hei_vln.sim.sensors.detector import SimDetector
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.solids.stage import Stage
 
 VISION_MODEL = "vision-model"  # the detector whose boxes are in the views' folder
 _CASES = "cases.jsonl"

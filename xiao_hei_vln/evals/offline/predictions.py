@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from xiao_hei_vln.evals.jsonl import OnProblem, read_rows
-from xiao_hei_vln.evals.scoring import answer_box
+from xiao_hei_vln.evals.core.jsonl import OnProblem, read_rows
+from xiao_hei_vln.evals.core.scoring import answer_box
 from xiao_hei_vln.messages import VLMOutput
 from xiao_hei_vln.scenes.scene import Case
 

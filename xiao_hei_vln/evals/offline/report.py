@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xiao_hei_vln.evals import sketch
-from xiao_hei_vln.evals.jsonl import Problems
+from xiao_hei_vln.evals.core import sketch
+from xiao_hei_vln.evals.core.jsonl import Problems
+from xiao_hei_vln.evals.core.report import CaseResult, Metric, Report, Shape
+from xiao_hei_vln.evals.core.scoring import Score, score_count, score_reference
+from xiao_hei_vln.evals.core.stats import mean
 from xiao_hei_vln.evals.offline.predict import Questions
 from xiao_hei_vln.evals.offline.predictions import Prediction, failures_file, join, read_predictions
-from xiao_hei_vln.evals.report import CaseResult, Metric, Report, Shape
-from xiao_hei_vln.evals.scoring import Score, score_count, score_reference
-from xiao_hei_vln.evals.stats import mean
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.scenes.scene import Case
 

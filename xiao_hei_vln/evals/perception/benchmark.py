@@ -11,12 +11,12 @@ import numpy as np
 
 from xiao_hei_vln.detection import Detection, Detector
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.perception import stages
 from xiao_hei_vln.evals.perception.views import PosedScene
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.grounding.solve import solve
-from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.lexicon.lookalikes import detector_labels
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import NumericalResponse, VLMInput
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap

@@ -22,11 +22,11 @@ from xiao_hei_vln.scenes.catalog import bundled_cases
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.scenes.scene import Case, Scene
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.furnished.library import CREDIT, CREDITS_FILE
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage, furnished_stage
-from xiao_hei_vln.sim.lidar import Lidar
-from xiao_hei_vln.sim.shapes import STRUCTURE
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import Lidar
+from xiao_hei_vln.sim.solids.shapes import STRUCTURE
 
 PLAIN_AREA = 200  # Pixels from which an object counts as plain to see.
 AREA_A_VIEW = 3.0  # Square metres of floor on which the robot can stand.

@@ -21,8 +21,8 @@ from xiao_hei_vln.perception.detectors.inputs import read_panorama
 from xiao_hei_vln.perception.sidecar.protocol import from_reply, to_reply
 from xiao_hei_vln.scenes.load import load_scene
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.lidar import SENSOR_HEIGHT
 from xiao_hei_vln.sim.sensing import scan_at
+from xiao_hei_vln.sim.sensors.lidar import SENSOR_HEIGHT
 
 SECONDS_APART = 5.0
 _MAX_BYTES = 16 * 2**20

@@ -14,14 +14,14 @@ from pydantic import BaseModel, Field, ValidationError
 
 from xiao_hei_vln.episode import EpisodeResult, run_episode
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.answers import clean_answer
-from xiao_hei_vln.evals.jsonl import Problems, read_rows
+from xiao_hei_vln.evals.core.answers import clean_answer
+from xiao_hei_vln.evals.core.jsonl import Problems, read_rows
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.regression.points import check_version, first_problem
 from xiao_hei_vln.evals.regression.promote import read_decisions
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.files import read_text
 from xiao_hei_vln.messages import QuestionType
-from xiao_hei_vln.models.box_replies import TOOL
+from xiao_hei_vln.models.detection.box_replies import TOOL
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.runtime.runs import EPISODE, RECEIPTS, SESSION, read_json

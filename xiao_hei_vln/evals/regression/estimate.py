@@ -11,10 +11,10 @@ import numpy as np
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.evals.regression.points import BUNDLED, PICTURED, load_points
-from xiao_hei_vln.models.backend import MissingBackend
 from xiao_hei_vln.models.client import ModelClient
+from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
+from xiao_hei_vln.models.providers.backend import MissingBackend
 from xiao_hei_vln.models.request import estimate_tokens
-from xiao_hei_vln.models.vlm_detector import VlmDetector
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.settings import Settings
 

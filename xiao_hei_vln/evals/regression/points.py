@@ -14,7 +14,7 @@ from PIL import Image
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.jsonl import OnProblem, read_rows
+from xiao_hei_vln.evals.core.jsonl import OnProblem, read_rows
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.models.request import ModelRequest, ToolCall

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.jsonl import Problems, append_row, read_rows
+from xiao_hei_vln.evals.core.jsonl import Problems, append_row, read_rows
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.evals.regression.points import (
     CASES,

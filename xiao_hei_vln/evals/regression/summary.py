@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from xiao_hei_vln.evals.core.report import CaseResult, Metric, Picture, Report, Table
+from xiao_hei_vln.evals.core.stats import bounded_mean
 from xiao_hei_vln.evals.regression.by_rules import examine_rules
 from xiao_hei_vln.evals.regression.calls import Expected
 from xiao_hei_vln.evals.regression.points import Point
 from xiao_hei_vln.evals.regression.trials import OUTCOMES, Results, Trial
 from xiao_hei_vln.evals.regression.verdict import Counts
-from xiao_hei_vln.evals.report import CaseResult, Metric, Picture, Report, Table
-from xiao_hei_vln.evals.stats import bounded_mean
 
 _TOPICS = ("classify", "explore", "commit", "exhausted", "pictures")
 RULES_SCORE = "Right, by the rules"

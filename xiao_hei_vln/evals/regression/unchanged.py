@@ -6,9 +6,9 @@ import hashlib
 import json
 from collections.abc import Sequence
 
+from xiao_hei_vln.evals.core.report import CaseResult, Metric, Report
 from xiao_hei_vln.evals.regression.baselines import NO_MODEL, Baseline, Entry
 from xiao_hei_vln.evals.regression.points import Point
-from xiao_hei_vln.evals.report import CaseResult, Metric, Report
 from xiao_hei_vln.models.request import tool_schemas
 from xiao_hei_vln.prompts.budget import measure
 from xiao_hei_vln.prompts.render import Prompts

@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from xiao_hei_vln.messages import Header, ImageFrame, Intrinsics, OdomPose
 from xiao_hei_vln.perception.cameras import camera_of
-from xiao_hei_vln.perception.mapping.depth import COLUMNS, DepthImage
+from xiao_hei_vln.perception.mapping.geometry.depth import COLUMNS, DepthImage
 from xiao_hei_vln.perception.panorama import Camera
 
 MOST_PANORAMAS = 48  # a narrow camera keeps as many more as its pictures are narrower

@@ -11,20 +11,20 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.messages import ImageFrame, LidarScan, OdomPose
 from xiao_hei_vln.perception.cameras import camera_of
 from xiao_hei_vln.perception.mapping import storage
-from xiao_hei_vln.perception.mapping.alignment import CameraEstimate
+from xiao_hei_vln.perception.mapping.calibration.alignment import CameraEstimate
+from xiao_hei_vln.perception.mapping.calibration.locator import Locator
+from xiao_hei_vln.perception.mapping.calibration.motion import Motion
+from xiao_hei_vln.perception.mapping.calibration.registration import Registration
+from xiao_hei_vln.perception.mapping.geometry.measurement import Measurement
+from xiao_hei_vln.perception.mapping.geometry.regions import find_regions
+from xiao_hei_vln.perception.mapping.geometry.roundness import roundness
+from xiao_hei_vln.perception.mapping.geometry.surfaces import wall_heading
+from xiao_hei_vln.perception.mapping.geometry.voxels import VoxelMemory
 from xiao_hei_vln.perception.mapping.keyframes import Keyframe, Keyframes
-from xiao_hei_vln.perception.mapping.locator import Locator
-from xiao_hei_vln.perception.mapping.measurement import Measurement
-from xiao_hei_vln.perception.mapping.motion import Motion
-from xiao_hei_vln.perception.mapping.places import Places
-from xiao_hei_vln.perception.mapping.regions import find_regions
-from xiao_hei_vln.perception.mapping.registration import Registration
-from xiao_hei_vln.perception.mapping.roundness import roundness
-from xiao_hei_vln.perception.mapping.sensor_model import SensorModel
-from xiao_hei_vln.perception.mapping.surfaces import wall_heading
-from xiao_hei_vln.perception.mapping.track import Track
-from xiao_hei_vln.perception.mapping.tracker import Picture, Tracker
-from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
+from xiao_hei_vln.perception.mapping.tracking.places import Places
+from xiao_hei_vln.perception.mapping.tracking.sensor_model import SensorModel
+from xiao_hei_vln.perception.mapping.tracking.track import Track
+from xiao_hei_vln.perception.mapping.tracking.tracker import Picture, Tracker
 from xiao_hei_vln.perception.panorama import Camera, rotation_matrix
 from xiao_hei_vln.perception.views import Xyxy
 from xiao_hei_vln.scene_graph import SceneObject, SceneRepresentation, Viewpoint

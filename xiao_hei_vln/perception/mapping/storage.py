@@ -12,17 +12,17 @@ import numpy as np
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import OdomPose
-from xiao_hei_vln.perception.mapping.alignment import CameraAlignment
-from xiao_hei_vln.perception.mapping.box_fit import Fit
-from xiao_hei_vln.perception.mapping.evidence import Look
-from xiao_hei_vln.perception.mapping.measurement import Measurement
-from xiao_hei_vln.perception.mapping.motion import Motion
-from xiao_hei_vln.perception.mapping.persistence import Persistence
-from xiao_hei_vln.perception.mapping.places import Places
-from xiao_hei_vln.perception.mapping.registration import Registration, Shift
-from xiao_hei_vln.perception.mapping.sensor_model import SensorModel
-from xiao_hei_vln.perception.mapping.track import Context, Outline, Track
-from xiao_hei_vln.perception.mapping.voxels import VoxelMemory
+from xiao_hei_vln.perception.mapping.calibration.alignment import CameraAlignment
+from xiao_hei_vln.perception.mapping.calibration.motion import Motion
+from xiao_hei_vln.perception.mapping.calibration.registration import Registration, Shift
+from xiao_hei_vln.perception.mapping.geometry.box_fit import Fit
+from xiao_hei_vln.perception.mapping.geometry.measurement import Measurement
+from xiao_hei_vln.perception.mapping.geometry.voxels import VoxelMemory
+from xiao_hei_vln.perception.mapping.tracking.evidence import Look
+from xiao_hei_vln.perception.mapping.tracking.persistence import Persistence
+from xiao_hei_vln.perception.mapping.tracking.places import Places
+from xiao_hei_vln.perception.mapping.tracking.sensor_model import SensorModel
+from xiao_hei_vln.perception.mapping.tracking.track import Context, Outline, Track
 from xiao_hei_vln.scene_graph import Viewpoint
 
 VERSION = 7

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from xiao_hei_vln.detection import PANORAMA_HEIGHT, PANORAMA_WIDTH
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.perception.mapping.measurement import Measurement
+from xiao_hei_vln.perception.mapping.geometry.measurement import Measurement
 from xiao_hei_vln.perception.views import View
 from xiao_hei_vln.policy.pictures.drawing import OBJECT, TILE, Canvas
 

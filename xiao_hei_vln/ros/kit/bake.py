@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.models.detector_factory import detector_kind
-from xiao_hei_vln.models.vllm_process import DEFAULT_MODEL, VLLM_VERSION, starts_vllm
+from xiao_hei_vln.models.detection.factory import detector_kind
+from xiao_hei_vln.models.providers.vllm_process import DEFAULT_MODEL, VLLM_VERSION, starts_vllm
 from xiao_hei_vln.perception.detectors.loading import is_yolo
 from xiao_hei_vln.ros import config as ros_config
 from xiao_hei_vln.ros.kit.choices import IMAGE_SOURCE, Choices, Record

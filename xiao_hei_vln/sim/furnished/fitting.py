@@ -12,9 +12,9 @@ from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.sim.furnished import catalogue, joinery, made, textures
 from xiao_hei_vln.sim.furnished.library import Library, Model
 from xiao_hei_vln.sim.furnished.mesh import Color, Material, Mesh, scatter
-from xiao_hei_vln.sim.paint import paint_of
-from xiao_hei_vln.sim.parts import SIDES, Block, Shape, Side
-from xiao_hei_vln.sim.shapes import STRUCTURE, Layout, build_shapes
+from xiao_hei_vln.sim.solids.paint import paint_of
+from xiao_hei_vln.sim.solids.parts import SIDES, Block, Shape, Side
+from xiao_hei_vln.sim.solids.shapes import STRUCTURE, Layout, build_shapes
 from xiao_hei_vln.sim.vocabulary import similarity, words_of
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from xiao_hei_vln.sim.furnished import textures
 from xiao_hei_vln.sim.furnished.made import DARK, METAL, Order, fabric, inset, timber
 from xiao_hei_vln.sim.furnished.mesh import Finish, Material, Mesh, cuboid, join, padded, sheet
-from xiao_hei_vln.sim.parts import Block, Shape, Side
+from xiao_hei_vln.sim.solids.parts import Block, Shape, Side
 
 _SKIRTING = Material((236, 234, 228))
 _PANE = Material(finish=Finish.OUTDOORS)

@@ -22,7 +22,7 @@ from xiao_hei_vln.sim.furnished.mesh import (
     padded,
     sheet,
 )
-from xiao_hei_vln.sim.parts import SIDES, Block
+from xiao_hei_vln.sim.solids.parts import SIDES, Block
 
 METAL = Material((175, 175, 180), finish=Finish.GLOSS)
 DARK = Material((30, 28, 28), finish=Finish.GLOSS)

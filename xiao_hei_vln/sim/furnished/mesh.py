@@ -10,8 +10,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import ArrayLike
 
-from xiao_hei_vln.sim import parts
-from xiao_hei_vln.sim.stage import yaw_matrix
+from xiao_hei_vln.sim.solids import parts
+from xiao_hei_vln.sim.solids.stage import yaw_matrix
 
 Color = tuple[float, float, float]
 WHITE: Color = (255, 255, 255)

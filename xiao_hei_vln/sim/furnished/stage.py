@@ -14,9 +14,9 @@ from xiao_hei_vln.sim.furnished.fitting import Piece, bare_floor, furnish
 from xiao_hei_vln.sim.furnished.library import Library, open_library
 from xiao_hei_vln.sim.furnished.mesh import join
 from xiao_hei_vln.sim.furnished.shading import Shader
-from xiao_hei_vln.sim.parts import Shape
-from xiao_hei_vln.sim.shapes import STEP_HEIGHT, STRUCTURE
-from xiao_hei_vln.sim.stage import ROBOT_HEIGHT, Surfaces, endless_floor
+from xiao_hei_vln.sim.solids.parts import Shape
+from xiao_hei_vln.sim.solids.shapes import STEP_HEIGHT, STRUCTURE
+from xiao_hei_vln.sim.solids.stage import ROBOT_HEIGHT, Surfaces, endless_floor
 
 _OUTLINE_STEP = 0.01  # Metres between the points of an obstacle's outline.
 

@@ -10,12 +10,12 @@ from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from xiao_hei_vln.detection import PANORAMA_WIDTH
-from xiao_hei_vln.sim.camera import Viewpoint
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage
-from xiao_hei_vln.sim.lens import PANORAMA, Lens
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.masks import Mask
-from xiao_hei_vln.sim.stage import yaw_matrix
+from xiao_hei_vln.sim.sensors.camera import Viewpoint
+from xiao_hei_vln.sim.sensors.lens import PANORAMA, Lens
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.sensors.masks import Mask
+from xiao_hei_vln.sim.solids.stage import yaw_matrix
 
 DRAFT, SHARP = 2, 1  # The side of the smallest detail, in pixels.
 _EDGE = {DRAFT: 60, SHARP: 24}  # A step between neighbours, summed over red, green and blue.

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from xiao_hei_vln.sim.camera import DOT, Viewpoint
-from xiao_hei_vln.sim.frames import Camera
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage
 from xiao_hei_vln.sim.furnished.view import FurnishedView, ray_grid
-from xiao_hei_vln.sim.lens import Lens
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.masks import Mask
-from xiao_hei_vln.sim.stage import Surfaces, yaw_matrix
+from xiao_hei_vln.sim.sensors.camera import DOT, Viewpoint
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lens import Lens
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.sensors.masks import Mask
+from xiao_hei_vln.sim.solids.stage import Surfaces, yaw_matrix
 
 WIDTH, HEIGHT = 640, 480
 

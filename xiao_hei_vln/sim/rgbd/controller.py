@@ -15,9 +15,9 @@ import numpy as np
 
 from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import GoalStatus
-from xiao_hei_vln.sim.base_stack import BEAT
-from xiao_hei_vln.sim.lidar import Pose
+from xiao_hei_vln.sim.base_stack.stack import BEAT
 from xiao_hei_vln.sim.rgbd.drive import ACCELERATION, YAW_ACCELERATION, Drive
+from xiao_hei_vln.sim.sensors.lidar import Pose
 
 XY_TOLERANCE = YAW_TOLERANCE = 0.25
 SPIN_TOLERANCE = 0.01

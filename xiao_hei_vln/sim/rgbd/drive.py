@@ -6,7 +6,7 @@ import cmath
 from dataclasses import dataclass
 
 from xiao_hei_vln.geometry import wrap_angle
-from xiao_hei_vln.sim.vehicle import snap
+from xiao_hei_vln.sim.base_stack.vehicle import snap
 
 ACCELERATION = 2.5
 YAW_ACCELERATION = 3.2

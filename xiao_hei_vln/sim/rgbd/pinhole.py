@@ -10,9 +10,9 @@ import numpy as np
 from xiao_hei_vln.detection import PANORAMA_WIDTH
 from xiao_hei_vln.messages import Intrinsics, OdomPose, Quaternion
 from xiao_hei_vln.robot.profile import SimulatedCamera
-from xiao_hei_vln.sim.lens import PIXELS_PER_RADIAN, Lens
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.masks import Mask
+from xiao_hei_vln.sim.sensors.lens import PIXELS_PER_RADIAN, Lens
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.sensors.masks import Mask
 
 
 @dataclass(unsafe_hash=True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.furnished.view import ray_grid
-from xiao_hei_vln.sim.lidar import Pose
-from xiao_hei_vln.sim.paint import is_black
 from xiao_hei_vln.sim.rgbd.pinhole import Pinhole
-from xiao_hei_vln.sim.stage import Surfaces, yaw_matrix
+from xiao_hei_vln.sim.sensors.lidar import Pose
+from xiao_hei_vln.sim.solids.paint import is_black
+from xiao_hei_vln.sim.solids.stage import Surfaces, yaw_matrix
 
 DEPTH_WIDTH = 160
 DEPTH_LEFT = 0.015  # Metres from the colour camera, as on a D435.

@@ -27,15 +27,15 @@ from xiao_hei_vln.messages import (
 )
 from xiao_hei_vln.robot.profile import RobotProfile
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.base_stack import BEAT
+from xiao_hei_vln.sim.base_stack.stack import BEAT
+from xiao_hei_vln.sim.base_stack.terrain import SWEEP_SECONDS
 from xiao_hei_vln.sim.faults import Faults
-from xiao_hei_vln.sim.frames import Camera
-from xiao_hei_vln.sim.lidar import Pose
 from xiao_hei_vln.sim.rgbd import camera, ranges
 from xiao_hei_vln.sim.rgbd.controller import UNKNOWN, Controller, Goal
 from xiao_hei_vln.sim.rgbd.pinhole import Pinhole
+from xiao_hei_vln.sim.sensors.frames import Camera
+from xiao_hei_vln.sim.sensors.lidar import Pose
 from xiao_hei_vln.sim.simulation import Simulation
-from xiao_hei_vln.sim.terrain import SWEEP_SECONDS
 
 FRAME_COST = 0.25
 LONGEST_PATH = 1000.0  # Metres

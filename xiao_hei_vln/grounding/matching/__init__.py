@@ -1,0 +1,1 @@
+"""Scores objects against a phrase in one world: by name, adjectives and clauses."""

@@ -1,0 +1,1 @@
+"""Rooms and spots on the floor, which a task can name as it names objects."""

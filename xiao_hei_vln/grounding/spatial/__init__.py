@@ -1,0 +1,1 @@
+"""Boxes as arrays, and the scores of spatial relations between them."""

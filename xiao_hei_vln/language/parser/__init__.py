@@ -1,0 +1,1 @@
+"""The stages behind `language.parse`: tokens, their disambiguation, grammar, then the task."""

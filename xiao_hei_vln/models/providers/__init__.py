@@ -1,0 +1,1 @@
+"""One backend for each kind of model server, and the transport that they share."""

@@ -1,0 +1,1 @@
+"""Associates measurements with tracks, and gives each track a probability and a label."""

@@ -1,0 +1,1 @@
+"""The simulated camera, detector, lidar and odometry."""

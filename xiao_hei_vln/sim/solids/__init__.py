@@ -1,0 +1,1 @@
+"""From a scene's true boxes to the solids that rays and the robot can hit."""
