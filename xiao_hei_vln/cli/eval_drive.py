@@ -74,7 +74,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print report.json, not tables.")] = False,
 ) -> None:
     """Drive benchmark cases in the simulator, score them, and say where points were lost."""
-    from xiao_hei_vln.evals.core.jsonl import Problems, say
+    from xiao_hei_vln.evals.core.jsonl import Problems
+    from xiao_hei_vln.evals.core.printing import say
     from xiao_hei_vln.evals.core.report import load_report, print_report, write_report
     from xiao_hei_vln.evals.drive import episodes, sweep
     from xiao_hei_vln.evals.drive import workers as pools

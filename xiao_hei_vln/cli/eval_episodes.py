@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Drive episodes again on a model's recorded replies, and fail if one ends wrongly."""
     from xiao_hei_vln.cli.eval_promote import EPISODES, OWN_CASES
-    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.printing import printable
     from xiao_hei_vln.evals.regression.episodes import load_recording, replay
 
     given = paths or [OWN_CASES / EPISODES]

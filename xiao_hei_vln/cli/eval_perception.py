@@ -68,7 +68,7 @@ def command(
 ) -> None:
     """Build an object map from posed panoramas, and say where each true object was lost."""
     from xiao_hei_vln.evals.core.cases import iter_cases
-    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.printing import printable
     from xiao_hei_vln.evals.perception.benchmark import run_benchmark
     from xiao_hei_vln.evals.perception.boxes import RecordedBoxes, TrueBoxes
     from xiao_hei_vln.evals.perception.views import CachedDetector, PosedScene
@@ -124,7 +124,7 @@ def command(
 
 def _furnish(scene: Path, folder: Path, seed: int) -> str:
     """Make the views, at the poses of the scene's own if it has any. Returns the scene's name."""
-    from xiao_hei_vln.evals.core.jsonl import say
+    from xiao_hei_vln.evals.core.printing import say
     from xiao_hei_vln.evals.perception.furnish import make_views, own_cases
     from xiao_hei_vln.evals.perception.views import PosedScene
     from xiao_hei_vln.scenes.catalog import open_scene

@@ -36,7 +36,7 @@ def command(
     overwrite: Annotated[bool, Option("--overwrite", help="Discard what --out holds.")] = False,
 ) -> None:
     """Answer counts and references from true boxes, to measure the reasoning alone."""
-    from xiao_hei_vln.evals.core.jsonl import say
+    from xiao_hei_vln.evals.core.printing import say
     from xiao_hei_vln.evals.offline import predict
     from xiao_hei_vln.evals.offline.predictors import Dummy, Model, Rules
 
@@ -77,7 +77,7 @@ def command(
 
 
 def _conclude(questions: Questions, outcome: Outcome, out: Path, stopped: str | None) -> None:
-    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.printing import printable
     from xiao_hei_vln.evals.offline.predictions import failures_file
 
     rows = outcome.rows

@@ -33,7 +33,7 @@ def command(
     case_id: Annotated[str | None, Option("--id", help="The case's name.")] = None,
 ) -> None:
     """Turn a decision of a recorded run into a case, or a whole episode into a recording."""
-    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.printing import printable
     from xiao_hei_vln.evals.regression.calls import Expected
     from xiao_hei_vln.evals.regression.promote import promote, read_decisions
 

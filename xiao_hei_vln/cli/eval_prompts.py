@@ -171,7 +171,7 @@ def _with_model(run: _Run, client: ModelClient, repeats: int, concurrency: int) 
     from rich.console import Console
     from rich.progress import Progress
 
-    from xiao_hei_vln.evals.core.jsonl import say
+    from xiao_hei_vln.evals.core.printing import say
     from xiao_hei_vln.evals.regression.baselines import Baseline, Entry, find
     from xiao_hei_vln.evals.regression.summary import report_on, summarise
     from xiao_hei_vln.evals.regression.trials import Examiner, examine
@@ -220,7 +220,7 @@ def _with_model(run: _Run, client: ModelClient, repeats: int, concurrency: int) 
 
 
 def _show(run: _Run, report: Report, baseline: Baseline | None, figures: Report | None) -> None:
-    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.printing import printable
     from xiao_hei_vln.evals.core.report import print_report, write_report
     from xiao_hei_vln.evals.regression.summary import add_rules_score, headline
 

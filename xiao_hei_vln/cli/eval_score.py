@@ -26,7 +26,7 @@ def command(
     baseline: Annotated[Path | None, Option(help="An earlier --report to compare with.")] = None,
 ) -> None:
     """Score predicted counts and references against the ground truth."""
-    from xiao_hei_vln.evals.core.jsonl import say
+    from xiao_hei_vln.evals.core.printing import say
     from xiao_hei_vln.evals.core.report import load_report, print_report, write_report
     from xiao_hei_vln.evals.offline.report import score_files
     from xiao_hei_vln.outputs import write_output

@@ -9,7 +9,8 @@ from pathlib import Path
 import typer
 
 from xiao_hei_vln.episode import WorldOptions
-from xiao_hei_vln.evals.core.jsonl import append_row, say
+from xiao_hei_vln.evals.core.jsonl import append_row
+from xiao_hei_vln.evals.core.printing import say
 from xiao_hei_vln.evals.drive.series import plan_series, play_series, summary
 from xiao_hei_vln.outputs import make_way
 from xiao_hei_vln.scenes.scene import Scene

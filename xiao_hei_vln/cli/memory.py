@@ -28,7 +28,7 @@ def command(
     from contextlib import ExitStack
 
     from xiao_hei_vln.conversation.at_once import row_of
-    from xiao_hei_vln.evals.core.jsonl import printable
+    from xiao_hei_vln.evals.core.printing import printable
     from xiao_hei_vln.mission.recall import ago
     from xiao_hei_vln.outputs import write_output
     from xiao_hei_vln.runtime import memory_file

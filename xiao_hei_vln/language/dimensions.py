@@ -1,18 +1,13 @@
-"""How large everyday things are, and how high up they are found.
+"""Every size that the agent knows of everyday things. `lexicon` looks them up by name.
 
-A row holds ranges in metres that cover nearly all of its kind: the longer and the shorter side of
-the footprint, the height, and the height of the underside above the floor. A name with several rows
-comes in several forms. The rows are general knowledge, and were measured in no scene.
+A row of FORMS holds ranges in metres that cover nearly all of its kind: the longer and the shorter
+side of the footprint, the height, and the height of the underside above the floor. A name with
+several rows comes in several forms. All are general knowledge, and were measured in no scene.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
-
-from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
-from xiao_hei_vln.language.lexicon.nouns import items
 
 Range = tuple[float, float]
 
@@ -23,6 +18,13 @@ class Form(NamedTuple):
     width: Range
     height: Range
     bottom: Range
+
+
+class Proportions(NamedTuple):
+    """In metres: the usual range of the longer side, and of the height of the top."""
+
+    length: Range
+    top: Range
 
 
 _TABLE = """
@@ -135,22 +137,46 @@ _TABLE = """
 """
 
 
+def _names(text: str) -> list[str]:
+    return [" ".join(name.split()) for name in text.split(",")]
+
+
 def _form(row: str) -> Form:
     names, ranges = row.split("|")
     pairs = (text.split("-") for text in ranges.split())
-    return Form(items(names), *((float(low), float(high)) for low, high in pairs))
+    return Form(_names(names), *((float(low), float(high)) for low, high in pairs))
 
 
 FORMS = [_form(row) for row in _TABLE.strip().splitlines()]
 
+# In metres, the least that a thing's longest side can be. This table and the next are limits to
+# act on, so they are looser than the usual ranges of FORMS, which only weigh a name.
+LEAST_SIDES = {
+    0.05: _names("""cup, glass, bowl, plate, bottle, jar, book, magazine, newspaper, phone,
+        tv remote, candle, kettle, toaster, mouse, soap, alarm clock"""),
+    0.1: _names("speaker, picture, painting, poster"),
+    0.15: _names("""laptop, keyboard, monitor, microwave, printer, pillow, trash can, clock,
+        calendar"""),
+    0.35: _names("chair, armchair, stool, nightstand, side table, ottoman, toilet, guitar"),
+    0.4: _names("window, mirror, whiteboard"),
+    0.5: _names("tv"),
+    0.6: _names("coffee table, file cabinet, radiator, water cooler"),
+    0.55: _names("table, cabinet, door"),
+    1.0: _names("""sofa, bench, desk, dining table, kitchen counter, tv cabinet, bathtub,
+        refrigerator, wardrobe, bookcase, coat rack"""),
+    1.6: _names("bed"),
+}
 
-@lru_cache(maxsize=4096)
-def forms_of(name: str) -> tuple[int, ...]:
-    """The rows of FORMS for a name and its kinds, or else for what it is a kind of."""
-
-    def rows(fits: Callable[[str], bool]) -> tuple[int, ...]:
-        return tuple(row for row, form in enumerate(FORMS) if any(map(fits, form.names)))
-
-    return rows(lambda listed: noun_match(name, listed) >= KIND_OF) or rows(
-        lambda listed: noun_match(listed, name) >= KIND_OF
-    )
+# These tell a dining table from the other tables where the labels do not.
+PROPORTIONS = {
+    "dining table": Proportions((1.0, 4.0), (0.65, 1.1)),
+    "conference table": Proportions((1.6, 8.0), (0.65, 1.0)),
+    "kitchen table": Proportions((0.8, 3.0), (0.65, 1.1)),
+    "coffee table": Proportions((0.5, 1.8), (0.2, 0.6)),
+    "side table": Proportions((0.25, 1.0), (0.3, 0.8)),
+    "nightstand": Proportions((0.25, 0.9), (0.3, 0.8)),
+    "desk": Proportions((0.8, 3.0), (0.65, 1.0)),
+    "tv cabinet": Proportions((1.0, 5.0), (0.3, 0.9)),
+    "floor lamp": Proportions((0.15, 1.5), (1.1, 2.3)),
+    "ceiling lamp": Proportions((0.05, 2.5), (2.0, 8.0)),
+}

@@ -9,12 +9,12 @@ from __future__ import annotations
 import json
 import logging
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.evals.core.printing import printable
 from xiao_hei_vln.files import open_text, read_text, write_atomically
 
 log = logging.getLogger(__name__)
@@ -36,16 +36,6 @@ class Problems(list[str]):
             log.warning("%s", self[-1])
         elif len(self) == _SHOWN_PROBLEMS + 1:
             log.warning("More rows are bad; they are counted but not shown here")
-
-
-def printable(text: str) -> str:
-    """Text from a file as one line that cannot steer a terminal."""
-    return "".join(char if char.isprintable() else " " for char in text)
-
-
-def say(line: str) -> None:
-    """Progress goes to standard error, which leaves standard output to the result."""
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def read_rows(path: Path, on_problem: OnProblem) -> Iterator[tuple[int, Row]]:

@@ -15,7 +15,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.core.cases import iter_cases
-from xiao_hei_vln.evals.core.jsonl import OnProblem, Problems, append_row, printable, write_rows
+from xiao_hei_vln.evals.core.jsonl import OnProblem, Problems, append_row, write_rows
+from xiao_hei_vln.evals.core.printing import printable
 from xiao_hei_vln.evals.offline.predictions import Prediction, failures_file, read_predictions
 from xiao_hei_vln.evals.offline.predictors import Dummy, Model, Rules
 from xiao_hei_vln.outputs import set_aside

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from xiao_hei_vln.errors import InputError, XiaoHeiError
-from xiao_hei_vln.evals.core.jsonl import printable
+from xiao_hei_vln.evals.core.printing import printable
 from xiao_hei_vln.evals.offline.predictions import Prediction
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.grounding.solution import Grounding

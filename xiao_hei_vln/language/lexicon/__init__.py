@@ -1,15 +1,16 @@
 """The agent's one lexicon: how well a noun fits a label, and what a name tells about a thing.
 
-The names are in `nouns` and the facts in `things`. Every question about a name is asked here, so
-that all its spellings and synonyms get the same answer.
+The names are in `nouns`, the sizes in `language.dimensions` and the other facts in `things`. Every
+question about a name is asked here, so that all its spellings and synonyms get the same answer.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+from xiao_hei_vln.language import dimensions
 from xiao_hei_vln.language.lexicon import nouns, things
 from xiao_hei_vln.language.lexicon.inflect import plural, singular
 from xiao_hei_vln.language.lexicon.spelling import Speller
@@ -21,8 +22,12 @@ _SYNONYM = {other: name for name, others in nouns.SYNONYMS.items() for other in 
 _ROOM = {other: name for name, others in nouns.ROOMS.items() for other in (name, *others)}
 
 KNOWN_NOUNS = frozenset(
-    [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES, *_ROOM]
-    + [name for names in (*things.LEAST_SIDES.values(), things.PROPORTIONS) for name in names]
+    [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES, *_ROOM, *dimensions.PROPORTIONS]
+    + [
+        name
+        for names in (*dimensions.LEAST_SIDES.values(), dimensions.PROPORTIONS)
+        for name in names
+    ]
     + [name for room in things.ROOM_KINDS.values() for name in room.landmarks + room.contents]
     + [name for whole, parts in things.PARTS.items() for name in (whole, *parts)]
     + [name for group in nouns.NEIGHBOURS for name in group]
@@ -164,14 +169,27 @@ def has_trait(name: str, trait: things.Trait) -> bool:
 @lru_cache(maxsize=4096)
 def least_side(name: str) -> float | None:
     """None for a thing that is not listed, or that comes in every size, as plants do."""
-    listed = things.LEAST_SIDES.items()
+    listed = dimensions.LEAST_SIDES.items()
     return next((metres for metres, names in listed if _is_one_of(name, names)), None)
 
 
 @lru_cache(maxsize=4096)
-def proportions_of(name: str) -> things.Proportions | None:
-    listed = things.PROPORTIONS.items()
+def proportions_of(name: str) -> dimensions.Proportions | None:
+    listed = dimensions.PROPORTIONS.items()
     return next((usual for other, usual in listed if _is_one_of(name, [other])), None)
+
+
+@lru_cache(maxsize=4096)
+def forms_of(name: str) -> tuple[int, ...]:
+    """The rows of `dimensions.FORMS` for a name and its kinds, or else for what it is a kind of."""
+
+    def rows(fits: Callable[[str], bool]) -> tuple[int, ...]:
+        forms = enumerate(dimensions.FORMS)
+        return tuple(row for row, form in forms if any(map(fits, form.names)))
+
+    return rows(lambda listed: noun_match(name, listed) >= KIND_OF) or rows(
+        lambda listed: noun_match(listed, name) >= KIND_OF
+    )
 
 
 def landmarks_for(names: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The lexicon's facts about things: their sizes, how they stand, their rooms and their captions.
+"""The lexicon's facts about things: how they stand, their rooms, their parts and captions.
 
 A fact is listed under one name. `lexicon` finds it for every spelling and synonym of that name.
 """
@@ -8,13 +8,6 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from xiao_hei_vln.language.lexicon.nouns import items
-
-
-class Proportions(NamedTuple):
-    """In metres: the usual range of the longer side, and of the height of the top."""
-
-    length: tuple[float, float]
-    top: tuple[float, float]
 
 
 class RoomKind(NamedTuple):
@@ -30,38 +23,6 @@ class RoomKind(NamedTuple):
     contents: list[str]
     weight: float = 1.0
 
-
-# In metres, the least that a thing's longest side can be. This table and the next are limits to
-# act on, so they are looser than the usual ranges in `dimensions`, which only weigh a name.
-LEAST_SIDES = {
-    0.05: items("""cup, glass, bowl, plate, bottle, jar, book, magazine, newspaper, phone,
-        tv remote, candle, kettle, toaster, mouse, soap, alarm clock"""),
-    0.1: items("speaker, picture, painting, poster"),
-    0.15: items("""laptop, keyboard, monitor, microwave, printer, pillow, trash can, clock,
-        calendar"""),
-    0.35: items("chair, armchair, stool, nightstand, side table, ottoman, toilet, guitar"),
-    0.4: items("window, mirror, whiteboard"),
-    0.5: items("tv"),
-    0.6: items("coffee table, file cabinet, radiator, water cooler"),
-    0.55: items("table, cabinet, door"),
-    1.0: items("""sofa, bench, desk, dining table, kitchen counter, tv cabinet, bathtub,
-        refrigerator, wardrobe, bookcase, coat rack"""),
-    1.6: items("bed"),
-}
-
-# These tell a dining table from the other tables where the labels do not.
-PROPORTIONS = {
-    "dining table": Proportions((1.0, 4.0), (0.65, 1.1)),
-    "conference table": Proportions((1.6, 8.0), (0.65, 1.0)),
-    "kitchen table": Proportions((0.8, 3.0), (0.65, 1.1)),
-    "coffee table": Proportions((0.5, 1.8), (0.2, 0.6)),
-    "side table": Proportions((0.25, 1.0), (0.3, 0.8)),
-    "nightstand": Proportions((0.25, 0.9), (0.3, 0.8)),
-    "desk": Proportions((0.8, 3.0), (0.65, 1.0)),
-    "tv cabinet": Proportions((1.0, 5.0), (0.3, 0.9)),
-    "floor lamp": Proportions((0.15, 1.5), (1.1, 2.3)),
-    "ceiling lamp": Proportions((0.05, 2.5), (2.0, 8.0)),
-}
 
 Trait = Literal[
     "on_floor",

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.evals.core.jsonl import printable
+from xiao_hei_vln.evals.core.printing import printable
 from xiao_hei_vln.evals.core.report.compare import compare
 from xiao_hei_vln.evals.core.report.html import render
 from xiao_hei_vln.evals.core.report.model import VERSION, Report

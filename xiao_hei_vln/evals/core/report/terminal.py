@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from xiao_hei_vln.evals.core.jsonl import printable
+from xiao_hei_vln.evals.core.printing import printable
 from xiao_hei_vln.evals.core.report.compare import Comparison, compare
 from xiao_hei_vln.evals.core.report.model import Metric, Report
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xiao_hei_vln.geometry import Box
-from xiao_hei_vln.language.dimensions import FORMS, forms_of
+from xiao_hei_vln.language.dimensions import FORMS
+from xiao_hei_vln.language.lexicon import forms_of
 
 
 @dataclass(frozen=True)
