@@ -1,4 +1,8 @@
-"""Finding the tool call in a reply. Repairs change wrapping only, and never supply a value."""
+"""Finding the tool call in a reply. Repairs change wrapping only, and never supply a value.
+
+JSON repair libraries are not used: they fill in what a cut-off reply lacks, which would turn a
+broken call into a wrong one that passes validation.
+"""
 
 from __future__ import annotations
 

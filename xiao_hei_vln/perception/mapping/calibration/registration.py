@@ -2,6 +2,9 @@
 
 Each sweep is matched to the remembered returns, point to plane, in x, y and yaw. Inputs are moved
 into the map's frame by the result, and answers back into the odometry's, where they are judged.
+
+A registration library such as small_gicp solves for all six degrees of freedom. Here height, roll
+and pitch must stay the odometry's, and the matching reads the voxel memory that the map has anyway.
 """
 
 from __future__ import annotations
