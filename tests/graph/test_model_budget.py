@@ -41,7 +41,7 @@ def test_the_model_is_told_of_the_likeliest_suspects_only():
     known = put(1, "table", 0, 0), *faint, put(2, "cup", 0.2, 0, 0.75)
     space = knowing("How many cups are on the table?", *known)
     request = Prompts().decision(briefed(space), [])
-    assert {3, 4, 5, 6} <= dict(space.solution.target.suspects).keys()
+    assert {3, 4, 5, 6} <= dict(space.solution.target.uncertain_objects).keys()
     assert re.findall(r"In doubt: id (\d), cup", request.user) == ["6", "5"]
 
 

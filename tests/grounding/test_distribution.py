@@ -26,7 +26,7 @@ def cups(*chances):
 
 
 def stakes(question, *others):
-    return dict(ask(question, [TABLE, CUP, *others]).suspects)
+    return dict(ask(question, [TABLE, CUP, *others]).uncertain_objects)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_doubt_is_at_stake_only_where_it_could_change_the_answer():
 
 
 def test_a_doubtful_anchor_is_at_stake():
-    assert list(dict(ask(COUNT, [replace(TABLE, confidence=0.5), CUP]).suspects)) == [1]
+    assert list(dict(ask(COUNT, [replace(TABLE, confidence=0.5), CUP]).uncertain_objects)) == [1]
 
 
 def test_a_stand_in_does_not_end_the_search():

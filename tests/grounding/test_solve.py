@@ -73,7 +73,7 @@ def test_a_doubtful_object_neither_wins_nor_counts_but_is_at_stake():
     closest = ask("Find the cup closest to the lamp", [*ROOM, ghost])
     assert chosen_ids(closest) == [5]
     assert closest.confidence < ask("Find the cup closest to the lamp", ROOM).confidence
-    assert 20 in dict(closest.suspects)
+    assert 20 in dict(closest.uncertain_objects)
     assert ids("How many cups are on a table?", [*ROOM, ghost]) == [3, 4, 5]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.models.faults import as_xml
 from tests.models.servers import KEY, WIRES, Answer, ModelServer, closed_url
-from tests.models.test_ladder import Local
+from tests.models.test_fallback import Local
 from tests.models.wires import error
 from xiao_hei_vln.cli import check
 from xiao_hei_vln.models import warm_up
@@ -231,7 +231,7 @@ def test_a_small_buffer_and_slow_or_absent_topics_are_named(cli, monkeypatch, tm
     ]
 
 
-def test_in_competition_it_says_which_rung_the_node_would_start_on(cli, run, monkeypatch):
+def test_in_competition_it_says_which_detector_the_node_would_start_on(cli, run, monkeypatch):
     monkeypatch.setenv("XIAO_HEI_ROS_COMPETITION", "true")
     monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_cyclonedds_cpp')")
     status, lines = findings(cli, "--responder", "gemini")

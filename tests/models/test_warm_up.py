@@ -15,7 +15,7 @@ import pytest
 
 from tests.models.examples import COUNT, TOOLS, connected, request
 from tests.models.servers import KEY, ModelServer, closed_url, settings_for
-from tests.models.test_ladder import FRAME, Local
+from tests.models.test_fallback import FRAME, Local
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.models import warm_up
 from xiao_hei_vln.models.connect import connect
@@ -239,11 +239,11 @@ def test_the_stand_in_takes_the_gpu_only_once_vllm_has_no_starts_left(install_vl
     install_vllm(WITH_ENGINE)
     settings, on_gpu = Settings(responder="qwen", fallback=True), []
     with closing(connect(settings)) as client:
-        ladder = factory.build_detector(settings, client)
+        chain = factory.build_detector(settings, client)
 
         def look():
-            ladder.detect(FRAME, ["sofa"])
-            on_gpu.append(ladder.rungs[ladder.level].detector.use_gpu)
+            chain.detect(FRAME, ["sofa"])
+            on_gpu.append(chain.entries[chain.level].detector.use_gpu)
 
         for start in range(3):
             eventually(lambda start=start: len(starts()) > start)

@@ -72,7 +72,7 @@ def test_the_id_of_a_merged_piece_leads_to_the_whole():
     pieces = [item.object_id for item in room.map.objects()]
     for place in PLACES[1:]:
         room.look(*place)
-    room.map.settle()
+    room.map.finish_look()
     assert [room.map.resolve(piece) for piece in pieces] == [pieces[0]] * 2
     assert room.map.resolve(99) is None
 

@@ -13,7 +13,7 @@ from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
 from xiao_hei_vln.evals.perception.views import CachedDetector
 from xiao_hei_vln.messages import ImageFrame, Intrinsics, Stamp
-from xiao_hei_vln.models.detection.fallback import DetectorLadder, Rung
+from xiao_hei_vln.models.detection.fallback import ChainEntry, FallbackChain
 from xiao_hei_vln.perception.detectors.box_model import Proposals
 from xiao_hei_vln.perception.detectors.local import LocalDetector
 from xiao_hei_vln.perception.detectors.plain import find_in_frame
@@ -71,9 +71,9 @@ class ByColour:
 @pytest.mark.parametrize("size", [(640, 480), (1280, 720), (480, 640), (500, 500), (3840, 1280)])
 @pytest.mark.usefixtures("installed")
 def test_boxes_are_in_the_frames_own_pixels(size):
-    frame, ladder = photograph(*size), DetectorLadder([Rung(LocalDetector())])
-    assert ladder.takes_plain_frames and ladder.rungs[0].detector.takes_plain_frames
-    assert_furnished(ladder.detect(frame, ["chair", "sofa", "piano"]), frame)
+    frame, chain = photograph(*size), FallbackChain([ChainEntry(LocalDetector())])
+    assert chain.takes_plain_frames and chain.entries[0].detector.takes_plain_frames
+    assert_furnished(chain.detect(frame, ["chair", "sofa", "piano"]), frame)
 
 
 def test_duplicates_and_boxes_in_the_padding_or_without_numbers_are_dropped():

@@ -8,7 +8,7 @@ from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.navigation.follower import Follower, Leg
 from xiao_hei_vln.scene_graph import SceneObject
 from xiao_hei_vln.scenes.scene import Scene
-from xiao_hei_vln.sim.sensors.camera import View
+from xiao_hei_vln.sim.sensors.camera import PlainView
 from xiao_hei_vln.sim.solids.stage import stage_of
 
 
@@ -54,7 +54,7 @@ def follow(world, path):
 
 def visible_from(scene, x, y):
     """The ids of the objects that show 100 pixels or more."""
-    masks = View(stage_of(scene), (x, y, 0.0)).masks(list(range(len(scene.objects))), 100)
+    masks = PlainView(stage_of(scene), (x, y, 0.0)).masks(list(range(len(scene.objects))), 100)
     return {scene.objects[owner].object_id for owner in masks}
 
 

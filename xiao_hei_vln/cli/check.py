@@ -19,7 +19,7 @@ from xiao_hei_vln.messages import ImageFrame
 from xiao_hei_vln.models.client import THINKING_TOKENS, ModelClient
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detection.factory import build_detector, detector_kind
-from xiao_hei_vln.models.detection.fallback import DetectorLadder
+from xiao_hei_vln.models.detection.fallback import FallbackChain
 from xiao_hei_vln.models.diagnosis import Finding, diagnose, trial_call
 from xiao_hei_vln.models.providers.vllm_process import starts_vllm
 from xiao_hei_vln.models.quota import check_quota
@@ -134,11 +134,11 @@ def _detectors(
             return [Finding("FAIL", "detector", str(error))], None
         text = f"The simulator needs none, but a robot does. {error}"
         return [Finding("note", "detector", text)], None
-    ladder = built if isinstance(built, DetectorLadder) else None
+    chain = built if isinstance(built, FallbackChain) else None
     detectors = [built]
-    if ladder:  # less a stand-in that has to leave the GPU to vLLM
-        rungs = [*ladder.rungs[:1], *(rung for rung in ladder.rungs[1:] if not rung.obstacle())]
-        detectors = [rung.detector for rung in rungs]
+    if chain:  # less a stand-in that has to leave the GPU to vLLM
+        entries = [*chain.entries[:1], *(each for each in chain.entries[1:] if not each.obstacle())]
+        detectors = [entry.detector for entry in entries]
 
     findings, working = [], []
     if detector_kind(settings) == "vlm" and client:
@@ -152,7 +152,7 @@ def _detectors(
             working.append(_name(detector))
             break
     else:
-        missing = ladder.missing if ladder else []
+        missing = chain.missing if chain else []
         findings += [Finding("FAIL", "stand-in" if findings else "detector", m) for m in missing]
     return findings, next(iter(working), None)
 

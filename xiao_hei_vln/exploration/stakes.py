@@ -114,7 +114,7 @@ def targets_of(
         name = f"{item.label} {item.object_id}"
         return ViewTarget(item, stake * share, by_repeats, reason.format(name))
 
-    for object_id, share in part.suspects:
+    for object_id, share in part.uncertain_objects:
         yield target(object_id, share, STAKES.doubt_repeats, "a closer look at {}")
     hiding = [area.object_id for area in part.focus if area.hides and area.object_id is not None]
     hidden = STAKES.far_side * (1.0 if kind == "numerical" else 0.0) + (1 - part.plausibility) / 3

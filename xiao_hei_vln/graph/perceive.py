@@ -23,7 +23,7 @@ from xiao_hei_vln.mission.slow_looks import LookInFlight
 from xiao_hei_vln.mission.state import Update, merged
 from xiao_hei_vln.mission.task import assess, search_again
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.models.detection.fallback import DetectorLadder
+from xiao_hei_vln.models.detection.fallback import FallbackChain
 from xiao_hei_vln.models.scrub import Scrubber
 from xiao_hei_vln.perception.cameras import detect
 
@@ -50,7 +50,7 @@ def perceive(state: State, runtime: Runtime[Context]) -> State:
     update = merged(update, noted(state, sensors, context.tick.seconds))
     if latest.pose:
         update["pose"] = [round(value, 3) for value in (*latest.pose.xy, latest.pose.yaw)]
-    if isinstance(context.detector, DetectorLadder) and context.detector.is_about_to_improve():
+    if isinstance(context.detector, FallbackChain) and context.detector.is_about_to_improve():
         update = merged(update, search_again(context.workspace(state), context.clock.now()))
     space = context.workspace(state).after(update)
 
@@ -148,10 +148,10 @@ def _take_look(space: Workspace, context: Context, taken: LookInFlight) -> Updat
 
 
 def _why_a_fallback_looked(context: Context) -> str | None:
-    ladder = context.detector
-    if not isinstance(ladder, DetectorLadder) or not ladder.level:
+    chain = context.detector
+    if not isinstance(chain, FallbackChain) or not chain.level:
         return None
-    return _scrubbed(context, ladder.rungs[0].failure) or None
+    return _scrubbed(context, chain.entries[0].failure) or None
 
 
 def _scrubbed(context: Context, text: str) -> str:

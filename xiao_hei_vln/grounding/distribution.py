@@ -33,7 +33,7 @@ class SpeakerModel:
     """How likely a question is in a world, against one that it suits perfectly.
 
     Attributes:
-        fit_power, support_power: The powers of the best option's fit and of its anchors' support.
+        fit_power, reliability_power: The powers of the best option's fit and of `Fit.reliability`.
         lone_ranking: For each ranking that has only one object to rank.
         rival_landmark: For each further object that a ranking could be measured from.
         none_counted: For a count of 0, since questions seldom ask about what is absent.
@@ -44,7 +44,7 @@ class SpeakerModel:
     """
 
     fit_power: float = 2.0
-    support_power: float = 2.0
+    reliability_power: float = 2.0
     lone_ranking: float = 0.15
     rival_landmark: float = 0.25
     none_counted: float = 0.1
@@ -141,17 +141,17 @@ class Grounder:
             numbers = _poisson_binomial(np.bincount(objects, counted))
             some = 1 - numbers[0]
             numbers[0] *= SPEAKER.none_counted
-            weight = world.mass * _speaker_support(outcome)
+            weight = world.mass * _speaker_likelihood(outcome)
             counts[: len(numbers)] += weight * numbers
             solved.append(_Solved(world, outcome, weight * numbers.sum()))
             implied = exists if some == 0 else exists / numbers.sum()
-            scores = np.minimum(implied, 1) * outcome.values * outcome.fit.support**0.5
+            scores = np.minimum(implied, 1) * outcome.values * outcome.fit.reliability**0.5
             tally.add(outcome, solved[-1].weight, counted / numbers.sum(), scores)
         total = counts.sum() + _unmapped(solved)
         count = min(phrase.number or int(counts.argmax()), len(tally.chance))
         candidates = tally.candidates(total, count)
         unseen = () if prior[own].sum() > 1 - SPEAKER.missing else (phrase.noun,)
-        chances = np.trim_zeros(counts * _mean_support(solved) / total, "b").tolist()
+        chances = np.trim_zeros(counts * _mean_reliability(solved) / total, "b").tolist()
         confidence = chances[count] if count < len(chances) else 0.0
         found = self._grounding(solved, candidates, count, confidence, unseen)
         return replace(found, counts=tuple(chances))
@@ -163,11 +163,13 @@ class Grounder:
             self.matcher.enter(world.present)
             outcome = solve()
             values, shares = outcome.values, outcome.shares
-            best, support = float(values.max(initial=0.0)), _support(outcome)
+            best, reliability = float(values.max(initial=0.0)), _reliability(outcome)
             suits = best**SPEAKER.fit_power * float(shares.max(initial=0.0))
-            solved.append(_Solved(world, outcome, world.mass * suits * _speaker_support(outcome)))
-            sure = support * float(np.interp(best, [0, 0.4, 0.8], [0, 0.3, 1]))
-            tally.add(outcome, solved[-1].weight, shares * sure, values * support**0.5)
+            solved.append(
+                _Solved(world, outcome, world.mass * suits * _speaker_likelihood(outcome))
+            )
+            sure = reliability * float(np.interp(best, [0, 0.4, 0.8], [0, 0.3, 1]))
+            tally.add(outcome, solved[-1].weight, shares * sure, values * reliability**0.5)
         total = sum(each.weight for each in solved) + _unmapped(solved)
         candidates = tally.candidates(max(total, 1e-12), 1)
         confidence = candidates[0].probability if candidates else 0.0
@@ -177,7 +179,7 @@ class Grounder:
         """The chance that each row meets the clauses, given its box's uncertainty."""
         exact, loose = SPEAKER.relation_noise
         width = exact + loose * self.matcher.scene.box_uncertainty[fit.rows]
-        return (fit.named >= HOLDS) * expit((fit.meets - HOLDS) / width).round(3)
+        return (fit.label_fit >= HOLDS) * expit((fit.clause_fit - HOLDS) / width).round(3)
 
     def _grounding(
         self,
@@ -204,12 +206,12 @@ class Grounder:
             missing=missing,
             focus=tuple(focus),
             open_ended=open_ended,
-            suspects=self._suspects(candidates),
+            uncertain_objects=self._uncertain_objects(candidates),
             unused=tuple(dict.fromkeys([*unused, *(n for n in missing if n not in own)])),
         )
 
-    def _suspects(self, candidates: Sequence[Candidate]) -> tuple[tuple[int, float], ...]:
-        """For each object, how much of the answer hangs on knowing it for certain."""
+    def _uncertain_objects(self, candidates: Sequence[Candidate]) -> tuple[tuple[int, float], ...]:
+        """Object ids, each with how much of the answer depends on it, the most first."""
         stakes: dict[int, float] = defaultdict(float)
         likeliest: dict[int, float] = defaultdict(float)
         for object_id, chance in zip(self._worlds.ids.tolist(), self._worlds.chance, strict=True):
@@ -223,24 +225,25 @@ class Grounder:
         return tuple((i, min(stake, 1.0)) for i, stake in ranked if i >= 0 and stake > 0.01)
 
 
-def _support(outcome: Outcome) -> float:
-    return math.prod(fit.support for fit in outcome.fits)
+def _reliability(outcome: Outcome) -> float:
+    return math.prod(fit.reliability for fit in outcome.fits)
 
 
-def _mean_support(solved: Sequence[_Solved]) -> float:
+def _mean_reliability(solved: Sequence[_Solved]) -> float:
     weights = [each.weight + 1e-12 for each in solved]
-    return float(np.average([_support(each.outcome) for each in solved], weights=weights))
+    return float(np.average([_reliability(each.outcome) for each in solved], weights=weights))
 
 
-def _speaker_support(outcome: Outcome) -> float:
+def _speaker_likelihood(outcome: Outcome) -> float:
+    """A factor for how likely this wording is, given the outcome's anchors and rankings."""
     idle = sum(fit.idle for fit in outcome.fits)
     rivals = sum(fit.rival_landmarks() for fit in outcome.fits)
     oddness = SPEAKER.lone_ranking**idle * SPEAKER.rival_landmark**rivals
-    return _support(outcome) ** SPEAKER.support_power * oddness
+    return _reliability(outcome) ** SPEAKER.reliability_power * oddness
 
 
 def _unmapped(solved: Sequence[_Solved]) -> float:
-    """The weight of the map lacking what is meant. Objects that are all certain lack nothing."""
+    """The weight of the case that what is meant is not in the map. 0 if all is certain."""
     scene = solved[0].outcome.scene
     if len(solved) == 1 and not scene.box_uncertainty.any():
         return 0.0

@@ -15,7 +15,7 @@ def explain(scene: Layout, fit: Fit, place: int) -> tuple[list[int], list[str]]:
     item = scene.objects[row]
     anchors: list[int] = []
     notes = []
-    if fit.named[place] < HOLDS:
+    if fit.label_fit[place] < HOLDS:
         notes.append(f"labelled {item.label}")
     adjectives = [word for word in (*phrase.colors, *phrase.qualities) if word in item.verdicts]
     notes += [_verdict_note(word, item.verdicts[word]) for word in adjectives]

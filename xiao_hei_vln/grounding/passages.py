@@ -73,7 +73,7 @@ class Passage:
 
 
 def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Passage:
-    """It has no options until both sides are seen."""
+    """The pairs of objects that a route could pass between. None until both sides are seen."""
     scene, fits = matcher.scene, [select(matcher, phrase, "one").fit for phrase in phrases]
     if not all(len(fit.rows) for fit in fits):
         return Passage(scene, fits, np.zeros((0, 2), int), np.zeros(0))

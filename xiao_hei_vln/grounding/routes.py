@@ -56,7 +56,7 @@ class RouteSolver:
         return Solution(steps=tuple(steps), avoid=tuple(avoid))
 
     def _move_on(self, reached: Candidate) -> None:
-        """ "... then the nearest chair" means the nearest from there."""
+        """Move the robot's assumed pose to a step, so that "then the nearest" is from there."""
         scene, goal = self._scene, np.array(_middle(reached, self._xy))
         way = goal - self._stand
         if way.any():
@@ -161,7 +161,10 @@ def _shortest_route(
 def _nearest_to_track(
     grounding: Grounding, places: dict[int, Vec2], track: list[Vec2]
 ) -> Grounding:
-    """A keep-out is worth mentioning only if the robot might otherwise go there."""
+    """Of a keep-out's tied candidates, put the one nearest to the route first.
+
+    A keep-out is worth mentioning only if the robot might otherwise go there.
+    """
     if not grounding.candidates:
         return grounding
     line = LineString([track[0], *track])

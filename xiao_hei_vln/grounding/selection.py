@@ -92,7 +92,7 @@ class Selection:
 
 
 def select(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, target: bool = False) -> Selection:
-    """The likeliest reading. The others break its ties, and lower its support."""
+    """The likeliest reading. The others break its ties, and lower its reliability."""
     options = matcher.readings(phrase, counting=wanted == "all")
     matcher.view = phrase.view
     fits = [matcher.fit(reading, target=target) for _, reading in options]
@@ -106,23 +106,25 @@ def select(matcher: Matcher, phrase: Phrase, wanted: Wanted, *, target: bool = F
     if wanted == "all":
         agree = [np.array_equal(other.accepted(), fit.accepted()) for other in fits]
     else:
-        votes = weights @ np.array([other.meets / max(other.meets.max(), 1e-9) for other in fits])
-        fit = replace(fit, meets=fit.meets * (0.6 + 0.4 * votes / max(votes.max(), 1e-9)))
+        votes = weights @ np.array(
+            [other.clause_fit / max(other.clause_fit.max(), 1e-9) for other in fits]
+        )
+        fit = replace(fit, clause_fit=fit.clause_fit * (0.6 + 0.4 * votes / max(votes.max(), 1e-9)))
         top = fit.value.argmax()
         agree = [other.value[top] >= 0.9 * other.best for other in fits]
-    support = fit.support * float((weights**2)[agree].sum() / (weights**2).sum())
-    return Selection(matcher.scene, replace(fit, support=support), wanted)
+    reliability = fit.reliability * float((weights**2)[agree].sum() / (weights**2).sum())
+    return Selection(matcher.scene, replace(fit, reliability=reliability), wanted)
 
 
 def _plausibility(fit: Fit, wanted: Wanted) -> float:
-    """A speaker picks words that are true, that are needed, and that single out one object."""
+    """The likelihood of a reading: higher if its words hold, are needed and single one out."""
     truth = max(fit.best, 0.4 if wanted == "all" else 1e-6)
     unique = 1.0 if wanted == "all" else _share(fit) ** 0.6
-    return truth * fit.support**0.5 * 0.7**fit.idle * unique + 1e-12
+    return truth * fit.reliability**0.5 * 0.7**fit.idle * unique + 1e-12
 
 
 def _share(fit: Fit) -> float:
-    """The best object's share of belief. Any of them will do for "a chair" or "the chairs"."""
+    """The best object's share of the belief. 1 for "a chair" or "the chairs", where any will do."""
     if fit.best <= 0 or fit.phrase.plural or not fit.phrase.definite:
         return 1.0
     return float(1 / ((fit.value / fit.best) ** SHARPNESS).sum())

@@ -63,7 +63,7 @@ class Grounding:
         missing: Nouns of the phrase that match no object yet.
         focus: Where an object not yet seen could change `chosen`.
         open_ended: Such an object could be anywhere, as with "farthest" or a bare count.
-        suspects: Doubtful objects, each with how much of `confidence` hangs on it, the most first.
+        uncertain_objects: Ids, each with how much of `confidence` depends on it, the most first.
         unused: Words that were understood but narrowed nothing: an anchor that was not found, or a
             colour or shape that could not be judged.
     """
@@ -76,7 +76,7 @@ class Grounding:
     missing: tuple[str, ...] = ()
     focus: tuple[Area, ...] = ()
     open_ended: bool = False
-    suspects: tuple[tuple[int, float], ...] = ()
+    uncertain_objects: tuple[tuple[int, float], ...] = ()
     unused: tuple[str, ...] = ()
 
     def scaled(self, chance: float) -> Grounding:

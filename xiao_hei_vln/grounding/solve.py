@@ -139,7 +139,7 @@ def _shell(
 def _shell_of(
     objects: tuple[SceneObject, ...], floor_z: float | None
 ) -> tuple[float, FloorPlan | None]:
-    """Remembered, since a benchmark asks many questions of one scene."""
+    """The floor's height and the walls. Cached, since a benchmark asks much of one scene."""
     floor_z = floor_height(objects) if floor_z is None else floor_z
     return floor_z, plan_from_boxes(Layout(objects, floor_z, (0.0, 0.0)))
 
@@ -155,9 +155,12 @@ def _target(grounder: Grounder, task: Task) -> Grounding:
         return found
 
     def merit(phrase: Phrase) -> float:
-        """People describe a thing at length when there are several of its kind."""
-        named = matcher.fit(Phrase(noun=phrase.noun)).named
-        return float(named.max(initial=0.0)) * (1.0 if (named >= HOLDS).sum() > 1 else 0.5)
+        """The best label fit of a possible target, halved unless several objects have its noun.
+
+        People describe a thing at length when there are several of its kind.
+        """
+        label_fit = matcher.fit(Phrase(noun=phrase.noun)).label_fit
+        return float(label_fit.max(initial=0.0)) * (1.0 if (label_fit >= HOLDS).sum() > 1 else 0.5)
 
     rival = max(task.other_targets, key=merit)
     if _OTHER_TARGET * merit(rival) <= merit(task.target):

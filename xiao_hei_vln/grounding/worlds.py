@@ -38,7 +38,10 @@ class World(NamedTuple):
 
 
 def hypotheses_of(objects: Sequence[SceneObject]) -> Iterator[Hypothesis]:
-    """The other labels of an object whose name is certain are aliases, and not rivals."""
+    """One hypothesis for each name that each object may have.
+
+    An object whose name is certain gives one, since its other labels are aliases.
+    """
     for item in objects:
         if item.label_confidence == 1:
             if item.confidence >= LEAST_CHANCE:
@@ -67,7 +70,7 @@ class Worlds:
         self.likeliest = self.chance >= 0.5
 
     def total(self, rows: np.ndarray) -> np.ndarray:
-        """For every row, the chance that its object is as one of these rows has it."""
+        """For every row, the summed chance of those of `rows` that are of the same object."""
         owner = np.unique(self.ids, return_inverse=True)[1]
         return np.bincount(owner[rows], self.chance[rows], len(owner))[owner]
 

@@ -10,7 +10,7 @@ from xiao_hei_vln.language.lexicon import is_known
 from xiao_hei_vln.language.lexicon.inflect import singular
 from xiao_hei_vln.language.lexicon.nouns import COLLECTIVES
 from xiao_hei_vln.language.parser.description import DescriptionReader, nouns_among
-from xiao_hei_vln.language.parser.disambiguation import settle
+from xiao_hei_vln.language.parser.disambiguation import disambiguate
 from xiao_hei_vln.language.parser.intent import classify
 from xiao_hei_vln.language.parser.route import MAX_STEPS, RouteReader
 from xiao_hei_vln.language.parser.target import readings_of
@@ -125,7 +125,7 @@ def _parse(
     text: str, words: list[Token], kind: QuestionType, *, cued: bool = False, avoiding: bool = False
 ) -> Task:
     task = Task(kind=kind)
-    tokens, rough = settle(words, route=kind == "instruction_following")
+    tokens, rough = disambiguate(words, route=kind == "instruction_following")
     if kind == "instruction_following":
         route = RouteReader(tokens, avoiding=avoiding).read()
         task.steps, task.avoid, unread = route.steps, route.avoid, route.unread

@@ -120,5 +120,5 @@ def _is_near_answer(space: Workspace, xy: Vec2) -> bool:
     if (target := space.solution.target) is None:
         return False
     ids = {i for each in target.chosen for i in (*each.object_ids, *each.anchor_ids)}
-    ids.update(object_id for object_id, _ in target.suspects)
+    ids.update(object_id for object_id, _ in target.uncertain_objects)
     return any(space.known[i].box.distance_xy(xy) < LOOKS.near_answer for i in ids)

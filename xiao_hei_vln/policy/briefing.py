@@ -255,7 +255,9 @@ def _is_namesake(candidate: Candidate, likely: list[Candidate], space: Workspace
 def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
     """The rules can only drive up to these. A model may settle them from their crops."""
     chosen = {i for each in part.chosen for i in each.object_ids}
-    doubted = [(i, stake) for i, stake in part.suspects if i not in chosen and stake >= _DOUBTED]
+    doubted = [
+        (i, stake) for i, stake in part.uncertain_objects if i not in chosen and stake >= _DOUBTED
+    ]
     return [
         Suspect(id=object_id, label=space.known[object_id].label, chance=round(stake, 2))
         for object_id, stake in doubted[:_SUSPECTS]

@@ -164,14 +164,16 @@ def answer_case(case: Case, truth: Scene, hypotheses: Sequence[SceneObject]) -> 
 
 def _false(item: SceneObject, truth: Sequence[SceneObject]) -> dict[str, Any]:
     """A confirmed object that matches no true one, and what really stands there."""
-    twin = any(t.label == item.label and stages.distance(item, t) <= stages.REACH for t in truth)
+    duplicate = any(
+        t.label == item.label and stages.distance(item, t) <= stages.REACH for t in truth
+    )
     there = max(truth, key=lambda true: item.box.iou(true.box))
     return {
         "label": item.label,
         "center": [round(value, 2) for value in item.box.center],
         "size": [round(value, 2) for value in item.box.size],
         "confidence": round(item.confidence, 2),
-        "duplicate": twin,
+        "duplicate": duplicate,
         "really": there.label if item.box.iou(there.box) > 0.05 else None,
     }
 

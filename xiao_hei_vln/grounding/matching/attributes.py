@@ -106,7 +106,10 @@ def _is_neutral(rgb: tuple[int, ...]) -> bool:
 def _by_contrast(
     objects: list[SceneObject], fit: np.ndarray, peers: np.ndarray, color: str
 ) -> np.ndarray:
-    """Lighting shifts every grey, but the black pillows stay the darker ones."""
+    """`fit` for black or white, corrected by how dark each grey object is beside its peers.
+
+    Lighting shifts every grey, but the black pillows stay the darker ones.
+    """
     greys = np.array([bool(o.color_rgb and _is_neutral(tuple(o.color_rgb))) for o in objects])
     if not (greys & peers).any():
         return fit

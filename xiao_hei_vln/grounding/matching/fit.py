@@ -38,10 +38,10 @@ class Fit:
 
     Attributes:
         rows: The objects that might carry the noun, in ascending order.
-        named: How well the name of each suits the noun.
+        label_fit: How well the name of each suits the noun.
         peers: Those that carry the noun and are in the world, which colours and sizes compare.
-        meets: How well each meets the adjectives and clauses, given that the anchors are right.
-        support: How surely the anchors are right, and the winner of any ranking.
+        clause_fit: How well each meets the adjectives and clauses, if the anchors are right.
+        reliability: From 0 to 1, for all rows alike: that the anchors and any ranking are right.
         idle: Rankings that had only one object to rank, which suggests a wrong attachment.
         stood_in: No object carries the noun, so those with a near name stand in.
         unused: Words that could not be judged, such as a colour in a scene that has none.
@@ -49,10 +49,10 @@ class Fit:
 
     phrase: Phrase
     rows: np.ndarray
-    named: np.ndarray
+    label_fit: np.ndarray
     peers: np.ndarray
-    meets: np.ndarray
-    support: float = 1.0
+    clause_fit: np.ndarray
+    reliability: float = 1.0
     idle: int = 0
     stood_in: bool = False
     missing: tuple[str, ...] = ()
@@ -61,7 +61,7 @@ class Fit:
 
     @property
     def value(self) -> np.ndarray:
-        return self.named * self.meets
+        return self.label_fit * self.clause_fit
 
     @property
     def best(self) -> float:
@@ -86,20 +86,22 @@ class Fit:
 
     def accepted(self) -> np.ndarray:
         """Which rows a count includes."""
-        return (self.named >= HOLDS) & (self.meets >= HOLDS)
+        return (self.label_fit >= HOLDS) & (self.clause_fit >= HOLDS)
 
     def as_anchor(self, *, alone: bool = False) -> np.ndarray:
-        """Weights whose greatest is 1: to name an anchor is to imply that there is one.
+        """The weight of each row as an anchor, scaled so that the best has 1.
+
+        A question that names an anchor implies that there is one, however poorly it fits.
 
         `alone`: the rest of the phrase cannot tell which is meant, so its name has to.
         """
-        meets = self.meets + 1e-6  # so that one is the best even if none meets the clauses
-        top = int((self.named * meets).argmax())
-        meets = np.minimum(meets / meets[top], 1.0)
-        if self.meets[top] < HOLDS:
-            meets = meets**3
-        named = np.minimum(self.named / max(min(self.named[top], 0.9), 1e-9), 1.0)
+        clause_fit = self.clause_fit + 1e-6  # so that one is best even if none meets the clauses
+        top = int((self.label_fit * clause_fit).argmax())
+        clause_fit = np.minimum(clause_fit / clause_fit[top], 1.0)
+        if self.clause_fit[top] < HOLDS:
+            clause_fit = clause_fit**3
+        label_fit = np.minimum(self.label_fit / max(min(self.label_fit[top], 0.9), 1e-9), 1.0)
         # "The table" means the one that fits best, where "a table" means any that fits.
         if not self.phrase.definite or self.phrase.plural:
-            return named * meets
-        return named ** (_CLOSER_NAME if alone else 1) * meets**2
+            return label_fit * clause_fit
+        return label_fit ** (_CLOSER_NAME if alone else 1) * clause_fit**2

@@ -111,7 +111,7 @@ class Linker:
         return sides.within(scene, items, anchor, clause.distance)
 
     def _unanchored(self, fit: Fit, link: Link) -> None:
-        """With no anchor in the map, keep every guess, but prefer those that could be right."""
+        """Score a link whose anchor is not in the map, by which rows could still meet it."""
         clause, scene = link.clause, self.scene
         backwards = clause.inverse or clause.relation == "with"
         seen = [anchor for anchor in link.anchors if len(anchor.rows)]
@@ -223,7 +223,7 @@ class Linker:
             link.distance = np.where(itself, 0.0, apart[pick] - _ROUND_THE_WALL * parted[pick])
             key = np.where(itself, 0.0, apart[pick])
             link.partners = [np.where(itself, -1, mark[pick])]
-            fit.meets = fit.meets * np.where(itself, 0.01, 1.0)
+            fit.clause_fit = fit.clause_fit * np.where(itself, 0.01, 1.0)
             if link.clause.relation == "farthest":
                 # It is the farthest in the room, if the room has several to choose from.
                 here = np.isin(rows, fit.contenders()) & ~parted[pick]
@@ -237,7 +237,7 @@ class Linker:
 
 def _group(scene: Layout, fit: Fit, link: Link) -> np.ndarray:
     """1 for the largest group of rows. Things on one unseen piece of furniture stand together."""
-    likely = fit.peers & (fit.meets * link.score >= HOLDS)
+    likely = fit.peers & (fit.clause_fit * link.score >= HOLDS)
     if not likely.any():
         return np.ones(len(fit.rows))
     together = scene.distance(fit.rows[likely][:200, None], fit.rows) < _GROUP_RADIUS
@@ -245,5 +245,5 @@ def _group(scene: Layout, fit: Fit, link: Link) -> np.ndarray:
 
 
 def _failing(scene: Layout, item: Rows, other: Rows) -> np.ndarray:
-    """The score where a relation fails, at which the nearer object is still the better guess."""
+    """The least score of a pair whose relation fails. It is higher for a nearer pair."""
     return 0.04 + 0.1 / (1 + scene.distance(item, other))

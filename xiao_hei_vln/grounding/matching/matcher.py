@@ -10,7 +10,7 @@ from xiao_hei_vln.grounding.matching.attributes import color_fit
 from xiao_hei_vln.grounding.matching.fit import HOLDS, Fit, Link
 from xiao_hei_vln.grounding.matching.links import NO_ANCHOR, Linker
 from xiao_hei_vln.grounding.matching.measures import quality_fit, size_fit, size_measure
-from xiao_hei_vln.grounding.matching.naming import Namer, exactness, with_near_names
+from xiao_hei_vln.grounding.matching.naming import Namer, exact_label_factor, with_near_names
 from xiao_hei_vln.grounding.matching.ranking import combined_key, rank_scores
 from xiao_hei_vln.grounding.matching.readings import EXTREMES, readings
 from xiao_hei_vln.grounding.matching.verdicts import weighed, weighed_adjective
@@ -36,7 +36,7 @@ _RANKED = (*EXTREMES, *SIDES, "middle", "end")
 
 
 class Matcher:
-    """Holds what a task's readings share in all its worlds. `nouns` are all that it names.
+    """Scores phrases against a scene, and caches the fits. `nouns` are all that the task names.
 
     Attributes:
         view: Where the listener is told to stand, for the phrase in hand and all its anchors.
@@ -71,7 +71,7 @@ class Matcher:
         return self._readings[key][1]
 
     def fit(self, phrase: Phrase, *, target: bool = False) -> Fit:
-        """`target`: it is the one object that the question asks for."""
+        """Score each row that the noun could mean. `target`: the question asks for this one."""
         if id(phrase) not in self._described:
             rows = np.concatenate(self.rows_of(phrase))
             pins = [(part.object_ids, part.other_than) for part in phrase.walk()]
@@ -94,20 +94,32 @@ class Matcher:
 
     def _match(self, phrase: Phrase, target: bool) -> Fit:
         noun, shapes = _without_shape(phrase.noun)
-        rows, named, support, unused = self._namer.name(noun, self._asked)
+        rows, label_fit, reliability, unused = self._namer.name(noun, self._asked)
         if phrase.object_ids or phrase.other_than:
             meant_rows = self._pinned(phrase, rows)
-            rows, named = rows[meant_rows], named[meant_rows]
-        peers = (named >= HOLDS) & self._present[rows]
-        fit = Fit(phrase, rows, named, peers, np.ones(len(rows)), support, stood_in=support < 1)
+            rows, label_fit = rows[meant_rows], label_fit[meant_rows]
+        peers = (label_fit >= HOLDS) & self._present[rows]
+        fit = Fit(
+            phrase,
+            rows,
+            label_fit,
+            peers,
+            np.ones(len(rows)),
+            reliability,
+            stood_in=reliability < 1,
+        )
         fit.unused = unused
-        if not (named >= HOLDS).any() and noun not in SURROUNDINGS:
+        if not (label_fit >= HOLDS).any() and noun not in SURROUNDINGS:
             fit.missing = (phrase.noun,)
         if len(rows):
             self._adjectives(fit, [*shapes, *phrase.qualities])
             if target and not shapes:
-                fit.meets = fit.meets * exactness(self.scene, noun, rows, named)
-                fit.named = with_near_names(named) if phrase.clauses or phrase.size else named
+                fit.clause_fit = fit.clause_fit * exact_label_factor(
+                    self.scene, noun, rows, label_fit
+                )
+                fit.label_fit = (
+                    with_near_names(label_fit) if phrase.clauses or phrase.size else label_fit
+                )
         # A ranking is among the objects that meet the other clauses, so it comes last.
         rankings = [clause for clause in phrase.clauses if self._is_ranking(clause, phrase)]
         for clause in phrase.clauses:
@@ -116,9 +128,9 @@ class Matcher:
                 if self.scene.has_verdicts:
                     link.score = weighed(self.scene, rows, clause.gist, link.score)
                 fit.links.append(link)
-                fit.meets = fit.meets * link.score
+                fit.clause_fit = fit.clause_fit * link.score
         if len(rows) and (target or phrase.view):
-            self._setting(fit)
+            self._prefer_near_landmarks(fit)
         if (
             len(rows)
             and not self._counting
@@ -127,10 +139,10 @@ class Matcher:
             # "The top book by the vase" is among those right by it, if there are several.
             relative = fit.value / max(fit.best, 1e-9)
             if (relative > _RIGHT_THERE).sum() >= (phrase.among or 2):
-                fit.meets = fit.meets * np.where(relative > _RIGHT_THERE, 1.0, 0.7)
+                fit.clause_fit = fit.clause_fit * np.where(relative > _RIGHT_THERE, 1.0, 0.7)
         if phrase.among and len(rows):
-            fit.support *= _TOO_FEW if (named >= HOLDS).sum() < phrase.among else 1
-            fit.meets = fit.meets * positions.in_a_group(
+            fit.reliability *= _TOO_FEW if (label_fit >= HOLDS).sum() < phrase.among else 1
+            fit.clause_fit = fit.clause_fit * positions.in_a_group(
                 self.scene, rows, fit.contenders(), phrase.among
             )
         ranked = [self._link(fit, clause) for clause in rankings]
@@ -161,24 +173,24 @@ class Matcher:
                 weighed_adjective(scene, rows, color, *color_fit(scene, rows, color, peers))
                 for color in phrase.colors
             ]
-            fit.meets = np.max([scores for scores, _ in fits], axis=0)
+            fit.clause_fit = np.max([scores for scores, _ in fits], axis=0)
             if not phrase.plural:
                 # Measured colours are often wrong, so the other words may outweigh this one.
-                fit.meets = fit.meets + 0.2 * (fit.meets.max() - fit.meets)
+                fit.clause_fit = fit.clause_fit + 0.2 * (fit.clause_fit.max() - fit.clause_fit)
             if not any(told for _, told in fits):
-                fit.support *= _UNJUDGED
+                fit.reliability *= _UNJUDGED
                 fit.unused += tuple(phrase.colors)
         if phrase.size and not phrase.size_rank:
-            fit.meets = fit.meets * size_fit(scene, rows, phrase.size, peers)
+            fit.clause_fit = fit.clause_fit * size_fit(scene, rows, phrase.size, peers)
         for word in qualities:
             measured = quality_fit(scene, rows, word, peers)
             scores, told = weighed_adjective(scene, rows, word, *measured)
-            fit.meets = fit.meets * scores
+            fit.clause_fit = fit.clause_fit * scores
             if not told and word in QUALITIES:  # the parser has reported the others
-                fit.support *= _UNJUDGED
+                fit.reliability *= _UNJUDGED
                 fit.unused += (word,)
 
-    def _marks(self) -> list[Fit | None]:
+    def _view_fits(self) -> list[Fit | None]:
         """The fits of what the listener looks from, and at."""
         view, self.view = self.view, None
         phrases = (view.origin, view.facing) if view else (None, None)
@@ -186,33 +198,33 @@ class Matcher:
         self.view = view
         return marks
 
-    def _setting(self, fit: Fit) -> None:
-        """What a speaker faces or mentions is by the thing that they mean."""
+    def _prefer_near_landmarks(self, fit: Fit) -> None:
+        """Lower `clause_fit` for rows far from what the listener faces or the speaker mentions."""
         scene = self.scene
-        origin, faced = self._marks()
+        origin, faced = self._view_fits()
         for mark in filter(None, (origin, faced)):
             fit.missing += mark.missing
-            fit.support *= 1.0 if len(mark.rows) else _UNJUDGED
+            fit.reliability *= 1.0 if len(mark.rows) else _UNJUDGED
         if (setting := faced or origin) and len(setting.rows):
             field = fit.contenders()
             rows = meant(scene, setting, field)
             gap = scene.gap_xy(fit.rows[:, None], rows).min(axis=1)
             parted = scene.parted(fit.rows, rows[0])
-            fit.meets = fit.meets * np.where(parted, _NEXT_DOOR, 1.0)
+            fit.clause_fit = fit.clause_fit * np.where(parted, _NEXT_DOOR, 1.0)
             beyond = gap - np.sort(gap[np.isin(fit.rows, field)])[:2][-1]
             span = [0, 4, 8] if self._counting or origin else [0, 1.5, 4]
-            fit.meets = fit.meets * np.interp(beyond, span, [1, 0.9, 0.45])
+            fit.clause_fit = fit.clause_fit * np.interp(beyond, span, [1, 0.9, 0.45])
         for noun in self.mentioned:
-            rows, named, *_ = self._namer.name(noun, self._present)
-            if len(rows := rows[named >= HOLDS][:50]):
+            rows, label_fit, *_ = self._namer.name(noun, self._present)
+            if len(rows := rows[label_fit >= HOLDS][:50]):
                 near = relations.near(scene, fit.rows[:, None], rows) * (fit.rows[:, None] != rows)
-                fit.meets = fit.meets * (0.75 + 0.25 * near.max(axis=1))
+                fit.clause_fit = fit.clause_fit * (0.75 + 0.25 * near.max(axis=1))
 
     def viewer(self, subjects: Rows) -> Viewer | None:
         """The listener as the question places them, if it does and its anchors have been seen."""
         rows = [
             meant(self.scene, mark, subjects) if mark and len(mark.rows) else subjects[:0]
-            for mark in self._marks()
+            for mark in self._view_fits()
         ]
         if not any(map(len, rows)):
             return None
@@ -232,7 +244,7 @@ class Matcher:
                 fit.missing += anchor.missing
                 fit.unused += anchor.unused
                 fit.idle += anchor.idle
-                fit.support *= max(anchor.support * anchor.best, NO_ANCHOR)
+                fit.reliability *= max(anchor.reliability * anchor.best, NO_ANCHOR)
             if len(fit.rows):
                 directed = clause.relation in SIDES or not clause.anchors
                 self._linker.score(fit, link, self.viewer(fit.contenders()) if directed else None)
@@ -242,14 +254,14 @@ class Matcher:
         other = self.fit(link.clause.anchors[0])
         fit.unused += other.unused + other.missing
         if other.unused or other.missing or not len(other.rows):
-            fit.support *= _UNJUDGED
+            fit.reliability *= _UNJUDGED
             return
-        meets = other.meets * (other.named >= HOLDS)
+        clause_fit = other.clause_fit * (other.label_fit >= HOLDS)
         if not other.phrase.plural:
             # "Not the one by the door" sets one aside, however many are somewhat by the door.
-            meets = (meets / max(meets.max(), 0.25)) ** 4
+            clause_fit = (clause_fit / max(clause_fit.max(), 0.25)) ** 4
         _, own, theirs = np.intersect1d(fit.rows, other.rows, return_indices=True)
-        link.score[own] = np.clip(1.25 - 1.51 * meets[theirs], 0.05, 1.0)
+        link.score[own] = np.clip(1.25 - 1.51 * clause_fit[theirs], 0.05, 1.0)
 
     def _position(self, fit: Fit, link: Link) -> None:
         scene, clause, rows = self.scene, link.clause, fit.rows
@@ -267,14 +279,14 @@ class Matcher:
                     if by_robot
                     else assumed_viewer(scene, self.fronts, field, _host(fit))
                 )
-                fit.support *= 1.0 if clause.own else 0.85
+                fit.reliability *= 1.0 if clause.own else 0.85
             if ranking:
                 link.key = -scene.xy[rows] @ viewer.towards(clause.relation), noise
             else:
                 link.score = positions.to_the_side(scene, rows, viewer, clause)
         elif ranking:
             # The middle one of two on a bed is likelier one of three, with one still unseen.
-            fit.support *= (
+            fit.reliability *= (
                 _TOO_FEW if clause.relation == "middle" and len(field) < 3 and fit.links else 1
             )
             link.key = positions.rank_key(scene, rows, field, clause.relation), noise
@@ -321,11 +333,11 @@ class Matcher:
         return True
 
     def _rank_all(self, fit: Fit, links: list[Link]) -> None:
-        """ "The top left picture" is the best by both together, and not the left of the top one."""
+        """Apply the rankings to `fit`. Several, as in "the top left", are combined into one key."""
         phrase = fit.phrase
         keys = [(link, *link.key, link.clause.rank) for link in links if link.key]
         for link in links:
-            fit.meets = fit.meets * (1 if link.key else link.score)
+            fit.clause_fit = fit.clause_fit * (1 if link.key else link.score)
         if phrase.size and phrase.size_rank:
             key = -size_measure(self.scene, fit.rows, phrase.size)
             size = Link(Clause(relation="near"), np.ones(len(fit.rows)))
@@ -340,18 +352,18 @@ class Matcher:
             score = self._rank(fit, key, np.full(len(key), 0.05), 1)
             for link, *_ in together:
                 link.score = score
-            fit.meets = fit.meets * score
+            fit.clause_fit = fit.clause_fit * score
         for link, key, noise, rank in keys:
             if not any(link is other for other, *_ in together):
                 link.score = self._rank(fit, key, noise, rank)
                 if link.clause.negated:
                     link.score = np.clip(1.2 - 1.4 * link.score, 0.02, 1.0)
-                fit.meets = fit.meets * link.score
+                fit.clause_fit = fit.clause_fit * link.score
 
     def _rank(self, fit: Fit, key: np.ndarray, noise: np.ndarray, rank: int) -> np.ndarray:
         how_many = fit.phrase.number if fit.phrase.plural else 1
         score, chance, contenders = rank_scores(key, fit.value, noise, rank, how_many)
-        fit.support *= chance
+        fit.reliability *= chance
         fit.idle += contenders < 2
         return score
 

@@ -24,27 +24,33 @@ from xiao_hei_vln.language.lexicon import (
 from xiao_hei_vln.language.task import START
 
 
-class Named(NamedTuple):
-    """Where near names stand in, `support` is below 1 and `unused` is what they leave out."""
+class NounMatch(NamedTuple):
+    """The rows that a noun means, with the fit of each one's label.
+
+    Where near names stand in, `reliability` is below 1 and `unused` is what they leave out.
+    """
 
     rows: Rows
-    named: np.ndarray
-    support: float = 1.0
+    label_fit: np.ndarray
+    reliability: float = 1.0
     unused: tuple[str, ...] = ()
 
 
 class Namer:
-    """`nouns` are all that the task names. A label that one of them claims stands in for none."""
+    """Finds the rows that each of a task's `nouns` means.
+
+    A label that is one of those nouns never stands in for another.
+    """
 
     def __init__(self, scene: Layout, nouns: Iterable[str]) -> None:
         self._scene = scene
         self._nouns = set(nouns)
         self._rows: dict[str, Rows] = {}
-        self._known: dict[tuple[str, bytes], Named] = {}
+        self._known: dict[tuple[str, bytes], NounMatch] = {}
         self._with_aliases = [row for row, item in enumerate(scene.objects) if item.other_labels]
 
     def rows(self, noun: str) -> Rows:
-        """All that the noun could mean in any world."""
+        """The rows that the noun could mean in any world."""
         if noun not in self._rows:
             if noun == START or room_kind(noun):
                 self._rows[noun] = self._place(noun).rows
@@ -55,17 +61,17 @@ class Namer:
                 self._rows[noun] = np.array(sorted(found), int)
         return self._rows[noun]
 
-    def name(self, noun: str, present: np.ndarray) -> Named:
-        """What it means in the world that has the `present` rows."""
+    def name(self, noun: str, present: np.ndarray) -> NounMatch:
+        """The rows that the noun means in the world that has the `present` rows."""
         rows = self.rows(noun)
         key = noun, present[rows].tobytes()
         if key not in self._known:
             is_place = noun == START or room_kind(noun)
-            named = self._place(noun) if is_place else self._thing(noun, rows[present[rows]])
-            self._known[key] = named
+            label_fit = self._place(noun) if is_place else self._thing(noun, rows[present[rows]])
+            self._known[key] = label_fit
         return self._known[key]
 
-    def _place(self, noun: str) -> Named:
+    def _place(self, noun: str) -> NounMatch:
         scene, kind = self._scene, room_kind(noun) or noun
         rows = [
             row
@@ -76,10 +82,10 @@ class Namer:
             rows = list(scene.rooms)
         whole = [row for row in rows if row not in scene.rooms or not scene.rooms[row].nook]
         found = np.array(whole or rows, dtype=int)
-        return Named(found, np.ones(len(found)), 1.0 if whole or not rows else 0.7)
+        return NounMatch(found, np.ones(len(found)), 1.0 if whole or not rows else 0.7)
 
     def _aliased(self, noun: str) -> dict[int, float]:
-        """By row, what its aliases add to its fit. Names that overlap vouch for each other."""
+        """By row, what its aliases add to its fit: twice as much if its label also matches."""
         found = {}
         for row in self._with_aliases:
             item = self._scene.objects[row]
@@ -90,7 +96,7 @@ class Namer:
                 found[row] = fit * (2 if noun_match(noun, item.label) else 1)
         return found
 
-    def _thing(self, noun: str, rows: Rows) -> Named:
+    def _thing(self, noun: str, rows: Rows) -> NounMatch:
         labels = [self._scene.objects[row].label for row in rows.tolist()]
         matches = {label: noun_match(noun, label) for label in labels}
         if max(matches.values(), default=0.0) < LOOSE:
@@ -99,38 +105,41 @@ class Namer:
         strong = np.where(match >= KIND_OF, 0.8 + 0.2 * match, 0.0)
         strong = np.minimum(strong + [aliased.get(row, 0.0) for row in rows.tolist()], 1.0)
         loose = np.where(match < KIND_OF, match, 0.0)
-        support, unused = 1.0, ""
+        reliability, unused = 1.0, ""
         if not (strong >= HOLDS).any():
             # No label is the noun, so the nearest names that the task does not use stand in.
             spare = loose * [not self._is_claimed(label) for label in labels]
             if best := spare.max(initial=0.0):
-                support = 0.7 if best >= LOOSE else 0.4
+                reliability = 0.7 if best >= LOOSE else 0.4
                 strong = np.maximum(strong, (spare >= 0.9 * best) * (0.9 if best >= 0.5 else 0.45))
                 unused = words_beyond(noun, labels[int(spare.argmax())])
-        named = np.maximum(strong, 0.8 * loose**2)
-        rows, named = rows[named > 0], named[named > 0]
+        label_fit = np.maximum(strong, 0.8 * loose**2)
+        rows, label_fit = rows[label_fit > 0], label_fit[label_fit > 0]
         # Size tells a dining table from the other tables where the labels do not.
-        unusual = (0.1 if support == 1 else 0.6) * (1 - _typical_size(self._scene, rows, noun))
-        return Named(rows, named * (1 - unusual), support, (unused,) if unused else ())
+        unusual = (0.1 if reliability == 1 else 0.6) * (1 - _typical_size(self._scene, rows, noun))
+        return NounMatch(rows, label_fit * (1 - unusual), reliability, (unused,) if unused else ())
 
     def _is_claimed(self, label: str) -> bool:
         return any(noun_match(noun, label) >= KIND_OF for noun in self._nouns)
 
 
-def with_near_names(named: np.ndarray) -> np.ndarray:
-    """`named`, with near names let in if only one object has the noun.
+def with_near_names(label_fit: np.ndarray) -> np.ndarray:
+    """`label_fit`, with near names let in if only one object has the noun.
 
     A description implies several to tell apart: "the left shelf" may be among bookcases.
     """
-    loose = (named > 0.25) & (named < HOLDS)
-    lonely = (named >= HOLDS).sum() == 1 and loose.sum() > 1
-    return np.where(loose & lonely, 0.6, named)
+    loose = (label_fit > 0.25) & (label_fit < HOLDS)
+    lonely = (label_fit >= HOLDS).sum() == 1 and loose.sum() > 1
+    return np.where(loose & lonely, 0.6, label_fit)
 
 
-def exactness(scene: Layout, noun: str, rows: Rows, named: np.ndarray) -> np.ndarray:
-    """An exact label beats a kindred one, and clearly so if there are several to tell apart."""
+def exact_label_factor(scene: Layout, noun: str, rows: Rows, label_fit: np.ndarray) -> np.ndarray:
+    """For each row, a factor below 1 if it has a kindred label and others have the exact one.
+
+    It is lower still if several have the exact one, since the description tells those apart.
+    """
     exact = np.array([noun_match(noun, scene.objects[row].label) == SAME for row in rows], bool)
-    return np.where(~exact & (named >= HOLDS), (1.0, 0.9, 0.54)[min(int(exact.sum()), 2)], 1.0)
+    return np.where(~exact & (label_fit >= HOLDS), (1.0, 0.9, 0.54)[min(int(exact.sum()), 2)], 1.0)
 
 
 def _typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
@@ -144,7 +153,11 @@ def _typical_size(scene: Layout, rows: Rows, noun: str) -> np.ndarray:
 
 
 def _by_part(noun: str, label: str) -> float:
-    """An unknown "lamp base" is more surely at the lamp than a "tv remote" is at the tv."""
+    """The fit of a label that names a part or the whole of the noun, or its last word.
+
+    It is higher for an unknown noun: a "lamp base" is more surely at the lamp than a "tv remote" is
+    at the tv.
+    """
     if noun not in KNOWN_NOUNS and noun_match(noun.split()[-1], label) >= LOOSE:
         return LOOSE  # a "hanging light" is some light
     if not part_match(noun, label):

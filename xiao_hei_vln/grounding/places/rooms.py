@@ -103,7 +103,10 @@ def _divide(
 
 
 def _groups(scene: Layout, rows: Rows, is_hall: bool) -> list[_Group]:
-    """The strongest first. In a hall, two beds far apart are two bedrooms."""
+    """The rows grouped by the kind of room that they indicate, the strongest group first.
+
+    In a hall, two beds far apart are two bedrooms.
+    """
     votes = [
         (int(row), *vote)
         for row in rows[scene.present[rows]]

@@ -29,7 +29,7 @@ def left_of(direction: np.ndarray) -> np.ndarray:
 
 
 class Fronts:
-    """Remembers its answers, for one solution."""
+    """Estimates which way each object faces, and caches that for one solution."""
 
     def __init__(self, scene: Layout) -> None:
         self._scene = scene
@@ -95,7 +95,10 @@ class Fronts:
         return Facing(sides[best], min(1.0, float(backed[best] + max(use[best], 0))))
 
     def _by_use(self, row: int, sides: np.ndarray, half: np.ndarray) -> np.ndarray:
-        """A seat is turned to its table, and its pillows lie at its back."""
+        """Votes for each of the four sides as the front, from the furniture round the object.
+
+        A seat is turned to its table, and its pillows lie at its back.
+        """
         scene, votes = self._scene, np.zeros(4)
         if scene.with_trait("seat")[row] or scene.is_any("bed")[row]:
             pillows = np.flatnonzero(scene.with_trait("stuffed") & scene.present)

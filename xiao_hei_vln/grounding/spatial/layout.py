@@ -113,7 +113,7 @@ class Layout:
 
     @cached_property
     def feet(self) -> np.ndarray:
-        """A point of each object's own room. A picture's centre is as good as in its wall."""
+        """N x 2: each object's centre, moved 0.3 m into its room if it hangs on a wall."""
         feet = self.xy.copy()
         for row in np.flatnonzero(self.is_flat & ~self.is_structure).tolist():
             feet[row] += 0.3 * self.hung_towards(row)
@@ -121,7 +121,7 @@ class Layout:
 
     @cached_property
     def _regions(self) -> dict[int, Region]:
-        """By the number of the space. A file with one region says nothing about its rooms."""
+        """The scene file's regions by the number of their space. Empty if they tell no rooms."""
         regions = {-1 - o.region.region_id: o.region for o in self.objects if o.region}
         return (
             regions

@@ -44,7 +44,11 @@ def inside(scene: Layout, item: Rows, holder: Rows) -> np.ndarray:
 
 
 def above(scene: Layout, upper: Rows, lower: Rows) -> np.ndarray:
-    """A picture is above the sofa that stands a little way out from its wall."""
+    """How well `upper` is over `lower`.
+
+    A flat thing need only be in line with it: a picture is above a sofa that stands a little way
+    out from its wall.
+    """
     higher = ramp(scene.z[upper] - scene.top[lower], -0.2, 0.1)
     higher = higher * ramp(scene.z[upper] - scene.z[lower], 0.0, 0.1)
     clear = 0.75 + 0.25 * ramp(scene.bottom[upper] - scene.top[lower], -0.3, 0.05)

@@ -62,7 +62,7 @@ def at_distance(gap: np.ndarray, metres: float) -> np.ndarray:
 
 
 def within(scene: Layout, items: Rows, anchor: int, metres: float) -> np.ndarray:
-    """By the gap between the footprints. The nearer of two that are within it fits better."""
+    """How well each item is within `metres` of the anchor's footprint. Nearer scores higher."""
     gap = scene.gap_xy(items, np.array(anchor))
     slack = 0.05 + 0.3 * np.maximum(scene.box_uncertainty[items], scene.box_uncertainty[anchor])
     return ramp((gap - metres) / slack, 1, -1) * (1 - 0.1 * ramp(gap, 0, metres + 0.01)) ** 0.5

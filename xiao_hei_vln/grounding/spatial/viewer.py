@@ -51,7 +51,7 @@ def meant(scene: Layout, anchor: Fit, subjects: Rows) -> Rows:
 def stated_viewer(
     scene: Layout, fronts: Fronts, origin: Rows, faced: Rows, subjects: Rows
 ) -> Viewer:
-    """From what is looked from and what is looked at. One of them may be empty."""
+    """The viewer who stands at the `origin` rows and looks at `faced`. One may be empty."""
     among = scene.xy[subjects].mean(axis=0) if len(subjects) else np.array(scene.start_xy)
     if not len(origin):
         ahead = -_front_of(scene, fronts, faced, among)

@@ -23,11 +23,7 @@ _ROOM = {other: name for name, others in nouns.ROOMS.items() for other in (name,
 
 KNOWN_NOUNS = frozenset(
     [*nouns.OTHER_NOUNS, *nouns.NOT_KINDS, *nouns.LIKENESSES, *_ROOM, *dimensions.PROPORTIONS]
-    + [
-        name
-        for names in (*dimensions.LEAST_SIDES.values(), dimensions.PROPORTIONS)
-        for name in names
-    ]
+    + [name for names in dimensions.LEAST_SIDES.values() for name in names]
     + [name for room in things.ROOM_KINDS.values() for name in room.landmarks + room.contents]
     + [name for whole, parts in things.PARTS.items() for name in (whole, *parts)]
     + [name for group in nouns.NEIGHBOURS for name in group]

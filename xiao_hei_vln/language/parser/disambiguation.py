@@ -47,7 +47,7 @@ _BREAKS = (
 )
 
 
-def settle(tokens: list[Token], *, route: bool) -> tuple[list[Token], list[Token]]:
+def disambiguate(tokens: list[Token], *, route: bool) -> tuple[list[Token], list[Token]]:
     """The tokens for the grammar, and the stretches of text that they leave out or only roughen."""
     rough: list[Token] = []
     tokens = words.drop_fillers(mark_views(tokens, route=route), rough, route=route)

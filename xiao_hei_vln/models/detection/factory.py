@@ -1,4 +1,4 @@
-"""Chooses the robot's eyes from the settings."""
+"""Chooses the detector from the settings."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.models.connect import connect
-from xiao_hei_vln.models.detection.fallback import DetectorLadder, Rung
+from xiao_hei_vln.models.detection.fallback import ChainEntry, FallbackChain
 from xiao_hei_vln.models.providers.vllm_process import starts_vllm
 from xiao_hei_vln.perception.detectors.loading import CPU_MODEL, GPU_MODEL, is_yolo
 from xiao_hei_vln.perception.detectors.local import LocalDetector
@@ -50,45 +50,47 @@ def build_detector(settings: Settings, client: ModelClient | None = None) -> Det
     """The detector of these settings. It returns at once: a local model loads in the background.
 
     Pass the policy's `client`, so that a VLM's boxes and decisions share one rate limit. With
-    `settings.fallback` it is a ladder of that detector and the ones that can stand in for it.
+    `settings.fallback` it is a chain of that detector and the ones that can stand in for it.
     """
     kind = detector_kind(settings)
     if settings.fallback:
-        return _ladder(settings, client)
+        return _chain(settings, client)
     if kind == "vlm":
         return _vlm(settings, client).detector
     return _sidecar(settings) if kind == "sidecar" else _local(settings)
 
 
-def _ladder(settings: Settings, client: ModelClient | None) -> DetectorLadder:
+def _chain(settings: Settings, client: ModelClient | None) -> FallbackChain:
     kind = detector_kind(settings)
     has_sidecar = kind == "sidecar" or (kind == "vlm" and settings.perception_base_url)
     may_use_gpu = detector_may_use_gpu(settings)
-    builders: list[Callable[[], Rung]] = []
+    builders: list[Callable[[], ChainEntry]] = []
     if kind == "vlm":
         client = client or connect(settings)
         builders.append(lambda: _vlm(settings, client))
     if has_sidecar:
-        builders.append(lambda: Rung(_sidecar(settings)))
+        builders.append(lambda: ChainEntry(_sidecar(settings)))
     if may_use_gpu:
-        builders.append(lambda: Rung(_local(settings, preload=not has_sidecar)))
+        builders.append(lambda: ChainEntry(_local(settings, preload=not has_sidecar)))
     elif client:
-        builders.append(lambda: Rung(_local(settings, preload=False), _while_vllm_lives(client)))
+        builders.append(
+            lambda: ChainEntry(_local(settings, preload=False), _while_vllm_lives(client))
+        )
     preload = not (has_sidecar or may_use_gpu)
-    builders.append(lambda: Rung(_local(settings, preload=preload, use_gpu=False)))
+    builders.append(lambda: ChainEntry(_local(settings, preload=preload, use_gpu=False)))
 
-    rungs, missing = [], []
+    entries, missing = [], []
     for build in builders:
         try:
-            rungs.append(build())
+            entries.append(build())
         except InputError as error:
             missing.append(str(error))
     missing = list(dict.fromkeys(missing))
-    if not rungs:
+    if not entries:
         log.error("The robot is blind, and its answer will be a guess: %s", missing[0])
-    elif missing and len(rungs) == 1:
-        log.warning("Nothing can stand in for %s: %s", rungs[0].name, missing[0])
-    return DetectorLadder(rungs, missing)
+    elif missing and len(entries) == 1:
+        log.warning("Nothing can stand in for %s: %s", entries[0].name, missing[0])
+    return FallbackChain(entries, missing)
 
 
 def _while_vllm_lives(client: ModelClient) -> Callable[[], str | None]:
@@ -123,13 +125,13 @@ def _local(settings: Settings, *, preload: bool = True, use_gpu: bool = True) ->
     return detector
 
 
-def _vlm(settings: Settings, client: ModelClient | None) -> Rung:
+def _vlm(settings: Settings, client: ModelClient | None) -> ChainEntry:
     from xiao_hei_vln.models.detection.vlm_detector import VlmDetector
 
     client = client or connect(settings)
     if client is None:
         raise InputError("the vlm detector needs a model: set XIAO_HEI_RESPONDER to qwen or gemini")
-    return Rung(VlmDetector(client), client.problem)
+    return ChainEntry(VlmDetector(client), client.problem)
 
 
 def _check_installed(model: str | None) -> None:

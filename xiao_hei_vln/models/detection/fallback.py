@@ -21,7 +21,7 @@ LONGEST_PAUSE_SECONDS = 40.0
 
 
 @dataclass
-class Rung:
+class ChainEntry:
     """`obstacle` says why a look is not worth trying now, and must not block."""
 
     detector: Detector
@@ -36,83 +36,85 @@ class Rung:
         return getattr(self.detector, "name", type(self.detector).__name__)
 
 
-class DetectorLadder:
-    """A look that fails is repeated one rung down, and a rung that recovers is used again.
+class FallbackChain:
+    """A look that fails is repeated with the next detector. One that recovers is used again.
 
     Attributes:
-        level: The rung that made the last look, where 0 is the first choice. None before any.
-        missing: Why each detector that could not even be built is not among the rungs.
+        level: The entry that made the last look, where 0 is the first choice. None before any.
+        missing: Why each detector that could not even be built is not among the entries.
     """
 
-    takes_plain_frames = True  # as every rung must
+    takes_plain_frames = True  # as every entry must
 
     def __init__(
         self,
-        rungs: Sequence[Rung],
+        entries: Sequence[ChainEntry],
         missing: Sequence[str] = (),
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.rungs, self.missing, self._clock = list(rungs), list(missing), clock
+        self.entries, self.missing, self._clock = list(entries), list(missing), clock
         self.level: int | None = None
 
     @property
     def name(self) -> str:
-        return self.rungs[self.level or 0].name if self.rungs else "no detector"
+        return self.entries[self.level or 0].name if self.entries else "no detector"
 
     @property
     def is_slow(self) -> bool:
-        return bool(self.rungs) and getattr(self.rungs[self.level or 0].detector, "is_slow", False)
+        return bool(self.entries) and getattr(
+            self.entries[self.level or 0].detector, "is_slow", False
+        )
 
     def is_about_to_improve(self) -> bool:
         """Whether stand-ins have made every look so far, and the first choice can now be tried."""
-        first = self.rungs[0] if self.level else None
+        first = self.entries[0] if self.level else None
         return first is not None and not first.tried and not first.obstacle()
 
     def detect(self, image: ImageFrame, labels: Sequence[str]) -> list[Detection]:
         reasons: list[str] = []
-        paused = [self._clock() < rung.paused_until for rung in self.rungs]
-        free = [not (paused[level] or rung.obstacle()) for level, rung in enumerate(self.rungs)]
-        for level, rung in enumerate(self.rungs):
+        paused = [self._clock() < entry.paused_until for entry in self.entries]
+        free = [not (paused[level] or entry.obstacle()) for level, entry in enumerate(self.entries)]
+        for level, entry in enumerate(self.entries):
             # A pause saves time only while another detector can do the work.
-            reason = rung.obstacle() or (rung.failure if paused[level] and any(free) else None)
+            reason = entry.obstacle() or (entry.failure if paused[level] and any(free) else None)
             if reason is None:
-                rung.tried = True
+                entry.tried = True
                 try:
-                    found = rung.detector.detect(image, labels)
+                    found = entry.detector.detect(image, labels)
                 except DetectorError as error:
-                    reason = self._pause(rung, str(error))
+                    reason = self._pause(entry, str(error))
                 else:
-                    rung.failures, rung.paused_until = 0, -math.inf
+                    entry.failures, entry.paused_until = 0, -math.inf
                     self._note(level, reasons)
                     return found
             reasons.append(reason)
         raise DetectorError(" Also: ".join(dict.fromkeys([*reasons, *self.missing])))
 
     def load(self) -> None:
-        """Wait for the first choice's weights. If they fail, the next rung will do the looking."""
+        """Wait for the first choice's weights. If they fail, the next entry will do the looking."""
         try:
-            for rung in self.rungs[:1]:
-                getattr(rung.detector, "load", lambda: None)()
+            for entry in self.entries[:1]:
+                getattr(entry.detector, "load", lambda: None)()
         except InputError as error:
             log.error("%s", error)
 
     def health(self) -> dict[str, Any]:
-        """That of the rung in use."""
-        if not self.rungs:
+        """That of the entry in use."""
+        if not self.entries:
             raise DetectorError(" Also: ".join(self.missing))
-        rung = self.rungs[self.level or 0]
-        problem = rung.obstacle()
-        plain = {"model_loaded": problem is None, "notes": problem or rung.name}
-        return plain | getattr(rung.detector, "health", dict)()
+        entry = self.entries[self.level or 0]
+        problem = entry.obstacle()
+        plain = {"model_loaded": problem is None, "notes": problem or entry.name}
+        return plain | getattr(entry.detector, "health", dict)()
 
     def close(self) -> None:
-        for rung in self.rungs:
-            getattr(rung.detector, "close", lambda: None)()
+        for entry in self.entries:
+            getattr(entry.detector, "close", lambda: None)()
 
-    def _pause(self, rung: Rung, failure: str) -> str:
-        pause = FIRST_PAUSE_SECONDS * 2 ** min(rung.failures, 10)
-        rung.paused_until = self._clock() + min(pause, LONGEST_PAUSE_SECONDS)
-        rung.failure, rung.failures = failure, rung.failures + 1
+    def _pause(self, entry: ChainEntry, failure: str) -> str:
+        pause = FIRST_PAUSE_SECONDS * 2 ** min(entry.failures, 10)
+        entry.paused_until = self._clock() + min(pause, LONGEST_PAUSE_SECONDS)
+        entry.failure, entry.failures = failure, entry.failures + 1
         return failure
 
     def _note(self, level: int, reasons: list[str]) -> None:

@@ -7,7 +7,7 @@ import json
 from xiao_hei_vln.models.parsing.repair import (
     MAX_TEXT_CHARACTERS,
     BadReply,
-    Candidate,
+    FoundCall,
     SplitReply,
     find_call,
 )
@@ -26,7 +26,7 @@ def read_call(reply: Reply, request: ModelRequest, *, in_text: bool) -> tuple[To
         BadReply: with the reason, worded for the model.
     """
 
-    def checked(found: Candidate) -> tuple[ToolCall, list[str]]:
+    def checked(found: FoundCall) -> tuple[ToolCall, list[str]]:
         return validate(found, request), found.repairs
 
     names = [tool.name for tool in request.tools]
@@ -39,7 +39,7 @@ def read_call(reply: Reply, request: ModelRequest, *, in_text: bool) -> tuple[To
         return scan(json.dumps(args, default=str)).begun >= listed.begun
 
     if reply.cut_off and listed.whole:
-        return checked(Candidate(names[0], listed.args, [_CUT_OFF]))
+        return checked(FoundCall(names[0], listed.args, [_CUT_OFF]))
     try:
         found = find_call(reply, names, in_text=in_text)
         if holds_all(found.args):
@@ -54,7 +54,7 @@ def read_call(reply: Reply, request: ModelRequest, *, in_text: bool) -> tuple[To
             f"only {listed.whole} of its {listed.begun} entries could be read; "
             "make one call, with a separate object for each entry"
         )
-    return checked(Candidate(names[0], listed.args, [_JOINED]))
+    return checked(FoundCall(names[0], listed.args, [_JOINED]))
 
 
 def _answer_text(reply: Reply) -> str:

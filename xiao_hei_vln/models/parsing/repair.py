@@ -40,7 +40,7 @@ class SplitReply(BadReply):
 
 
 @dataclass
-class Candidate:
+class FoundCall:
     """A call that has been found, but not yet validated."""
 
     name: Any
@@ -73,7 +73,7 @@ def decode_json(text: str, repairs: list[str]) -> Any:
     raise BadReply("the JSON is broken or incomplete")
 
 
-def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candidate:
+def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> FoundCall:
     """The call that the model made. With `in_text`, JSON in the text is what was asked for."""
     if reply.cut_off_thinking:
         raise BadReply("it spent the whole token limit on thinking; answer at once")
@@ -82,7 +82,7 @@ def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candi
     if reply.defect:
         # Gemini's parser refuses some calls that are whole, and quotes them in its complaint.
         if code := find_code_call(reply.refused_call[:MAX_TEXT_CHARACTERS], names):
-            return Candidate(*code, ["took the call that the server could not parse"])
+            return FoundCall(*code, ["took the call that the server could not parse"])
         raise BadReply(reply.defect)
     if reply.calls:
         first = _from_parsed(*reply.calls[0])
@@ -106,19 +106,19 @@ def find_call(reply: Reply, names: list[str], *, in_text: bool = False) -> Candi
     return found
 
 
-def _refuse_if_split(first: Candidate, others: Sequence[Candidate | None]) -> None:
+def _refuse_if_split(first: FoundCall, others: Sequence[FoundCall | None]) -> None:
     if any(other and other.name == first.name and other.args != first.args for other in others):
         raise SplitReply(f"it called {str(first.name)[:40]} several times, with other arguments")
 
 
-def _from_parsed(name: Any, args: Any) -> Candidate:
+def _from_parsed(name: Any, args: Any) -> FoundCall:
     repairs: list[str] = []
     if isinstance(args, str):
         args = decode_json(args, repairs) if args.strip() else {}
     if isinstance(args, str):
         args = decode_json(args, repairs)
         repairs.append("decoded the arguments from a JSON string")
-    return Candidate(name, {} if args is None else args, repairs)
+    return FoundCall(name, {} if args is None else args, repairs)
 
 
 def _split_thinking(text: str) -> tuple[str, str]:
@@ -131,7 +131,7 @@ def _split_thinking(text: str) -> tuple[str, str]:
     return (text, "") if "<think>" in text else ("", text)
 
 
-def _from_thinking(thought: str, names: list[str]) -> Candidate | None:
+def _from_thinking(thought: str, names: list[str]) -> FoundCall | None:
     """Some servers file the whole reply under thinking, since no tag has closed that."""
     found = _from_ending(thought.removeprefix("<think>"), names)
     if found:
@@ -139,7 +139,7 @@ def _from_thinking(thought: str, names: list[str]) -> Candidate | None:
     return found
 
 
-def _from_ending(text: str, names: list[str]) -> Candidate | None:
+def _from_ending(text: str, names: list[str]) -> FoundCall | None:
     """A call that ends the text. One that is followed by more words was only considered."""
     text = text.strip()
     if text.endswith(("</tool_call>", "</function>")):
@@ -171,12 +171,12 @@ def _closing_json(text: str) -> Any:
     return None
 
 
-def _from_code(text: str, names: list[str]) -> Candidate | None:
+def _from_code(text: str, names: list[str]) -> FoundCall | None:
     code = find_code_call(text, names)
-    return Candidate(*code, ["took a call written as code from the text"]) if code else None
+    return FoundCall(*code, ["took a call written as code from the text"]) if code else None
 
 
-def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | None:
+def _from_text(text: str, names: list[str], *, expected: bool) -> FoundCall | None:
     xml, start = _FUNCTION.search(text), _JSON_START.search(text)
     if xml and not (start and start.end() < xml.start()):
         return _from_xml(xml[1].strip(), text, xml.end())
@@ -197,7 +197,7 @@ def _from_text(text: str, names: list[str], *, expected: bool) -> Candidate | No
     return found
 
 
-def _from_envelope(value: Any, names: list[str]) -> Candidate | None:
+def _from_envelope(value: Any, names: list[str]) -> FoundCall | None:
     if isinstance(value, list) and len(value) > 1 and _unwrapped(value) is not value:
         calls = [_from_envelope(item, names) for item in value]
         if calls[0]:
@@ -215,9 +215,9 @@ def _from_envelope(value: Any, names: list[str]) -> Candidate | None:
                 return found
         if value[name_key] in names:
             rest = {key: item for key, item in value.items() if key != name_key}
-            return Candidate(value[name_key], rest, ["took the arguments from beside the name"])
+            return FoundCall(value[name_key], rest, ["took the arguments from beside the name"])
     if len(names) == 1:
-        return Candidate(names[0], value, ["took bare arguments as a call to the only tool"])
+        return FoundCall(names[0], value, ["took bare arguments as a call to the only tool"])
     return None
 
 
@@ -233,7 +233,7 @@ def _unwrapped(value: Any) -> Any:
     return inner if is_call else value
 
 
-def _from_xml(name: str, text: str, position: int) -> Candidate:
+def _from_xml(name: str, text: str, position: int) -> FoundCall:
     pairs = []
     while parameter := _PARAMETER.match(text, position):
         if "<parameter=" in parameter[2]:
@@ -242,4 +242,4 @@ def _from_xml(name: str, text: str, position: int) -> Candidate:
         position = parameter.end()
     if not _FUNCTION_END.match(text, position):
         raise BadReply("the tool call is incomplete")
-    return Candidate(name, as_object(pairs), ["took an XML call from the text"], untyped=True)
+    return FoundCall(name, as_object(pairs), ["took an XML call from the text"], untyped=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from xiao_hei_vln.models.parsing.repair import BadReply, Candidate, decode_json, repeated
+from xiao_hei_vln.models.parsing.repair import BadReply, FoundCall, decode_json, repeated
 from xiao_hei_vln.models.parsing.repeated_keys import RepeatedKeys
 from xiao_hei_vln.models.request import ModelRequest, ToolCall, tool_schemas
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_DEPTH = 8
 
 
-def validate(candidate: Candidate, request: ModelRequest) -> ToolCall:
+def validate(candidate: FoundCall, request: ModelRequest) -> ToolCall:
     """The call, fit to act on. Repairs made on the way are added to the candidate's.
 
     Raises:
@@ -59,7 +59,7 @@ def _types(schema: dict[str, Any]) -> set[str]:
     return own.union(*(_types(option) for option in schema.get("anyOf", [])))
 
 
-def _decode(value: Any, schema: dict[str, Any], key: str, found: Candidate, depth: int = 0) -> Any:
+def _decode(value: Any, schema: dict[str, Any], key: str, found: FoundCall, depth: int = 0) -> Any:
     """Undo JSON-in-a-string wherever the schema wants no string, and refuse NaN and infinity."""
     if depth > MAX_DEPTH:
         raise BadReply(f"{key} is nested too deeply")

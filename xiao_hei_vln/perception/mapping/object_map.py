@@ -13,7 +13,7 @@ from xiao_hei_vln.perception.cameras import camera_of
 from xiao_hei_vln.perception.mapping import storage
 from xiao_hei_vln.perception.mapping.calibration.alignment import CameraEstimate
 from xiao_hei_vln.perception.mapping.calibration.locator import Locator
-from xiao_hei_vln.perception.mapping.calibration.motion import Motion
+from xiao_hei_vln.perception.mapping.calibration.motion import RecentMotion
 from xiao_hei_vln.perception.mapping.calibration.registration import Registration
 from xiao_hei_vln.perception.mapping.geometry.measurement import Measurement
 from xiao_hei_vln.perception.mapping.geometry.regions import find_regions
@@ -67,13 +67,13 @@ class ObjectMap:
 
     def age(self) -> None:
         """Begin a new question: whatever has been seen may have been moved since."""
-        self.settle()
+        self.finish_look()
         self._tracker.age()
         self.question_began = self.now
 
     def restart_odometry(self) -> None:
         """Take poses to be in the map's own frame again, as after the robot was switched on."""
-        self._state.registration, self._state.motion = Registration(), Motion()
+        self._state.registration, self._state.motion = Registration(), RecentMotion()
 
     def add_scan(self, scan: LidarScan, pose: OdomPose) -> None:
         """Remember one sweep. `pose` is the sensor's at that sweep."""
@@ -82,7 +82,7 @@ class ObjectMap:
             return
         if scan.source == "sensor":
             points = points[points.any(axis=1)] @ rotation_matrix(pose.orientation).T + origin
-        self.settle()
+        self.finish_look()
         if scan.source == "depth":
             # A narrow view is too little to match, and such a robot's poses are localised already.
             self._state.memory.add(points, origin, self.floor_z, _SHARP_DEPTH)
@@ -129,7 +129,7 @@ class ObjectMap:
         regions = find_regions(detections, model)
         # First, so that a broken image changes nothing.
         rgb = model.spread(frame.rgb()) if regions else np.empty((0, 0, 3), np.uint8)
-        self.settle()
+        self.finish_look()
         state.frames += 1
         state.viewpoints.append(Viewpoint(tick_id, pose.position.as_tuple(), pose.yaw))
         del state.viewpoints[:-MAX_VIEWPOINTS]
@@ -153,7 +153,7 @@ class ObjectMap:
         """Fold in what the detector found in a keyframe. Those objects are old sightings."""
         model, state = camera_of(frame), self._state
         regions, rgb = find_regions(detections, model), model.spread(frame.rgb())
-        self.settle()
+        self.finish_look()
         state.frames += 1
         asked, taken_at = (
             frozenset(labels).union(*(r.scores for r in regions)),
@@ -163,21 +163,21 @@ class ObjectMap:
 
     def objects(self) -> list[SceneObject]:
         """Every track but the rejected, by id. A confidence of 0.5 or more confirms one."""
-        self.settle()
+        self.finish_look()
         kept = (item for item in self._state.tracks.values() if not item.rejected)
         return [self._locator.in_odometry(self._tracker.report(item)) for item in kept]
 
     def tracks(self) -> list[Track]:
         """What the objects rest on. For fitting the weights, and for debugging."""
-        self.settle()
+        self.finish_look()
         return list(self._state.tracks.values())
 
-    def settle(self) -> None:
-        """Fit and weigh what the latest look changed. It is the dearer half of a look.
+    def finish_look(self) -> None:
+        """Fit and weigh what the latest look changed. This is the slower half of a look.
 
         Whatever comes next calls this first, so the map depends on its inputs and not on when.
         """
-        self._tracker.settle()
+        self._tracker.finish_look()
 
     @property
     def viewpoints(self) -> tuple[Viewpoint, ...]:
@@ -215,7 +215,7 @@ class ObjectMap:
         if not regions or not self._locator.can_place(pose):
             return None
         rgb = model.spread(frame.rgb())
-        self.settle()
+        self.finish_look()
         state.frames += 1
         tick_id = state.viewpoints[-1].tick_id if state.viewpoints else 0
         picture = Picture(regions, rgb, self._locator.depth_at(pose), model, frozenset(), tick_id)
@@ -267,7 +267,7 @@ class ObjectMap:
 
         They are rounded and thinned, unless `exact`: then the restored map has the same future.
         """
-        self.settle()
+        self.finish_look()
         return storage.to_arrays(self._state, self.floor_z, exact=exact)
 
     @classmethod

@@ -13,7 +13,7 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.messages import OdomPose
 from xiao_hei_vln.perception.mapping.calibration.alignment import CameraAlignment
-from xiao_hei_vln.perception.mapping.calibration.motion import Motion
+from xiao_hei_vln.perception.mapping.calibration.motion import RecentMotion
 from xiao_hei_vln.perception.mapping.calibration.registration import Registration, Shift
 from xiao_hei_vln.perception.mapping.geometry.box_fit import Fit
 from xiao_hei_vln.perception.mapping.geometry.measurement import Measurement
@@ -56,7 +56,7 @@ class MapState:
     walls: complex = 0j
     alignment: CameraAlignment = field(default_factory=CameraAlignment)
     registration: Registration = field(default_factory=Registration)
-    motion: Motion = field(default_factory=Motion)
+    motion: RecentMotion = field(default_factory=RecentMotion)
 
 
 def to_arrays(state: MapState, floor_z: float, *, exact: bool) -> dict[str, np.ndarray]:

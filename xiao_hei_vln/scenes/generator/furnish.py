@@ -88,7 +88,7 @@ class _Floor:
             origin = self._along(side, max(-own.x0, own.x1) + 0.1)
             body, free = _turned(own, origin, side), _turned(aisle, origin, side)
             if self.inside.holds(_turned(front, origin, side)) and self._claim(body, free):
-                self._settle(group.pieces, origin, side * math.pi / 2)
+                self._add_pieces(group.pieces, origin, side * math.pi / 2)
                 return
 
     def place_in_the_open(self, build: Callable[[Group], None]) -> None:
@@ -104,7 +104,7 @@ class _Floor:
             )
             body = _turned(own, origin, side)
             if self.inside.holds(body.grown(AISLE)) and self._claim(body, body.grown(AISLE)):
-                self._settle(group.pieces, origin, side * math.pi / 2 + slant)
+                self._add_pieces(group.pieces, origin, side * math.pi / 2 + slant)
                 return
 
     def hang(self, label: str) -> None:
@@ -123,7 +123,7 @@ class _Floor:
             behind = _turned(Rect(-width / 2, -1.0, width / 2, 0), origin, side)
             indoors = label == "window" and any(map(behind.overlaps, self.others))
             if not indoors and not any(map(bare.overlaps, blockers)):
-                self._settle(group.pieces, origin, side * math.pi / 2)
+                self._add_pieces(group.pieces, origin, side * math.pi / 2)
                 return
 
     def _along(self, side: int, margin: float) -> Vec2:
@@ -142,7 +142,7 @@ class _Floor:
         self.kept_free.append(free)
         return True
 
-    def _settle(self, pieces: list[Piece], origin: Vec2, turn: float) -> None:
+    def _add_pieces(self, pieces: list[Piece], origin: Vec2, turn: float) -> None:
         for piece in pieces:
             piece.box, piece.room = rounded(_moved(piece.box, origin, turn)), self.index
         self.pieces += pieces

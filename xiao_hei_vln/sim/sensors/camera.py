@@ -72,7 +72,7 @@ class Viewpoint(ABC):
         """The masks of those owners that show at least `smallest` pixels of the panorama."""
 
 
-class View(Viewpoint):
+class PlainView(Viewpoint):
     """A view of the boxes world."""
 
     def __init__(self, stage: Stage, pose: Pose) -> None:

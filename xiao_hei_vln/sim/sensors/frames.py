@@ -10,7 +10,7 @@ from xiao_hei_vln.messages import Header, ImageFrame
 from xiao_hei_vln.sim.faults import Faults
 from xiao_hei_vln.sim.furnished.stage import FurnishedStage
 from xiao_hei_vln.sim.furnished.view import DRAFT, SHARP, FurnishedView
-from xiao_hei_vln.sim.sensors.camera import View, Viewpoint
+from xiao_hei_vln.sim.sensors.camera import PlainView, Viewpoint
 from xiao_hei_vln.sim.sensors.lens import PANORAMA, Lens
 from xiao_hei_vln.sim.sensors.lidar import Pose
 from xiao_hei_vln.sim.solids.paint import paint_of
@@ -76,13 +76,13 @@ class Camera:
 
     def _new_view(self, pose: Pose) -> Viewpoint:
         if isinstance(self._stage, Stage):
-            return View(self._stage, pose)
+            return PlainView(self._stage, pose)
         return FurnishedView(self._stage, pose, self._brightness, self._detail)
 
     def _paint(self, pose: Pose) -> np.ndarray:
         view = self.view(pose)
-        assert isinstance(view, View | FurnishedView)
-        return view.bgr(self._palette) if isinstance(view, View) else view.bgr()
+        assert isinstance(view, PlainView | FurnishedView)
+        return view.bgr(self._palette) if isinstance(view, PlainView) else view.bgr()
 
     def _expose(self, pose: Pose, seconds: float) -> bytes:
         picture = self._picture

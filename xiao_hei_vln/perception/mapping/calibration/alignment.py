@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from xiao_hei_vln.detection import PANORAMA_WIDTH
 from xiao_hei_vln.messages import OdomPose
-from xiao_hei_vln.perception.mapping.calibration.motion import Motion
+from xiao_hei_vln.perception.mapping.calibration.motion import RecentMotion
 from xiao_hei_vln.perception.mapping.geometry.depth import CELL, COLUMNS, ROWS, UNKNOWN, DepthImage
 from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, Camera, rays_to_pixels
 
@@ -108,14 +108,19 @@ class CameraAlignment:
             moving_looks=self.moving_looks,
         )
 
-    def predict(self, stamped: Camera, pose: OdomPose, motion: Motion) -> Camera:
+    def predict(self, stamped: Camera, pose: OdomPose, motion: RecentMotion) -> Camera:
         """Where the camera really was, from where its stamp and mounting put it."""
         row, column = self._best()
         (move,), _ = motion.moves(pose, _DELAYS[row : row + 1])
         return _moved(stamped, move, _YAWS[column])
 
     def update(
-        self, stamped: Camera, pose: OdomPose, motion: Motion, depth: DepthImage, rgb: np.ndarray
+        self,
+        stamped: Camera,
+        pose: OdomPose,
+        motion: RecentMotion,
+        depth: DepthImage,
+        rgb: np.ndarray,
     ) -> Camera:
         """Learn from one image, and give its camera. `depth` may be from any camera near that."""
         points = _depth_edges(depth)

@@ -71,7 +71,10 @@ class Locator:
         return DepthImage.render(camera, returns)
 
     def in_odometry(self, report: SceneObject) -> SceneObject:
-        """The same object for as long as nothing changes, which is how callers tell."""
+        """The report in the odometry's frame.
+
+        The same instance comes back while nothing changes, so callers can compare by identity.
+        """
         shift = self._state.registration.reported.inverse()
         if shift == Shift():
             return report

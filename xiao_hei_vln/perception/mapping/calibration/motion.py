@@ -16,7 +16,7 @@ _LONGEST_GAP = 1.1  # seconds; poses farther apart say nothing of the motion bet
 _LONGEST_PAUSE = 3.0
 
 
-class Motion:
+class RecentMotion:
     """Odometry's twist is exact but brief, and may be absent. The next pose tells what followed."""
 
     def __init__(self) -> None:

@@ -313,7 +313,10 @@ def _main_direction(points: np.ndarray) -> float:
 
 
 def _raggedness(points: np.ndarray, axes: np.ndarray, size: float) -> np.ndarray | float:
-    """At the right heading, returns line up along the sides of their bounding rectangle."""
+    """A cost for each heading: how far the returns lie inside their bounding rectangle.
+
+    At the right heading, they line up along its sides.
+    """
     if len(points) < 8:
         return 0.0
     local = axes[:, :2, :2].transpose(0, 2, 1) @ points[:, :2].T

@@ -76,9 +76,13 @@ def find_regions(detections: Sequence[Detection], camera: CameraModel = _PANORAM
     iou, inside, _ = overlaps(boxes[:, None], boxes[None])
     kept: dict[int, Region] = {}
     for index, region in enumerate(regions):
-        twins = (kept[i] for i in np.flatnonzero(iou[index, :index] > 0.7).tolist() if i in kept)
-        if twin := next((other for other in twins if _share_pixels(region, other)), None):
-            twin.scores = region.scores | twin.scores
+        overlapping = (
+            kept[i] for i in np.flatnonzero(iou[index, :index] > 0.7).tolist() if i in kept
+        )
+        if duplicate := next(
+            (other for other in overlapping if _share_pixels(region, other)), None
+        ):
+            duplicate.scores = region.scores | duplicate.scores
         else:
             kept[index] = region
 
@@ -131,7 +135,10 @@ def _region(detection: Detection, cut: Cut) -> Region | None:
 
 
 def _share_pixels(a: Region, b: Region) -> bool:
-    """A door and its frame have one box, but not one mask."""
+    """Whether most of `a` is in `b`'s mask, or either has none.
+
+    A door and its frame have one box, but not one mask.
+    """
     if a.mask is None or b.mask is None:
         return True
     u, v = a.grid()

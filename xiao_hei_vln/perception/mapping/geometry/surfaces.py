@@ -233,7 +233,10 @@ def _against_level(contacts: Contacts, scene: _Neighbourhood) -> None:
 
 
 def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int, hidden: bool) -> None:
-    """From below, a shelf hides the foot of what stands on it, but its edge gives its level."""
+    """Set the underside's contact to the height of a shelf edge in front of the box.
+
+    From below, a shelf hides the foot of what stands on it, but its edge gives its level.
+    """
     if scene.cameras[:, 2].max() > -scene.half[2]:
         return
     ahead = scene.local[axis] * math.copysign(1, scene.towards[axis]) > scene.half[axis] + 0.02
@@ -245,7 +248,10 @@ def _behind_ledge(contacts: Contacts, scene: _Neighbourhood, axis: int, hidden: 
 
 
 def _from_ceiling(contacts: Contacts, scene: _Neighbourhood, around: Surroundings) -> None:
-    """What floats overhead hangs on a cord, which detectors leave out of its box."""
+    """Set `contacts.ceiling` for a box that floats overhead, under a flat ceiling.
+
+    Such a thing hangs on a cord, which detectors leave out of its box.
+    """
     bottom, top = scene.centre[2] - scene.half[2], scene.centre[2] + scene.half[2]
     beside = (scene.beyond.max(axis=0) > 0.12) & (scene.local[2] < scene.half[2] - 0.05)
     if bottom < scene.floor_z + 1.4 or not scene.ranged or np.count_nonzero(beside) > 2:

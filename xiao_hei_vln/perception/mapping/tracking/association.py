@@ -136,7 +136,7 @@ def second_object(item: Track) -> list[Measurement]:
 
 
 def open_cuts(measurements: Sequence[Measurement]) -> None:
-    """Where two detections of one name meet side by side, neither need end: it may be a cut."""
+    """Mark as open the sides where two detections of one label meet: it may be one object."""
     boxes = np.array([item.bbox for item in measurements]).reshape(-1, 4)
     between = (boxes[None, :, 0] - boxes[:, None, 2] + 9) % PANORAMA_WIDTH
     for i, j in np.argwhere(between < 11).tolist():

@@ -20,7 +20,7 @@ CORRECTED = 0.95  # the least belief in a thing that `relabel` has named
 
 @dataclass(frozen=True)
 class Belief:
-    """What the evidence comes to.
+    """The probabilities that a track's cues give.
 
     Attributes:
         exists: The probability that there is a thing, by whatever name.
@@ -34,6 +34,7 @@ class Belief:
 
 
 def weigh(item: Track, floor_z: float) -> Belief:
+    """A track's belief: a logistic model of its existence, and a softmax over its labels."""
     cues, kind = gather_cues(item, floor_z), kind_shares(item.context.record)
     exists = float(expit(np.array(cues.existence) @ WEIGHTS.existence @ kind))
     if item.named:
@@ -45,6 +46,6 @@ def weigh(item: Track, floor_z: float) -> Belief:
 
 
 def kind_shares(record: tuple[float, ...]) -> np.ndarray:
-    """How far a detector with this record is of each kind. With no record, of each alike."""
+    """The probability of each kind of detector, given its record. Uniform with no record."""
     odds = np.exp(np.array(record or np.zeros(len(WEIGHTS.kind))) @ WEIGHTS.kind)
     return odds / odds.sum()

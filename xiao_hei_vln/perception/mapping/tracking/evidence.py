@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
 
 def gather_evidence(looks: Collection[Look], labels: Collection[str], center: Vec2) -> Evidence:
-    """A miss counts only where the detector was asked for one of the track's labels."""
+    """A track's hits with their weights, and its misses where one of `labels` was asked for."""
     hits = [look for look in looks if look.votes]
     misses = [
         look for look in looks if not (look.votes or look.excused or look.asked.isdisjoint(labels))
@@ -49,7 +49,10 @@ def gather_evidence(looks: Collection[Look], labels: Collection[str], center: Ve
 
 
 def independence(looks: Sequence[Look]) -> np.ndarray:
-    """Looks from close together repeat each other's mistakes, so they share one look's weight."""
+    """A weight up to 1 for each look. Those from close together share one look's weight.
+
+    They repeat each other's mistakes.
+    """
     x, y, distance = np.array([(look.x, look.y, look.distance) for look in looks]).T
     reach = 0.3 + 0.05 * distance
     alike = np.exp(-((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2) / (2 * reach**2))
@@ -57,7 +60,7 @@ def independence(looks: Sequence[Look]) -> np.ndarray:
 
 
 def _missed(hits: Sequence[Look], misses: Sequence[Look], center: Vec2) -> float:
-    """A miss says most from the side and distance that found the object.
+    """The weighted number of misses. Those from the side and distance of a hit weigh most.
 
     From behind, it may be hidden by something too close to it for the lidar to tell.
     """

@@ -23,7 +23,7 @@ def look_at(
     *,
     excused: bool = False,
 ) -> None:
-    """Give the object one place's word on it."""
+    """Add to a track the look from one place: its `votes`, or a miss if there are none."""
     x, y, _ = places.origin[slot].tolist()
     distance = math.dist((x, y), item.fit.box.xy)
     look = Look(x, y, distance, exposure, votes, places.asked[slot], excused)

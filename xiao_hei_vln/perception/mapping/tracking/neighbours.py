@@ -37,7 +37,10 @@ def add_context(
 def resemblances(
     items: Sequence[Track], others: Sequence[Track], floor_z: float
 ) -> list[dict[str, float]]:
-    """For each item, by label: furniture comes in matching sets."""
+    """For each item, by label: from 0 to 1, how like it in shape a nearby track of that label is.
+
+    Furniture comes in matching sets.
+    """
     peers = [other for other in others if len(other.measurements) >= 3 and not other.rejected]
     if not peers:
         return [{} for _ in items]

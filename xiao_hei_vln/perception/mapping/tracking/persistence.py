@@ -55,7 +55,7 @@ class Persistence:
             self.evidence += math.log1p(-_FOUND * exposure)
 
     def age(self) -> None:
-        """A new question begins. What spoke against the object still does."""
+        """Mark the object as seen for an earlier question. Only evidence against it is kept."""
         self.is_old, self.evidence = True, min(self.evidence, 0.0)
 
     @property
@@ -63,7 +63,7 @@ class Persistence:
         return self.is_old and self.evidence <= 0
 
     def chance(self, label: str, now: float) -> float:
-        """That it is still there."""
+        """The probability that the object is still where it was seen."""
         if not self.is_old:
             return 1.0
         at_once, half_life = mobility_of(label)

@@ -107,7 +107,7 @@ def redetected(item: Track) -> bool | None:
 
 
 def _log_rate(faults: float, trials: float, least: float = 0.03) -> float:
-    """It starts low, so a detector that has made no mistake has a clean record from the first."""
+    """The logarithm of a smoothed fault rate, which is `least` until there is a fault."""
     return math.log(faults / (trials + 2) + least)
 
 

@@ -113,7 +113,7 @@ class Track:
 
     @property
     def standing(self) -> tuple[int, float, int]:
-        """Of two tracks of one object, the one with the greater standing is the original."""
+        """A sort key. Of two tracks of one object, the greater is the original."""
         return len(self.measurements), self.fit.box.volume, -self.object_id
 
     def add(self, measurement: Measurement) -> None:
@@ -132,7 +132,7 @@ class Track:
             if item.place == measurement.place and item.frame != measurement.frame
         ]
         if earlier:
-            if max(map(_worth, earlier)) > 1.5 * _worth(measurement):
+            if max(map(_fit_weight, earlier)) > 1.5 * _fit_weight(measurement):
                 return
             self.measurements = [item for item in self.measurements if item not in earlier]
         for other in self.measurements:
@@ -145,11 +145,14 @@ class Track:
         if len(self.measurements) > MAX_MEASUREMENTS:
             rays = np.array([item.ray for item in self.measurements])
             crowding = np.exp((rays @ rays.T - 1) * 25).sum(axis=1)
-            worth = np.array([_worth(item) for item in self.measurements])
-            del self.measurements[int((worth / crowding**2).argmin())]
+            weights = np.array([_fit_weight(item) for item in self.measurements])
+            del self.measurements[int((weights / crowding**2).argmin())]
 
     def note(self, place: int, look: Look) -> None:
-        """A place that saw it once has seen it. Past MAX_LOOKS, the least telling look goes."""
+        """Record a place's look, merged with its earlier one so that a hit stays a hit.
+
+        Past MAX_LOOKS, the least informative look is dropped.
+        """
         if known := self.looks.get(place):
             votes = {
                 label: max(known.votes.get(label, 0), look.votes.get(label, 0))
@@ -159,7 +162,7 @@ class Track:
         self.looks[place] = look
         vars(self).pop("evidence", None)
         if len(self.looks) > MAX_LOOKS:
-            del self.looks[min(self.looks, key=lambda key: _telling(self.looks[key]))]
+            del self.looks[min(self.looks, key=lambda key: _informativeness(self.looks[key]))]
 
     def absorb(self, other: Track) -> None:
         for measurement in other.measurements:
@@ -204,8 +207,8 @@ def boxes_of(tracks: Sequence[Track]) -> Boxes:
     return Boxes(table[:, :3], table[:, 3:6], turns(table[:, 6]))
 
 
-def _worth(measurement: Measurement) -> float:
-    """For fitting a box: near, whole, masked and ranged is best."""
+def _fit_weight(measurement: Measurement) -> float:
+    """How useful a measurement is for fitting a box: most if near, whole, masked and ranged."""
     whole = 1 - 0.15 * np.count_nonzero(measurement.open[:4])
     return (
         whole
@@ -215,5 +218,5 @@ def _worth(measurement: Measurement) -> float:
     )
 
 
-def _telling(look: Look) -> float:
+def _informativeness(look: Look) -> float:
     return (0.5 if look.votes else 0) + look.exposure / (1 + 0.2 * look.distance)

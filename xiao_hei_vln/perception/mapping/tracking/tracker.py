@@ -71,6 +71,7 @@ class Tracker:
         self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
 
     def add_look(self, picture: Picture) -> None:
+        """Lift a picture's regions, add each to its track or a new one, and note the misses."""
         state, origin = self._state, picture.depth.camera.origin
         nearby = self._near(origin, MAX_RANGE)
         slot, measurements = self._measure(picture)
@@ -102,7 +103,8 @@ class Tracker:
         self._refit()
         return item
 
-    def settle(self) -> None:
+    def finish_look(self) -> None:
+        """Fit, split, weigh and prune the tracks after the latest look, if that is still to do."""
         if self._last_look is not None:
             origin, self._last_look = self._last_look, None
             self._refit()
@@ -142,7 +144,7 @@ class Tracker:
         return slot, self._lift(regions, picture.depth, picture.rgb, slot, picture.tick_id)
 
     def _note_persistence(self, found: list[Track], exposed: list[Track], slot: int) -> None:
-        """A miss counts only where the detector was asked for the object."""
+        """Count each find, and each miss of an old track whose label was asked for."""
         state = self._state
         for item in dict.fromkeys(found):
             item.persistence.found(state.now)
@@ -205,7 +207,11 @@ class Tracker:
         self.changed(item)
 
     def _refit(self) -> None:
-        """A merge calls for another fit, and neighbours could trade measurements for ever."""
+        """Fit the box of each track that has new measurements, and merge the duplicates.
+
+        The rounds are bounded: a merge calls for another fit, and neighbours could trade
+        measurements for ever.
+        """
         state = self._state
         around = Surroundings(
             state.memory, self.floor_z, cmath.phase(state.walls) / 4, state.sensor.spill
@@ -213,7 +219,7 @@ class Tracker:
         fitted = []
         for _ in range(2 * len(state.tracks)):
             stale = (item for item in state.tracks.values() if item.unfitted)
-            item = max(stale, key=_urgency, default=None)
+            item = max(stale, key=_refit_priority, default=None)
             if item is None:
                 break
             label = next(iter(weigh(item, self.floor_z).labels))
@@ -229,9 +235,9 @@ class Tracker:
         box = item.fit.box
         others = self._near(box.center, max(box.size) / 2 + 0.3 + item.fit.slack)
         pairs = duplicates(item, others)
-        odds, twin = max(pairs, key=lambda pair: pair[0], default=(-math.inf, item))
+        odds, duplicate = max(pairs, key=lambda pair: pair[0], default=(-math.inf, item))
         if odds > MERGE:
-            self._join(item, twin)
+            self._join(item, duplicate)
             return
         item.context = replace(item.context, duplicate=0.0)
         for odds, other in pairs:
@@ -241,7 +247,7 @@ class Tracker:
                 self._reports.pop(weaker.object_id, None)
 
     def _split(self) -> None:
-        """Try as two each track that this look found. The refit merges again what is one."""
+        """Split each track of this look that shows as two. The refit undoes a wrong split."""
         for item in list(self._state.tracks.values()):
             is_fixed = item.named or item.rejected or item.whole
             if is_fixed or all(each.frame != self._state.frames for each in item.outlines[-1:]):
@@ -288,11 +294,14 @@ class Tracker:
         return self._reports[item.object_id]
 
 
-def _urgency(item: Track) -> float:
+def _refit_priority(item: Track) -> float:
     return item.unfitted * (1.05 - item.fit.quality) * min(len(item.measurements), 2)
 
 
 def _has_its_name(item: Track, measurement: Measurement) -> bool:
-    """Something else that has been put in an object's place must not vouch for it."""
+    """Whether a label of the measurement matches one of the track's, even loosely.
+
+    Something else that has been put in an object's place must not vouch for it.
+    """
     names = [item.named] if item.named else item.vote_shares
     return any(noun_match(label, name) >= LOOSE for label in measurement.votes for name in names)

@@ -17,7 +17,7 @@ from xiao_hei_vln.models import availability, pacing
 from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.detection import factory
 from xiao_hei_vln.models.detection.factory import build_detector
-from xiao_hei_vln.models.detection.fallback import DetectorLadder, Rung
+from xiao_hei_vln.models.detection.fallback import ChainEntry, FallbackChain
 from xiao_hei_vln.perception.detectors.inputs import read_panorama
 from xiao_hei_vln.ros.config import resolve, with_fallback
 from xiao_hei_vln.runtime.responder import Responder
@@ -116,25 +116,25 @@ def test_a_stand_in_leaves_the_gpu_to_vllm_and_one_at_most_is_loaded_ahead(
     local, choice, gpu_and_started
 ):
     with closing(connect(Settings(responder="gemini", fallback=True))) as keyless:
-        rungs = build_detector(Settings(fallback=True, **choice), keyless).rungs
-    found = [rung.detector for rung in rungs if isinstance(rung.detector, Local)]
+        entries = build_detector(Settings(fallback=True, **choice), keyless).entries
+    found = [entry.detector for entry in entries if isinstance(entry.detector, Local)]
     assert [(each.use_gpu, each.started) for each in found] == gpu_and_started
 
 
 def test_a_failing_detector_is_paused_for_longer_each_time_unless_it_is_the_only_one():
     first, second, now = Local(), Local(), [0]
-    ladder = DetectorLadder([Rung(first), Rung(second)], clock=lambda: now[0])
+    chain = FallbackChain([ChainEntry(first), ChainEntry(second)], clock=lambda: now[0])
     first.fails, tried = True, []
     for now[0] in range(120):
-        ladder.detect(FRAME, ["sofa"])
+        chain.detect(FRAME, ["sofa"])
         tried += [now[0]] * (first.looks - len(tried))
-    assert (tried, ladder.level) == ([0, 5, 15, 35, 75, 115], 1)
+    assert (tried, chain.level) == ([0, 5, 15, 35, 75, 115], 1)
     second.fails = True
     with pytest.raises(DetectorError, match="out of memory"):
-        ladder.detect(FRAME, ["sofa"])
+        chain.detect(FRAME, ["sofa"])
     first.fails = False
-    assert ladder.detect(FRAME, ["sofa"])
-    assert ladder.level == 0
+    assert chain.detect(FRAME, ["sofa"])
+    assert chain.level == 0
 
 
 def test_with_no_detector_at_all_each_look_is_an_outage(monkeypatch):
