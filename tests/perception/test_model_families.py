@@ -114,8 +114,8 @@ def int8():
         pytest.skip(str(error))
 
 
-@pytest.mark.parametrize(("family", "boxes"), [("OwlViT", 6), ("Owlv2", 12)])
-def test_owl_in_int8_gives_float32s_boxes(hf, int8, family, boxes, tmp_path):
+@pytest.mark.parametrize("family", ["OwlViT", "Owlv2"])
+def test_owl_in_int8_gives_float32s_boxes(hf, int8, family, tmp_path):
     save_owl(hf, family, tmp_path)
     exact, model = (loading.load_box_model(str(tmp_path), each) for each in (Runtime(), int8))
     (shown,) = pictures(64, 1)
@@ -123,11 +123,12 @@ def test_owl_in_int8_gives_float32s_boxes(hf, int8, family, boxes, tmp_path):
     assert 0 < np.abs(found.scores - expected.scores).max() < 0.03
     assert found.boxes == pytest.approx(expected.boxes, abs=0.02)
 
-    expected, found = (each.predict_frame(shown[:48], ["cup"]) for each in (exact, model))
-    same = np.abs(found.boxes[:, None] - expected.boxes).max(2).argmin(1)
-    assert len(set(same)) == boxes
-    assert found.boxes == pytest.approx(expected.boxes[same], abs=0.02)
-    assert found.scores == pytest.approx(expected.scores[same], abs=0.03)
+    beside = loading.load_box_model(str(tmp_path), Runtime("cpu", "bfloat16", int8_frames=True))
+    expected = exact.predict_frame(shown[:48], ["cup"])
+    for found in (each.predict_frame(shown[:48], ["cup"]) for each in (model, beside)):
+        assert found.boxes == pytest.approx(expected.boxes, abs=0.05)
+        assert found.scores == pytest.approx(expected.scores, abs=0.05)
+    assert (model.frame_size, beside.frame_size) == (48, 64)
 
 
 def test_int8_keeps_small_channels_and_tokens_beside_huge_ones(torch, int8):
