@@ -1,9 +1,11 @@
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -93,6 +95,11 @@ def test_a_second_run_moves_only_what_was_edited_since(cli, kit):
     assert "  src/dummy_vlm/launch/dummy_vlm.launch\n" in output
     assert "Dockerfile" not in output
     assert "<launch>" in launch.read_text()
+
+
+def test_the_modules_that_the_image_build_imports_exist(root):
+    modules = runpy.run_path(root / "ai_module/docker/prepare.py")["MODULES"]
+    assert [name for name in modules if not find_spec(f"xiao_hei_vln.{name}")] == []
 
 
 def test_nothing_is_written_through_a_link(cli, kit, tmp_path):
