@@ -10,7 +10,7 @@ from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.scenes.catalog import bundled_cases, open_scene
 from xiao_hei_vln.scenes.generate import generate
 from xiao_hei_vln.sim.faults import SMALLEST_AREA
-from xiao_hei_vln.sim.sensors.camera import View
+from xiao_hei_vln.sim.sensors.camera import PlainView
 from xiao_hei_vln.sim.solids.stage import Stage
 
 
@@ -72,5 +72,5 @@ def test_targets_show_in_the_simulator_from_a_stopping_place(seed):
             targets += [i for _, ids in places(case) for i in ids]
     for target in targets:
         nearest = points[np.argsort(floor.boxes[target].distance_xy(points))[:60]]
-        views = (View(stage, (x, y, 0.0)) for x, y in nearest)
+        views = (PlainView(stage, (x, y, 0.0)) for x, y in nearest)
         assert any(view.masks([target], SMALLEST_AREA) for view in views), scene.objects[target]

@@ -13,7 +13,7 @@ from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.language.task import Task
 from xiao_hei_vln.mission.state import merged
 from xiao_hei_vln.mission.task import assess, start_task
-from xiao_hei_vln.models.parsing.repair import BadReply, Candidate
+from xiao_hei_vln.models.parsing.repair import BadReply, FoundCall
 from xiao_hei_vln.models.parsing.validation import validate
 from xiao_hei_vln.models.request import ModelRequest, ToolCall
 from xiao_hei_vln.policy.decisions import Call, Decision
@@ -78,7 +78,7 @@ def checked_call(
     offered = [tool_named(name) for name in dict.fromkeys([*situation["tools"], chosen["tool"]])]
     try:
         request = ModelRequest("", "", offered, check=check)
-        call = validate(Candidate(edit.get("tool"), arguments), request)
+        call = validate(FoundCall(edit.get("tool"), arguments), request)
     except BadReply as reason:
         raise Refused(f"call: {reason}") from None
     return Call(tool=call.name, args=call.args, by="user", fallback=None)
