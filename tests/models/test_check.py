@@ -4,10 +4,11 @@ import pytest
 
 from tests.models.faults import as_xml
 from tests.models.servers import KEY, WIRES, Answer, ModelServer, closed_url
-from tests.models.test_ladder import Local
+from tests.models.test_fallback import Local
 from tests.models.wires import error
 from xiao_hei_vln.cli import check
-from xiao_hei_vln.models import detector_factory, warm_up
+from xiao_hei_vln.models import warm_up
+from xiao_hei_vln.models.detection import factory
 from xiao_hei_vln.models.request import ToolCall
 from xiao_hei_vln.ros import preflight
 from xiao_hei_vln.ros.config import RosSettings
@@ -21,7 +22,7 @@ def _bare_machine(monkeypatch):
     """No ROS and no torch, whatever this machine has."""
     monkeypatch.setattr(preflight, "_ASK_ROS", "raise SystemExit('rclpy cannot be imported')")
     monkeypatch.setattr(preflight, "_ASK_RATES", "print({})")
-    for module in (check, preflight, detector_factory):
+    for module in (check, preflight, factory):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     for name in ("RMW_IMPLEMENTATION", "FASTDDS_BUILTIN_TRANSPORTS"):
         monkeypatch.delenv(name, raising=False)
@@ -214,7 +215,7 @@ def test_a_download_with_a_shard_missing_is_no_copy_of_the_weights(tmp_path, mon
 
 
 def test_a_small_buffer_and_slow_or_absent_topics_are_named(cli, monkeypatch, tmp_path):
-    rates = json.dumps({"image": 0.5, "odometry": 200, "terrain": 0, "sensor_scan": 0})
+    rates = json.dumps({"image": 0.5, "odometry": 200, "terrain": 0, "terrain_ext": 0})
     monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_cyclonedds_cpp')")
     monkeypatch.setattr(preflight, "_ASK_RATES", f"print({rates!r})")
     monkeypatch.setattr(preflight, "RMEM_MAX", tmp_path / "rmem_max")
@@ -226,19 +227,19 @@ def test_a_small_buffer_and_slow_or_absent_topics_are_named(cli, monkeypatch, tm
         "note topics /camera/image at 0.5 Hz, which is low: 3 Hz or more is usual.",
         "ok topics /state_estimation at 200.0 Hz.",
         "FAIL topics /terrain_map at 0.0 Hz, and the agent needs it.",
-        "note topics /sensor_scan at 0.0 Hz.",
+        "note topics /terrain_map_ext at 0.0 Hz.",
     ]
 
 
-def test_in_competition_it_says_which_rung_the_node_would_start_on(cli, run, monkeypatch):
+def test_in_competition_it_says_which_detector_the_node_would_start_on(cli, run, monkeypatch):
     monkeypatch.setenv("XIAO_HEI_ROS_COMPETITION", "true")
     monkeypatch.setattr(preflight, "_ASK_ROS", "print('rmw_cyclonedds_cpp')")
     status, lines = findings(cli, "--responder", "gemini")
     assert (status, lines[0][:31]) == (1, "FAIL model Gemini is not set up")
     assert lines[-1].endswith("the rules deciding, and look with nothing.")
 
-    monkeypatch.setattr(detector_factory, "find_spec", lambda name: True)
-    monkeypatch.setattr(detector_factory, "LocalDetector", Local)
+    monkeypatch.setattr(factory, "find_spec", lambda name: True)
+    monkeypatch.setattr(factory, "LocalDetector", Local)
     assert findings(cli, "--responder", "gemini")[1][-1].endswith("and look with Local.")
     status, out, _ = run("gemini")
     assert (status, "ok   stand-in It answers: Local" in out) == (0, True)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from xiao_hei_vln.grounding.explanation import explain
-from xiao_hei_vln.grounding.fit import HOLDS, Fit
 from xiao_hei_vln.grounding.focus import MAX_AREAS, around, span, where_to_look
-from xiao_hei_vln.grounding.layout import Layout, Rows
-from xiao_hei_vln.grounding.matching import Matcher
+from xiao_hei_vln.grounding.matching.fit import HOLDS, Fit
+from xiao_hei_vln.grounding.matching.matcher import Matcher
 from xiao_hei_vln.grounding.selection import SHARPNESS, select
 from xiao_hei_vln.grounding.solution import Area
+from xiao_hei_vln.grounding.spatial.layout import Layout, Rows
 from xiao_hei_vln.language.task import Phrase
 
 _MAX_PAIRS = 24
@@ -73,7 +73,7 @@ class Passage:
 
 
 def select_passage(matcher: Matcher, phrases: list[Phrase]) -> Passage:
-    """It has no options until both sides are seen."""
+    """The pairs of objects that a route could pass between. None until both sides are seen."""
     scene, fits = matcher.scene, [select(matcher, phrase, "one").fit for phrase in phrases]
     if not all(len(fit.rows) for fit in fits):
         return Passage(scene, fits, np.zeros((0, 2), int), np.zeros(0))

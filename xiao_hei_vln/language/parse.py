@@ -6,16 +6,16 @@ import unicodedata
 from collections.abc import Sequence
 
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.language.description import DescriptionReader, nouns_among
-from xiao_hei_vln.language.disambiguation import settle
-from xiao_hei_vln.language.inflect import singular
-from xiao_hei_vln.language.intent import classify
 from xiao_hei_vln.language.lexicon import is_known
-from xiao_hei_vln.language.nouns import COLLECTIVES
-from xiao_hei_vln.language.route import MAX_STEPS, RouteReader
-from xiao_hei_vln.language.target import readings_of
+from xiao_hei_vln.language.lexicon.inflect import singular
+from xiao_hei_vln.language.lexicon.nouns import COLLECTIVES
+from xiao_hei_vln.language.parser.description import DescriptionReader, nouns_among
+from xiao_hei_vln.language.parser.disambiguation import disambiguate
+from xiao_hei_vln.language.parser.intent import classify
+from xiao_hei_vln.language.parser.route import MAX_STEPS, RouteReader
+from xiao_hei_vln.language.parser.target import readings_of
+from xiao_hei_vln.language.parser.tokens import ADJECTIVES, VERBS, Token, at, tokenize
 from xiao_hei_vln.language.task import Phrase, Task
-from xiao_hei_vln.language.tokens import ADJECTIVES, VERBS, Token, at, tokenize
 from xiao_hei_vln.messages import QUESTION_TYPES, QuestionType
 
 MAX_QUESTION_CHARS = 2000
@@ -125,7 +125,7 @@ def _parse(
     text: str, words: list[Token], kind: QuestionType, *, cued: bool = False, avoiding: bool = False
 ) -> Task:
     task = Task(kind=kind)
-    tokens, rough = settle(words, route=kind == "instruction_following")
+    tokens, rough = disambiguate(words, route=kind == "instruction_following")
     if kind == "instruction_following":
         route = RouteReader(tokens, avoiding=avoiding).read()
         task.steps, task.avoid, unread = route.steps, route.avoid, route.unread

@@ -60,7 +60,7 @@ def brief(space: Workspace, policy: Policy) -> Situation:
     assert task is not None
     parts = _parts(space)
     rooms = space.rooms() if policy.model else []
-    whole_scene = policy.settings.responder == "scene_gemini"
+    whole_scene = policy.settings.preset.whole_scene
     situation = Situation(
         question=state["question"],
         kind=task.kind,
@@ -255,7 +255,9 @@ def _is_namesake(candidate: Candidate, likely: list[Candidate], space: Workspace
 def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
     """The rules can only drive up to these. A model may settle them from their crops."""
     chosen = {i for each in part.chosen for i in each.object_ids}
-    doubted = [(i, stake) for i, stake in part.suspects if i not in chosen and stake >= _DOUBTED]
+    doubted = [
+        (i, stake) for i, stake in part.uncertain_objects if i not in chosen and stake >= _DOUBTED
+    ]
     return [
         Suspect(id=object_id, label=space.known[object_id].label, chance=round(stake, 2))
         for object_id, stake in doubted[:_SUSPECTS]

@@ -11,12 +11,12 @@ import numpy as np
 
 from xiao_hei_vln.detection import Detection, Detector
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.evals.core.scoring import score_case
 from xiao_hei_vln.evals.offline.predictors import Rules
 from xiao_hei_vln.evals.perception import stages
 from xiao_hei_vln.evals.perception.views import PosedScene
-from xiao_hei_vln.evals.scoring import score_case
 from xiao_hei_vln.grounding.solve import solve
-from xiao_hei_vln.language.lookalikes import detector_labels
+from xiao_hei_vln.language.lexicon.lookalikes import detector_labels
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import NumericalResponse, VLMInput
 from xiao_hei_vln.perception.mapping.object_map import ObjectMap
@@ -164,14 +164,16 @@ def answer_case(case: Case, truth: Scene, hypotheses: Sequence[SceneObject]) -> 
 
 def _false(item: SceneObject, truth: Sequence[SceneObject]) -> dict[str, Any]:
     """A confirmed object that matches no true one, and what really stands there."""
-    twin = any(t.label == item.label and stages.distance(item, t) <= stages.REACH for t in truth)
+    duplicate = any(
+        t.label == item.label and stages.distance(item, t) <= stages.REACH for t in truth
+    )
     there = max(truth, key=lambda true: item.box.iou(true.box))
     return {
         "label": item.label,
         "center": [round(value, 2) for value in item.box.center],
         "size": [round(value, 2) for value in item.box.size],
         "confidence": round(item.confidence, 2),
-        "duplicate": twin,
+        "duplicate": duplicate,
         "really": there.label if item.box.iou(there.box) > 0.05 else None,
     }
 
