@@ -100,6 +100,10 @@ def _shares_of_doubt(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What a look from each place removes: of a doubt that needs new sides, and of any other."""
     looks = every.facing(item.box.xy)
+    if not item.is_remembered:  # it is still there, so the looks of earlier questions count too
+        sightings = np.reshape(item.seen_from, (-1, 2))
+        is_earlier = (cdist(sightings, every.places) > _SAME_PLACE).all(axis=1)
+        looks = np.vstack([looks, sightings[is_earlier]])
     points = np.vstack([looks, places])
     rows, quality, sides = _views_of(item, points, floor, every.field)
     past = rows < len(looks)

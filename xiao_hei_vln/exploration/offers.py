@@ -22,7 +22,7 @@ from xiao_hei_vln.geometry import Vec2
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.mission.keep_outs import is_located
 from xiao_hei_vln.mission.observations import places
-from xiao_hei_vln.mission.recall import searched_keyframes
+from xiao_hei_vln.mission.recall import chance_of_change, searched_keyframes
 from xiao_hei_vln.mission.state import Offer, Update
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
@@ -77,9 +77,10 @@ def offer_viewpoints(
         if effort.slow_looks:
             price = replace(price, per_call=PRICES.per_call / max(effort.patience, 0.1))
     looks, tried = looks_of(space), places(space.state.get("tried", ()))
-    views = best_views(
-        space.planner(), stakes, price, space.known, looks, tried, count, _remembered(space)
-    )
+    if remembered := _remembered(space):
+        share = chance_of_change(space)
+        stakes.regions = [replace(each, changed=share * each.changed) for each in stakes.regions]
+    views = best_views(space.planner(), stakes, price, space.known, looks, tried, count, remembered)
     offers = [
         Offer(
             xy=[float(value) for value in view.xy],

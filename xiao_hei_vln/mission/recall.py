@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from xiao_hei_vln.language.lexicon import SAME, noun_match
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.perception.mapping.keyframes import Keyframe
+from xiao_hei_vln.perception.mapping.tracking.persistence import MOVABLE, Persistence
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,17 @@ def next_keyframe(space: Workspace, share_of_time: float, *, slow: bool) -> Keyf
 def searched_keyframes(space: Workspace) -> list[Keyframe]:
     """Those from earlier questions that have been searched for all of this one's nouns."""
     return [each for each in earlier_keyframes(space) if not new_labels(space, each)]
+
+
+def chance_of_change(space: Workspace) -> float:
+    """How likely the task's things are to have moved since the keyframes. It is 1 for small ones.
+
+    A region that was searched for cabinets a minute ago needs no second search.
+    """
+    since = Persistence(min(each.about.taken_at for each in earlier_keyframes(space)), is_old=True)
+    nouns = space.task.things() if space.task else []
+    stayed = min((since.chance(noun, space.maps.objects.now) for noun in nouns), default=0.0)
+    return min((1 - stayed) / MOVABLE.at_once, 1.0)
 
 
 def ages(space: Workspace, object_ids: list[int]) -> list[str]:

@@ -121,6 +121,7 @@ CAPTIONS = (
     ("night stand", "nightstand", "bedside table"),
     ("tv cabinet", "tv stand", "media console"),
     ("tv remote", "remote control"),
+    ("game controller", "gamepad"),
     ("computer monitor", "monitor"),
     ("bookcase", "bookshelf"),
     ("tap", "faucet"),

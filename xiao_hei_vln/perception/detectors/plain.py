@@ -18,6 +18,11 @@ from xiao_hei_vln.perception.detectors.voting import Candidate, elect
 from xiao_hei_vln.perception.views import overlaps
 
 _MOST_BOXES = 300
+_RIVALS = (*wording.DISTRACTORS, *wording.SMALL_DISTRACTORS)
+_LIKELY_BOXES = 40  # over which a name's usual score is taken
+_MOST_LIFT = 2.0
+_USUAL = 2.5  # an everyday name's usual score, against the mean of all the names'
+_CLEAR_LEAD = 2.0  # over the best rival, from which a name keeps its whole score
 
 
 def find_in_frame(
@@ -31,20 +36,41 @@ def find_in_frame(
     threshold = model.faintest if score_threshold is None else score_threshold
     iou_threshold = IOU_THRESHOLD if iou_threshold is None else iou_threshold
     picture, filled = _fitted(rgb, model.frame_size, model.stride)
-    phrases, columns = wording.phrases(labels)
+    phrases, columns = wording.phrases(labels, _RIVALS)
     result = model.predict_frame(picture, phrases)
     boxes = np.clip(result.boxes / np.tile(filled, 2), 0, 1)
-    scores = np.column_stack([result.scores[:, some].max(1) for some in columns])
+    scores = _levelled(np.column_stack([result.scores[:, some].max(1) for some in columns]))
 
     best = np.where((boxes[:, 2:] > boxes[:, :2]).all(1), scores[:, : len(labels)].max(1), 0)
     rows = np.argsort(-best, kind="stable")[:_MOST_BOXES]
     rows = rows[best[rows] > min(threshold / 2, model.threshold / 4)]
-    found = elect(_merged(boxes[rows], scores[rows], iou_threshold), labels, 2 * model.threshold)
+    candidates = _merged(boxes[rows], scores[rows], iou_threshold)
+    found = elect(
+        [_contested(each, len(labels)) for each in candidates], labels, 2 * model.threshold
+    )
     return [
         replace(item, bbox_xyxy=box, partial=is_cut(item.bbox_xyxy))
         for item in found
         if item.score >= threshold and (box := in_frame(item.bbox_xyxy, rgb.shape[1], len(rgb)))
     ][:MAX_DETECTIONS]
+
+
+def _levelled(scores: np.ndarray) -> np.ndarray:
+    """Boxes x names. Models score some names high on anything, so those are moved half way down,
+    and the rarer ones up.
+    """
+    if not scores.any():
+        return scores
+    usual = scores[np.argsort(-scores.max(1))[:_LIKELY_BOXES]].mean(0)
+    lift = np.sqrt(_USUAL * usual.mean() / np.maximum(usual, 1e-9))
+    return np.minimum(scores * np.minimum(lift, _MOST_LIFT), 1)
+
+
+def _contested(candidate: Candidate, asked: int) -> Candidate:
+    """Lower the scores of the asked-for names where a distractor comes near them."""
+    own, rivals = np.split(candidate.scores, [asked])
+    lead = own / max(_CLEAR_LEAD * rivals.max(initial=0), 1e-9)
+    return replace(candidate, scores=np.append(own * np.sqrt(np.minimum(lead, 1)), rivals))
 
 
 def _fitted(rgb: np.ndarray, size: int, stride: int) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,15 @@ DISTRACTORS = (
     *("bowl", "sculpture", "trash can", "sink", "toilet", "refrigerator", "towel", "bag"),
     *("person", "building", "tree", "sky", "sun", "glare"),
 )
+# A plain frame resolves the clutter of a desk or a shelf, which then competes too.
+SMALL_DISTRACTORS = (
+    *("laptop", "tablet", "phone", "computer mouse", "game controller", "tv remote", "camera"),
+    *("headphones", "speaker", "printer", "router", "fan", "charger", "cable", "power strip"),
+    *("pen", "scissors", "stapler", "tape", "calculator", "paper", "notebook", "folder"),
+    *("magazine", "toy", "ball", "can", "jar", "glass", "plate", "kettle", "fruit", "food"),
+    *("candle", "tissue box", "basket", "shoe", "hat", "clothes", "umbrella", "wallet", "keys"),
+    *("glasses", "watch", "tool", "brush", "soap"),
+)
 
 
 def names(label: str) -> tuple[str, ...]:
@@ -28,15 +37,17 @@ def names(label: str) -> tuple[str, ...]:
     return captions(label)
 
 
-def distractors(labels: Sequence[str]) -> list[str]:
+def distractors(labels: Sequence[str], rivals: Sequence[str] = DISTRACTORS) -> list[str]:
     """The distractors that cannot be another name, or a wider one, for an asked-for label."""
     taken = {word for label in labels for word in _head_nouns(label)}
-    return [label for label in DISTRACTORS if taken.isdisjoint(_head_nouns(label))]
+    return [label for label in rivals if taken.isdisjoint(_head_nouns(label))]
 
 
-def phrases(labels: Sequence[str]) -> tuple[list[str], list[list[int]]]:
+def phrases(
+    labels: Sequence[str], rivals: Sequence[str] = DISTRACTORS
+) -> tuple[list[str], list[list[int]]]:
     """All that a model is asked, and the places in it of each label's names, then distractor's."""
-    groups = [*map(names, labels), *((label,) for label in distractors(labels))]
+    groups = [*map(names, labels), *((label,) for label in distractors(labels, rivals))]
     asked = list(dict.fromkeys(name for some in groups for name in some))
     return asked, [[asked.index(name) for name in some] for some in groups]
 
