@@ -25,6 +25,7 @@ _OTHER = re.compile(
     r"(?P<noun>[\w ]+))?"
     r"|(?:no[,.! ]+)?(?:not (?:that|this)|(?:that is the )?wrong) one"
 )
+_AGAIN = re.compile(r"(?:double[ -]?)?check|(?:re)?count|look|try|are you (?:sure|certain)")
 _AND = re.compile(r"(?:(?P<fix>(?:no[,.! ]+)?i meant?|no,)|and|what about|how about) (?P<rest>.+)")
 
 
@@ -47,6 +48,8 @@ def elliptical(text: str, line: str, focus: Focus | None, last: Request | None) 
     if not (last and before and focus):
         return None
     again = last.model_copy(update={"line": line, "follows_up": False, "may_drive": True})
+    if _AGAIN.fullmatch(text):
+        return again
     if (other := _OTHER.fullmatch(text)) and _means_the_focus(other["noun"], focus):
         phrase = Phrase(noun=focus.noun, object_ids=focus.rivals[:1], other_than=focus.ids)
         if other["go"]:

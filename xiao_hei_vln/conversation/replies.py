@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import shapely
+from scipy.special import expit
 
-from xiao_hei_vln.conversation.requests import Focus, Reply, Request
+from xiao_hei_vln.conversation.requests import COMPARATIVES, Focus, Reply, Request
 from xiao_hei_vln.grounding.distribution import SPEAKER
 from xiao_hei_vln.grounding.solution import Grounding
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
@@ -28,6 +29,7 @@ from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
 
 _LIKELY = 0.5
+_SIZE_ERROR = 0.07  # of a mapped box, as a share of its size
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "more than": operator.gt,
     "over": operator.gt,
@@ -48,6 +50,8 @@ def reply_to(request: Request, answer: VLMOutput, space: Workspace) -> Reply:
         return reply.model_copy(update={"answer": not_found(space)})
     if request.act == "holds":
         return _holds(request, reply, found, space)
+    if request.act in ("larger", "which_larger"):
+        return _larger(request, reply, found[0], space)
     if request.act == "contents":
         return _contents(request, reply, found[0], space)
     if request.act == "last_seen":
@@ -163,6 +167,27 @@ def _holds(request: Request, reply: Reply, found: list[SceneObject], space: Work
     fits = [min(c.score / max(item.confidence, 0.1), 1.0) if c else 0.0 for item, c in meant]
     said = "; ".join(f"{item.label} {item.object_id}: {c.why}" for item, c in meant[:6] if c)
     return _yes_or_no(reply, max(fits) if request.detail == "any" else min(fits), f"{said}.")
+
+
+def _larger(request: Request, reply: Reply, item: SceneObject, space: Workspace) -> Reply:
+    assert request.about is not None
+    found, _ = _counted(request.about, space)
+    others = [space.known[each.object_ids[0]] for each in found.chosen if not found.missing]
+    if not (other := next((each for each in others if each.object_id != item.object_id), None)):
+        said = f"I cannot tell, as I have seen no {request.about.noun}."
+        return reply.model_copy(update={"answer": TextResponse(value=said), "confidence": None})
+    measure, more = COMPARATIVES[request.detail]
+    first, second = (
+        {"height": box.size[2], "length": max(box.size[:2]), "bulk": math.hypot(*box.size)}[measure]
+        for box in (item.box, other.box)
+    )
+    chance = float(expit(math.log(first / second) / _SIZE_ERROR * (1 if more else -1)))
+    said = f"The {item.label} measures {first:.2f} m, and the {other.label} {second:.2f} m."
+    reply = _yes_or_no(reply, chance, said, most=reply.confidence or 1.0)
+    if request.act == "which_larger":
+        winner = item if chance >= _LIKELY else other
+        reply.answer = TextResponse(value=f"the {winner.label}", rationale=said)
+    return reply
 
 
 def _contents(request: Request, reply: Reply, anchor: SceneObject, space: Workspace) -> Reply:

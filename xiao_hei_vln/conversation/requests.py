@@ -17,6 +17,8 @@ Act = Literal[
     "size",
     "room",
     "distance",
+    "larger",  # `detail` is the comparative, and `about` the other object
+    "which_larger",
     "last_seen",
     "contents",
     "open",  # a question about an object that only a model can answer
@@ -27,6 +29,17 @@ Act = Literal[
     "stop",
 ]
 AT_ONCE = ("inventory", "show", "say", "cannot", "stop")
+# The measure that each compares, and whether it claims more of it.
+COMPARATIVES = {
+    "taller": ("height", True),
+    "shorter": ("height", False),
+    "wider": ("length", True),
+    "longer": ("length", True),
+    "narrower": ("length", False),
+    "bigger": ("bulk", True),
+    "larger": ("bulk", True),
+    "smaller": ("bulk", False),
+}
 
 
 class Request(BaseModel):

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from xiao_hei_vln.conversation import follow_ups, wording
 from xiao_hei_vln.conversation.phrases import all_of, one_of, phrase_of, predicate_of
-from xiao_hei_vln.conversation.requests import AT_ONCE, Act, Focus, Request
+from xiao_hei_vln.conversation.requests import AT_ONCE, COMPARATIVES, Act, Focus, Request
 from xiao_hei_vln.conversation.wording import PREPOSITION
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.language.lexicon import room_kind
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.language.parser.tokens import tokenize
 from xiao_hei_vln.language.task import Task
@@ -48,6 +49,7 @@ _AMOUNT = (
     rf"(\d{{1,3}}|{'|'.join(NUMBERS)}) (.+)"
 )
 _ASKS = r"(?:is|are|was|were|does|do|did|has|have|can|could|should|will|would|am)\b"
+_COMPARES = "|".join(COMPARATIVES)
 _DIMENSIONS = {
     "tall": "height",
     "high": "height",
@@ -239,6 +241,33 @@ def _distance(match: re.Match[str], line: str) -> Request | None:
     return Request(act="distance", line=line, task=one_of(phrase), about=end, labels=labels)
 
 
+def _larger(match: re.Match[str], line: str) -> Request | None:
+    phrase, other = phrase_of(match["x"]), phrase_of(match["y"])
+    if phrase is None or other is None:
+        return None
+    labels = [part.noun for part in other.walk()]
+    act: Act = "which_larger" if match[0].startswith("which") else "larger"
+    return Request(
+        act=act,
+        line=line,
+        task=one_of(phrase),
+        about=other,
+        labels=labels,
+        detail=match["how"],
+    )
+
+
+def _has(match: re.Match[str], line: str) -> Request | None:
+    place = phrase_of(match["y"], known=True)
+    relation = "in" if place and room_kind(place.noun) else "on"
+    return _by_rule(f"is there {match['x']} {relation} {match['y']}", line)
+
+
+def _which_color(match: re.Match[str], line: str) -> Request | None:
+    options = [predicate_of(match[name]) for name in "ab"]
+    return _about("color")(match, line) if all(each and each.colors for each in options) else None
+
+
 def _last_seen(match: re.Match[str], line: str) -> Request | None:
     request = _about("last_seen")(match, line)
     return request and request.model_copy(update={"may_drive": False})
@@ -251,7 +280,8 @@ def _fixed(act: Act, detail: str = "") -> Rule:
 _RULES: list[tuple[str, Rule]] = [
     (r"help|what (?:can|do) you do|who are you|what are you", _fixed("say", HELP)),
     (
-        r"(?:good ?)?bye|see you|that is all|(?:very much|a lot)|well done|job|morning",
+        r"(?:good ?)?bye|see you|that is all|(?:very much|a lot)|well done|job|morning"
+        r"|that is (?:great|good|fine|perfect|helpful)",
         _fixed("say", "Glad to help."),
     ),
     (
@@ -279,6 +309,8 @@ _RULES: list[tuple[str, Rule]] = [
         r"how (?P<detail>big|large|small|tall|high|wide|long|deep) (?:is|are|was) (?P<x>.+)",
         _about("size"),
     ),
+    (rf"is (?P<x>.+) (?P<how>{_COMPARES}) than (?P<y>.+)", _larger),
+    (rf"which(?: [\w ]+)? is (?P<how>{_COMPARES})[,:]? (?P<x>.+) or (?P<y>.+)", _larger),
     (r"what size (?:is|are) (?P<x>.+)", _about("size")),
     (
         r"(?:what (?:is|are) |give me )?the (?P<detail>size|dimensions|height|width|length) of "
@@ -302,7 +334,8 @@ _RULES: list[tuple[str, Rule]] = [
         lambda m, line: follow_ups.contents(m[1], m[2], line),
     ),
     (
-        r"(?:(?:is|are) there|(?:do|can|did) you (?:see|spot|find|notice)|have you (?:seen|found)"
+        r"(?:(?:is|are) there|(?:do|can|did) you (?:see|spot|find|notice)|"
+        r"have you (?:seen|found|spotted|noticed|come across)"
         r"|(?:do|have) (?:we|i)(?: have| got)|got) (?P<x>.+)",
         _exists,
     ),
@@ -311,5 +344,7 @@ _RULES: list[tuple[str, Rule]] = [
         r"does (?P<y>the .+?) have (?P<x>(?:an?|any) .+?) (?P<p>on|in|under|above|next to) it",
         lambda m, line: _by_rule(f"is there {m['x']} {m['p']} {m['y']}", line),
     ),
+    (r"does (?P<y>the .+?) have (?P<x>(?:an?|any) .+)", _has),
+    (r"(?:is|are) (?P<x>.+) (?P<a>\w+) or (?P<b>\w+)", _which_color),
     (r"(?:is|are) (?P<x>.+)", _holds),
 ]

@@ -24,6 +24,7 @@ _OPENER = re.compile(
     r"|(?:can|could|would|will) you(?! (?:see|spot|do)\b)|i(?:'d| would)(?: also| just)? (?:like"
     r"|love) (?:you )?to"
     r"|i (?:want|need) (?:you )?to|go ahead and|try to|let's|go (?:and )?(?=check|see|count|find)"
+    r"|remember(?= wh| how)"
     r"|do you (?:know|remember)|tell me|let me know|remind me|find out|know(?= (?:how|wh|if))"
     r"|i wonder|any idea|(?:check|see|look)(?= (?:if|whether|how|what|where|which)\b))"
     r"(?:\b|(?<= ))[\s,.!:;-]*)+"
@@ -56,9 +57,19 @@ _REWRITES = [
         r"^there (is|are) (.+?),? (?:right|is there|are there|isn't there|aren't there)$",
         r"\1 there \2",
     ),
+    (r"^(the [\w ]+?)'s (?=.+, (?:right|correct|isn't it)$)", r"\1 is "),
+    (r"^(.+?) (is|are) (.+), (?:right|correct|isn't it|aren't they)$", r"\2 \1 \3"),
+    (r"^(is|are) (the .+?|it|they) (?:still )?(?:there|here|around)$", r"\1 there \2"),
+    (r"^what (?:does|do) (.+) have (on|in|under) (?:it|them)$", r"what is \2 \1"),
+    (r"^what is (the .+?|it) (?:standing |sitting |lying )?on$", r"what is under \1"),
+    (r"^what is (the .+?|it) (next to|near|beside|close to)$", r"what is \2 \1"),
+    (r"^how close (?:is|are) (.+?) to (.+)", r"how far is \1 from \2"),
+    (r"^(?:what is the distance|how far is it) between (.+?) and (.+)", r"how far is \1 from \2"),
+    (r"^how far apart are (.+?) and (.+)", r"how far is \1 from \2"),
+    (r"^describe (?=the |it$)", "find "),
     (
         r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|it"
-        r"|they)\b.*) (is|are)$",
+        r"|they)\b.*) (is|are|was)$",
         r"\1 \3 \2",
     ),
     (r"^where you (?:last )?saw ", "where did you see "),
@@ -130,7 +141,8 @@ def spelt_out(text: str, focus: Focus | None) -> Spelt:
         if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])
     ]
     one = re.search(
-        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many) (ones?)\b(?! of)", text
+        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|\bthe) (ones?)\b(?! of)",
+        text,
     )
     one = None if one and re.search(r"\bthe \w+.*(?:\bis\b|[,.;])", text[: one.start()]) else one
     if focus is None:
