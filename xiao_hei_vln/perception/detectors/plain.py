@@ -20,7 +20,7 @@ from xiao_hei_vln.perception.views import overlaps
 _MOST_BOXES = 300
 _RIVALS = (*wording.DISTRACTORS, *wording.SMALL_DISTRACTORS)
 _LIKELY_BOXES = 40  # over which a name's usual score is taken
-_MOST_LIFT = 2.0
+_LIFTS = 0.6, 2.0  # the least and the most. A model that is sure of one name must keep it.
 _USUAL = 2.5  # an everyday name's usual score, against the mean of all the names'
 _CLEAR_LEAD = 2.0  # over the best rival, from which a name keeps its whole score
 
@@ -63,7 +63,7 @@ def _levelled(scores: np.ndarray) -> np.ndarray:
         return scores
     usual = scores[np.argsort(-scores.max(1))[:_LIKELY_BOXES]].mean(0)
     lift = np.sqrt(_USUAL * usual.mean() / np.maximum(usual, 1e-9))
-    return np.minimum(scores * np.minimum(lift, _MOST_LIFT), 1)
+    return np.minimum(scores * np.clip(lift, *_LIFTS), 1)
 
 
 def _contested(candidate: Candidate, asked: int) -> Candidate:

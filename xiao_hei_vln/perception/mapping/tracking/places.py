@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -76,6 +77,11 @@ class Places:
             self.depth[slot] = np.minimum(surface / _STEP + 0.5, _UNKNOWN)
             self.depth[slot] *= _in_view(model)  # at a depth of 0, all is hidden and nothing missed
         return slot
+
+    def expire(self, slots: Iterable[int] = range(MAX_PLACES)) -> None:
+        """What was not seen from these places no longer speaks against a thing that is found."""
+        for slot in slots:
+            self.asked[slot] = frozenset()
 
     def exposure(self, boxes: Boxes, slots: list[int]) -> np.ndarray:
         """Slots x N, from 0 to 1: how plainly each box would have shown, by size and occlusion."""

@@ -69,11 +69,15 @@ class Tracker:
         self._state = state
         self._reports: dict[int, SceneObject] = {}
         self._last_look: np.ndarray | None = None  # where from, until its boxes have been fitted
+        self._recalled: set[int] = set()  # the slots of keyframes, since the last live look
 
     def add_look(self, picture: Picture) -> None:
         """Lift a picture's regions, add each to its track or a new one, and note the misses."""
         state, origin = self._state, picture.depth.camera.origin
         nearby = self._near(origin, MAX_RANGE)
+        if picture.taken_at is None:  # a thing may have been put there since the keyframes
+            state.places.expire(self._recalled)
+            self._recalled.clear()
         slot, measurements = self._measure(picture)
         open_cuts(measurements)
         matches, excused = match(measurements, nearby)
@@ -89,7 +93,10 @@ class Tracker:
         for item in exposed:
             self.changed(item)
         if picture.taken_at is None:
-            self._note_persistence(found, [o for o in exposed if o not in excused], slot)
+            missed = [item for item in exposed if item not in excused]
+            self._note_persistence(found, missed, picture.asked, slot)
+        else:
+            self._recalled.add(slot)
         self._last_look = origin
 
     def add_named(self, picture: Picture, label: str) -> Track:
@@ -123,6 +130,7 @@ class Tracker:
             if is_spent if item.rejected else weigh(item, self.floor_z).confidence < _KEPT_FROM:
                 self.remove(item)
             item.persistence.age()
+        state.places.expire()
         state.merged = dict(list(state.merged.items())[-_MOST_MERGES:])
         self._reports.clear()
 
@@ -143,12 +151,14 @@ class Tracker:
             return slot, []
         return slot, self._lift(regions, picture.depth, picture.rgb, slot, picture.tick_id)
 
-    def _note_persistence(self, found: list[Track], exposed: list[Track], slot: int) -> None:
-        """Count each find, and each miss of an old track whose label was asked for."""
+    def _note_persistence(
+        self, found: list[Track], exposed: list[Track], asked: frozenset[str], slot: int
+    ) -> None:
+        """Count each find, and each miss of an old track whose label this look asked for."""
         state = self._state
         for item in dict.fromkeys(found):
             item.persistence.found(state.now)
-        asked, place = state.places.asked[slot], int(state.places.number[slot])
+        place = int(state.places.number[slot])
         for item in (each for each in exposed if each.persistence.is_old and each not in found):
             name, look = item.named or item.usual_label, item.looks.get(place)
             if look and any(noun_match(label, name) >= KIND_OF for label in asked):
