@@ -105,9 +105,11 @@ def _pause(space: Workspace, path: np.ndarray) -> tuple[int, list[float]] | None
     ids = {i for part in doubtful for each in part.candidates[:2] for i in each.object_ids}
     unsure = [space.known[object_id].box for object_id in ids] if doubtful else None
     floor, field = space.maps.floor, space.field_of_view
-    index = first_pause(path, floor, places(space.looks), space.keep_outs(), unsure)
     if not field.is_narrow:
+        index = first_pause(path, floor, places(space.looks), space.keep_outs(), unsure)
         return None if index is None else (index, [])
+    # It faces what it drives towards, so only what lies beside a doorway can surprise it.
+    index = first_pause(path, floor, places(space.looks), (), None if unsure is None else ())
     # A lidar sees the floor round the robot as it comes. A narrow camera has to face it first.
     unseen = first_unseen(path, floor)
     if unseen is not None and (index is None or unseen <= index):
