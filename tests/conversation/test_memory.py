@@ -63,6 +63,23 @@ def test_what_is_taken_away_and_put_back_is_noticed():
     assert counts == [2, 1, 2]
 
 
+def test_a_look_for_something_else_is_no_miss():
+    with closing(Chat(ROOM, hasty())) as chat:
+        for line in (COUNT, "Find the sofa.", "Find the table.", "Find the sofa."):
+            chat.say(line)
+        assert "2 vases" in chat.say("What do you know?").result.answer.value
+
+
+def test_earlier_misses_do_not_speak_against_a_thing_that_is_new():
+    with closing(Chat(ONE_GONE, hasty())) as chat:
+        for _ in range(3):
+            chat.say(COUNT)
+        chat.session.simulator.change_scene(ROOM)
+        result = chat.say(COUNT).result
+    new = max(result.space.maps.objects._state.tracks.values(), key=lambda each: each.object_id)
+    assert (result.answer.value, new.usual_label) == (2, "vase") and new.evidence.missed < 0.5
+
+
 def test_a_saved_memory_is_checked_by_looking(saved):
     assert run_episode(ONE_GONE, COUNT, hasty(memory_dir=saved)).answer.value == 1
 

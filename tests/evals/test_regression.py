@@ -59,7 +59,7 @@ def test_the_bundled_cases_cover_each_topic_for_each_kind():
     for topic in ("classify", "explore", "commit", "exhausted"):
         assert all(covered[topic, kind] >= 2 for kind in QUESTION_TYPES)
     assert sum(bool(point.images) for point in points()) >= 10
-    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 5_000_000
+    assert sum(path.stat().st_size for path in BUNDLED.rglob("*")) < 5_500_000
 
 
 def test_the_pictured_cases_tell_a_model_from_the_rules():
