@@ -116,7 +116,7 @@ def _malformed(expected: Expected, situation: Situation | None) -> str | None:
             return str(error)
     views = len(situation.viewpoints) if situation else 0
     if "viewpoint_id" in expected.args and not TOUR <= expected.args["viewpoint_id"] <= views:
-        return f"viewpoint_id must be from 1 to {views}."
+        return f"viewpoint_id must be from 1 to {views}, or {TOUR} for a tour."
     return None
 
 
