@@ -16,17 +16,17 @@ from rich.console import Console
 from typer import Option
 
 from xiao_hei_vln.cli.narration import plain
-from xiao_hei_vln.cli.partners import Partner, SimulatedPartner, node_partner
+from xiao_hei_vln.cli.partners import open_partner
 from xiao_hei_vln.conversation.graph import describe
 from xiao_hei_vln.conversation.understanding import is_stop
 from xiao_hei_vln.mission.answers import OUTPUT
-from xiao_hei_vln.settings import load_settings
 
 Scene = Annotated[
     str | None, Option(help="An object list, a VLA-3D CSV, a folder, or generated:SEED.")
 ]
 Responder = Annotated[str | None, Option(help="perception, qwen, gemini or scene_gemini.")]
 Faults = Annotated[str, Option(help="none, field or robot.")]
+FaultScale = Annotated[float, Option(help="Multiplies the detector's fault rates.")]
 Seed = Annotated[int, Option(help="Seeds the faults and the furniture.")]
 World = Annotated[str, Option(help="boxes or furnished.")]
 Robot = Annotated[str | None, Option(help="challenge, rgbd, or a profile's name or file.")]
@@ -42,7 +42,7 @@ def command(
     scene: Scene = None,
     responder: Responder = None,
     faults: Faults = "none",
-    fault_scale: Annotated[float, Option(help="Multiplies the detector's fault rates.")] = 1.0,
+    fault_scale: FaultScale = 1.0,
     seed: Seed = 0,
     world: World = "boxes",
     robot: Robot = None,
@@ -52,13 +52,9 @@ def command(
 ) -> None:
     """Talk to the robot. It understands follow-ups, and "stop" cancels at once."""
     lines, console = Lines(sys.stdin), Console(stderr=as_json)
-    settings = load_settings(responder=responder, robot=robot, memory_dir=memory)
-    partner: Partner
-    if node:
-        partner = node_partner(settings)
-    else:
-        options = {"faults": faults.strip().lower(), "world": world.strip().lower()}
-        partner = SimulatedPartner(scene, settings, seed=seed, fault_scale=fault_scale, **options)
+    partner = open_partner(
+        scene, responder, faults, fault_scale, seed, world, robot, memory, node=node
+    )
     prompts = sys.stdin.isatty() and not as_json
     with closing(partner):
         for line in lines.each(console if prompts else None):

@@ -20,6 +20,7 @@ COMMANDS = {
     "demo": "demo",
     "ask": "ask",
     "chat": "chat",
+    "mcp": "mcp",
     "memory": "memory",
     "node": "node",
     "sim": "sim",

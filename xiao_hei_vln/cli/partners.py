@@ -8,9 +8,11 @@ from typing import Any, Protocol
 
 from xiao_hei_vln.chat import Chat
 from xiao_hei_vln.cli.narration import result_as_json
+from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.graph.events import Listener
+from xiao_hei_vln.ros import require_ros
 from xiao_hei_vln.scenes.catalog import open_scene
-from xiao_hei_vln.settings import Settings
+from xiao_hei_vln.settings import Settings, load_settings
 
 
 class Partner(Protocol):
@@ -62,7 +64,32 @@ class SimulatedPartner:
         self._chat.close()
 
 
-def node_partner(settings: Settings) -> Partner:
+def open_partner(
+    scene: str | None,
+    responder: str | None,
+    faults: str,
+    fault_scale: float,
+    seed: int,
+    world: str,
+    robot: str | None,
+    memory: Path | None,
+    *,
+    node: bool,
+) -> Partner:
+    """The one that a command's options name."""
+    settings = load_settings(responder=responder, robot=robot, memory_dir=memory)
+    faults, world = faults.strip().lower(), world.strip().lower()
+    if not node:
+        return SimulatedPartner(
+            scene, settings, faults=faults, fault_scale=fault_scale, seed=seed, world=world
+        )
+    if responder or memory:
+        raise InputError("with --node, give --responder and --memory to `xiao-hei node` itself")
+    if scene or (faults, fault_scale, seed, world) != ("none", 1.0, 0, "boxes"):
+        raise InputError("--scene, --world, --seed and the faults are not for --node")
+    require_ros()
+    from xiao_hei_vln.ros.session import interrupt_on_signal
     from xiao_hei_vln.ros.talk_client import NodePartner
 
+    interrupt_on_signal()  # so that a closed terminal stops the robot too
     return NodePartner(settings)
