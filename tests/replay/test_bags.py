@@ -195,6 +195,28 @@ def test_labels_and_spacing_say_what_is_looked_for_and_how_often(drive, eyes, cl
     assert "sofa 1" in out
 
 
+def test_a_tour_makes_a_memory_that_the_next_replay_accepts(drive, eyes, cli, tmp_path):
+    def remembered():
+        rows = json.loads(cli("memory", "kept", "--json")[1])["objects"]
+        return {row["id"]: row["label"] for row in rows}
+
+    def replay(bag, labels):
+        return cli("replay", bag, "--memory", "kept", "--labels", labels, "--json")
+
+    assert json.loads(replay(drive[2], "sofa,pillow")[1])["memory_saved"]
+    first = remembered()
+    assert {*first.values()} == {"sofa", "pillow"}
+    assert json.loads(replay(drive[2], "sofa,tv")[1])["memory_saved"]
+    second = remembered()
+    assert second.items() > first.items() and [*second.values()].count("sofa") == 1
+
+    glimpse = write_bag(
+        tmp_path / "short", [row for row in drive[1] if row[0] < drive[1][0][0] + 0.4]
+    )
+    status, _, err = replay(glimpse, "sofa")
+    assert (status, "too little range data" in err, remembered()) == (2, True, second)
+
+
 def test_what_was_never_seen_is_no_answer(drive, eyes, cli):
     status, _, err = cli("replay", drive[2], "--question", "Find the piano.", "--spacing", "50")
     assert (status, "no piano was seen" in err) == (1, True)

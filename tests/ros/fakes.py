@@ -73,13 +73,16 @@ def go(x, y):
 class Topics:
     def __init__(self):
         self.waypoints, self.answers, self.views = [], [], []
-        self.withdrawals, self.rviz = 0, False
+        self.withdrawals, self.rviz, self.reports = 0, False, []
 
     def waypoint(self, waypoint):
         self.waypoints.append((waypoint.x, waypoint.y))
 
     def answer(self, answer):
         self.answers.append(answer)
+
+    def report(self, report):
+        self.reports.append(report)
 
     def withdraw_answer(self):
         self.withdrawals += 1

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,9 @@ def command(
     model: Model = None,
     detector: Detector = None,
     strategy: Annotated[str | None, typer.Option(help="directed or sweep.")] = None,
+    memory: Annotated[
+        Path | None, typer.Option(help="A folder that keeps what the robot has seen between runs.")
+    ] = None,
     competition: Annotated[
         bool | None, typer.Option(help="Count the time limit from launch, not from the question.")
     ] = None,
@@ -52,5 +56,6 @@ def command(
             model=model,
             detector=detector,
             strategy=strategy,
+            memory_dir=memory,
             competition=competition,
         )

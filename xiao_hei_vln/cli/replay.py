@@ -32,6 +32,7 @@ def command(
     robot: Annotated[
         str | None, _for_bags("challenge, rgbd or a profile. By default the bag's topics tell.")
     ] = None,
+    memory: Annotated[Path | None, _for_bags("A robot's memory, to make or to add to.")] = None,
     image_topic: Annotated[str | None, _for_bags("Colour images, raw or compressed.")] = None,
     depth_topic: Annotated[str | None, _for_bags("An RGB-D camera's depth images.")] = None,
     scan_topic: Annotated[
@@ -54,17 +55,17 @@ def command(
     if not source.exists():
         raise InputError(f"{source} does not exist")
     if (source / "session.json").is_file():
-        flags = (question, labels or None, spacing, robot, *topics.values())
+        flags = (question, labels or None, spacing, robot, memory, *topics.values())
         if any(flag is not None for flag in flags):
             raise InputError(
-                f"{source} is a recorded run, and --question, --labels, --spacing, --robot and "
-                "the topics are for a bag"
+                f"{source} is a recorded run, and --question, --labels, --spacing, --robot, "
+                "--memory and the topics are for a bag"
             )
         _replay_run(source, out, as_json)
     elif is_bag(source):
         from xiao_hei_vln.cli.replay_bag import replay_bag
 
-        replay_bag(source, out, question, labels or [], spacing, robot, topics, as_json)
+        replay_bag(source, out, question, labels or [], spacing, robot, memory, topics, as_json)
     else:
         raise InputError(f"{source} {_what_it_is(source)}")
 

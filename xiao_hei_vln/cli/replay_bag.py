@@ -61,6 +61,7 @@ def replay_bag(
     labels: Sequence[str],
     spacing: float | None,
     robot: str | None,
+    memory: Path | None,
     topics: Mapping[str, str | None],
     as_json: bool,
 ) -> None:
@@ -75,7 +76,7 @@ def replay_bag(
         raise InputError(f"--out {out}: for a bag it is a folder. Replay that to get an .rrd file")
     if out and out.resolve() in (source.resolve(), source.resolve().parent) and _holds_bag(source):
         raise InputError(f"--out {out}: is the bag's own folder; choose another")
-    settings, console = load_settings(robot=robot), Console(stderr=as_json)
+    settings, console = load_settings(robot=robot, memory_dir=memory), Console(stderr=as_json)
 
     with ExitStack() as stack:
         reader = stack.enter_context(closing(BagReader(source)))
@@ -108,7 +109,7 @@ def replay_bag(
             on_end=lambda: _finish(responder),
         )
         answer = loop.run(world, responder)
-        space = responder.workspace()
+        space, kept = responder.workspace(), responder.memory
 
     session = folder.path / runs.SESSION
     if session.is_file():
@@ -122,6 +123,8 @@ def replay_bag(
         folder.write(runs.MAP, map_png(space, bag.path.name[:200]))
     if (folder.path / runs.MAP).is_file():
         console.print(plain(f"Scene graph and map: {folder.path}", "dim"), soft_wrap=True)
+    if kept and kept.is_saved:
+        console.print(plain(f"Memory: {kept.folder}", "dim"), soft_wrap=True)
     if answer:
         console.print(plain(f"Answer: {describe(answer)}", "bold green"), soft_wrap=True)
         console.print(plain(f"Why: {answer.rationale}"), soft_wrap=True)
@@ -139,7 +142,7 @@ def replay_bag(
             "levelled_by": None if levelling is None else levelling.as_quat().tolist(),
             "run_dir": str(folder.path),
         }
-        print(json.dumps(result))
+        print(json.dumps(result | ({"memory_saved": kept.is_saved} if kept else {})))
 
 
 def _looks_rgbd(reader: BagReader, topics: Mapping[str, str | None]) -> bool:
@@ -168,6 +171,10 @@ def _open(reader: BagReader, settings: Settings, topics: Mapping[str, str | None
 
 
 def _finish(responder: Responder) -> None:
+    if responder.memory and responder.memory.is_undecided:
+        raise InputError(
+            f"the bag has too little range data to check the memory {responder.memory.folder}"
+        )
     check_seen(responder.workspace())
     responder.end_recording()
 

@@ -12,7 +12,8 @@ from xiao_hei_vln.conversation.graph import build_talk_graph
 from xiao_hei_vln.conversation.requests import Reply, Request
 from xiao_hei_vln.conversation.turn import Turn
 from xiao_hei_vln.messages import ChallengeQuestion, VLMInput, VLMOutput
-from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.runtime.responder import AgentView, Responder
+from xiao_hei_vln.runtime.runs import SavedRun
 
 _THREAD = "conversation"
 
@@ -59,6 +60,24 @@ class Conversation:
         """End the turn. The thread and the maps stay."""
         self._line = self._turn = self.reply = None
         self.responder.reset()
+
+    def forget_maps(self) -> None:
+        """The thread goes with them, since "it" is an object's id on the old map."""
+        self.reset()
+        self._state = {}
+        self.responder.forget_maps()
+
+    def ingest(self, snapshot: VLMInput) -> None:
+        self.responder.ingest(snapshot)
+
+    def start_clock(self, seconds: float) -> None:
+        self.responder.start_clock(seconds)
+
+    def resume(self, saved: SavedRun) -> None:
+        self.responder.resume(saved)
+
+    def view(self) -> AgentView:
+        return self.responder.view()
 
     def close(self) -> None:
         self.responder.close()

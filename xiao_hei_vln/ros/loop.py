@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.messages import (
     ChallengeQuestion,
+    NotFoundResponse,
     NumericalResponse,
     ObjectReferenceResponse,
     Stamp,
@@ -24,6 +25,7 @@ from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.logs import Pace, Throttle
 from xiao_hei_vln.ros.outputs import Outputs, Publishers
 from xiao_hei_vln.ros.questions import Question, QuestionStream
+from xiao_hei_vln.ros.reports import REPLACED, answer_report
 from xiao_hei_vln.ros.resume import Heartbeat, boot_id
 from xiao_hei_vln.ros.sensors import SensorCache
 from xiao_hei_vln.ros.workers import repeat
@@ -56,6 +58,7 @@ class _Robot:
     snapshot: VLMInput
     outputs: Outputs
     finish: Callable[[VLMOutput | None], None]
+    may_drive: bool
 
     def sense(self) -> VLMInput:
         return self.snapshot
@@ -63,12 +66,12 @@ class _Robot:
     def act(self, output: VLMOutput | None, *, final: bool) -> None:
         if final:
             self.finish(output)
-        elif output is not None:
+        elif output is not None and self.may_drive:
             self.outputs.send(output)
 
 
 class NodeLoop:
-    """`hear` and `sense` are the callbacks, and only cache. One thread calls the rest.
+    """`hear`, `talk` and `sense` are the callbacks, and only cache. One thread calls the rest.
 
     Args:
         launched: What `monotonic` read when the process started.
@@ -89,7 +92,7 @@ class NodeLoop:
         self._settings, self._config, self._publishers = settings, config, publishers
         self._latest_save, self._monotonic, self._wall = latest_save, monotonic, wall
         self._sensors = SensorCache(config)
-        self._questions = QuestionStream()
+        self._questions = QuestionStream(reads_json=not config.competition)
         self._outputs = Outputs(publishers, self._sensors)
         self._question: Question | None = None
         self._answer: VLMOutput | None = None
@@ -117,6 +120,10 @@ class NodeLoop:
         self._sensors.put(sensor, message, self.now())
 
     def hear(self, text: str) -> None:
+        self._questions.hear(text, self.now(), from_evaluator=True)
+
+    def talk(self, text: str) -> None:
+        """Hear a message on the node's own topic."""
         self._questions.hear(text, self.now())
 
     def received(self) -> dict[str, int]:
@@ -177,20 +184,26 @@ class NodeLoop:
             return
         if question is not None and question is not self._question:
             self._begin(agent, question, self._start_of_clock(question))
+            if question.problem:
+                self._finish(agent, question, None)
         if question is None or self._done:
             agent.ingest(snapshot)
             return
 
         arrived = Stamp.from_seconds(question.arrived)
-        snapshot.question = ChallengeQuestion(text=question.text, received_at=arrived)
-        step(
-            _Robot(snapshot, self._outputs, partial(self._finish, agent, question)), agent, snapshot
+        snapshot.question = ChallengeQuestion(
+            text=question.text, received_at=arrived, may_drive=question.may_drive
         )
+        finish = partial(self._finish, agent, question)
+        step(_Robot(snapshot, self._outputs, finish, question.may_drive), agent, snapshot)
 
     def _begin(self, agent: Agent, question: Question, clock_start: float) -> None:
         if self._outputs.driving:
             self._outputs.stop()
         if self._question is not None and not self._done:
+            if not self._config.competition:
+                self._outputs.flush(self.now())  # it may be "stop", and a reset waits for the disk
+            self._report(agent, self._question, None, REPLACED)
             agent.reset()
         self._outputs.forget_answer()
         agent.start_clock(clock_start)
@@ -212,19 +225,29 @@ class NodeLoop:
     def _finish(self, agent: Agent, question: Question, answer: VLMOutput | None) -> None:
         self._answer, self._done = answer, True
         self._questions.mark_answered(question)
-        self._outputs.finish(answer)
+        is_forbidden = isinstance(answer, WaypointPathResponse) and not question.may_drive
+        self._outputs.finish(None if is_forbidden else answer)
         self._outputs.flush(self.now())  # now, since a reset waits for the disk
         log.info("Answer after %.1f s: %s", self.now() - self._clock_start, describe(answer))
         try:
+            self._report(agent, question, answer, question.problem)
             self._show(agent)
         finally:
             agent.reset()
+
+    def _report(self, agent: Agent, question: Question, answer: VLMOutput | None, why: str) -> None:
+        if not self._config.competition:
+            seconds = self.now() - self._clock_start
+            self._publishers.report(
+                answer_report(agent, question, answer, why=why, frame_id="map", seconds=seconds)
+            )
 
     def _settle_restart(
         self, agent: Agent, earlier: Heartbeat, question: Question | None, snapshot: VLMInput
     ) -> bool:
         """Resume the earlier run or give it up. False while that cannot be told yet."""
-        if not self._is_recent(earlier):
+        # One with an id is sent once, so it is a new asking even if its words are the same.
+        if not self._is_recent(earlier) or (question and question.id is not None):
             self._earlier = None
             return True
         if question is None or (snapshot.pose is None and question.text == earlier.question):
@@ -302,4 +325,6 @@ def describe(answer: VLMOutput | None) -> str:
         return f"{answer.label!r} at ({x:.2f}, {y:.2f}, {z:.2f})"
     if isinstance(answer, WaypointPathResponse):
         return f"the route ends at ({answer.waypoints[0].x:.2f}, {answer.waypoints[0].y:.2f})"
-    return "none"
+    if isinstance(answer, NotFoundResponse):
+        return "not found"
+    return "none" if answer is None else f"{answer.value!r:.300}"

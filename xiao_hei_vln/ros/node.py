@@ -17,6 +17,7 @@ from xiao_hei_vln.robot.profile import RobotProfile, load_profile
 from xiao_hei_vln.ros.config import RosSettings, resolve, with_fallback
 from xiao_hei_vln.ros.logs import Throttle, start_logging, writable_folder
 from xiao_hei_vln.ros.loop import NodeLoop
+from xiao_hei_vln.ros.reports import QUESTION_TOPIC
 from xiao_hei_vln.ros.rgbd import require_nav2
 from xiao_hei_vln.ros.session import (
     given_parameters,
@@ -25,7 +26,7 @@ from xiao_hei_vln.ros.session import (
     spinning,
     stop_on_signal,
 )
-from xiao_hei_vln.ros.topics import RosPublishers, subscribe
+from xiao_hei_vln.ros.topics import RosPublishers, subscribe, subscribe_to_talk
 from xiao_hei_vln.ros.workers import Workers, exit_without_teardown
 from xiao_hei_vln.settings import Settings
 
@@ -60,8 +61,10 @@ def _run(ros_args: Sequence[str], launched: float, flags: dict[str, Any]) -> Non
         # The queues fill during the slow loading, so a question that is sent once is not missed.
         # Callbacks wait until it is over, since they would fight the imports for the GIL.
         subscribe(node, config, loop)
+        if not config.competition and config.question_topic != f"/{QUESTION_TOPIC}":
+            subscribe_to_talk(node, loop.talk)
         log.info("Loading the %s responder", settings.responder)
-        agent, detector = _build(settings)
+        agent, detector = _build(settings, talks=not config.competition)
         workers = Workers(stop_on_signal())
         _announce(settings, config)
         workers.start(lambda: _await_detector(detector))
@@ -76,7 +79,7 @@ def _run_rgbd(node: Any, settings: Settings, config: RosSettings, profile: Robot
 
     with closing(RobotNode(node, profile, config, settings.vlm_tick_hz)) as robot:
         log.info("Loading the %s responder", settings.responder)
-        agent, detector = _build(settings)
+        agent, detector = _build(settings, talks=True)
         workers = Workers(stop_on_signal())
         limit = settings.time_limit
         log.info("The %s responder is ready. It has %g s a question", settings.responder, limit)
@@ -87,18 +90,23 @@ def _run_rgbd(node: Any, settings: Settings, config: RosSettings, profile: Robot
     workers.raise_failure()
 
 
-def _build(settings: Settings) -> tuple[Agent, Any]:
+def _build(settings: Settings, *, talks: bool) -> tuple[Agent, Any]:
     """The responder, and its detector unless it needs none or makes its own from the model."""
+    from xiao_hei_vln.conversation.agent import Conversation
     from xiao_hei_vln.models.detector_factory import build_detector, detector_kind
     from xiao_hei_vln.models.vllm_process import starts_vllm
     from xiao_hei_vln.runtime.presets import build_responder
+    from xiao_hei_vln.runtime.responder import Responder
 
     separate = settings.responder != "dummy" and detector_kind(settings) != "vlm"
     detector: Any = build_detector(settings) if separate else None
     if starts_vllm(settings) and hasattr(detector, "load"):
         # In turn: vLLM checks the GPU's free memory once, and then counts on it.
         detector.load()
-    return build_responder(settings, detector=detector, live=True), detector
+    responder = build_responder(settings, detector=detector, live=True)
+    if talks and isinstance(responder, Responder):
+        return Conversation(responder), detector
+    return responder, detector
 
 
 def _await_detector(detector: Any) -> None:

@@ -33,6 +33,9 @@ class Publishers(Protocol):
 
     def answer(self, answer: Answer) -> None: ...
 
+    def report(self, report: dict[str, Any]) -> None:
+        """The JSON of `xiao_hei/answer`, which a competition run does not have."""
+
     def withdraw_answer(self) -> None:
         """Make sure that no later subscriber gets the last answer."""
 

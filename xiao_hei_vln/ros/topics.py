@@ -1,7 +1,8 @@
-"""The node's subscriptions and publishers. It reads the permitted topics and no other."""
+"""The node's subscriptions and publishers. In competition it reads the permitted topics only."""
 
 from __future__ import annotations
 
+import json
 import logging
 import time
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from xiao_hei_vln.ros import markers
 from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.outputs import Answer
 from xiao_hei_vln.ros.reliability import LARGE, RateWatch
+from xiao_hei_vln.ros.reports import ANSWER_TOPIC, QUESTION_TOPIC
 from xiao_hei_vln.ros.sensors import SENSORS
 
 log = logging.getLogger(__name__)
@@ -58,6 +60,11 @@ def subscribe(node: Any, config: RosSettings, listener: Listener) -> None:
     )
     if config.sensor_qos == "auto":
         node.create_timer(_CHECK_SECONDS, _Resending(node, listener, subscriptions, listen).check)
+
+
+def subscribe_to_talk(node: Any, hear: Callable[[str], None]) -> None:
+    """The node's own question topic, which is not a permitted one."""
+    node.create_subscription(String, f"/{QUESTION_TOPIC}", lambda text: hear(text.data), 5)
 
 
 class _Resending:
@@ -102,6 +109,11 @@ class RosPublishers:
         self._plan = self._create(Path, "/xiao_hei/plan", 1)
         self._frontiers = self._create(Marker, "/xiao_hei/frontiers", 1)
         self._open_answer_topics()
+        if not config.competition:
+            self._reports = self._create(String, f"/{ANSWER_TOPIC}", _ANSWER_QOS)
+
+    def report(self, report: dict[str, Any]) -> None:
+        self._reports.publish(String(data=json.dumps(report)))
 
     def waypoint(self, waypoint: Waypoint) -> None:
         x, y, theta = float(waypoint.x), float(waypoint.y), float(waypoint.heading)

@@ -25,6 +25,7 @@ class Memory:
 
     Attributes:
         problem: Why the saved memory is neither used nor written, if it is not.
+        is_saved: Whether this run has written it.
 
     Raises:
         InputError: if the folder is in use, or its memory cannot be read.
@@ -32,15 +33,20 @@ class Memory:
 
     def __init__(self, folder: Path, camera_offset: Sequence[float]) -> None:
         self.folder, self._lock = folder, memory_file.lock(folder)
+        self._camera_offset = camera_offset
         try:
-            self._waiting = memory_file.read(folder, camera_offset)
+            self.start_over()
         except BaseException:
             self._lock.release()
             raise
+
+    def start_over(self) -> None:
+        """Check what is saved against the sensors anew, as the frame may now be another."""
+        self._waiting = memory_file.read(self.folder, self._camera_offset)
         self.problem: str | None = None
         self._witness, self._sweeps = FloorMap(), 0  # the floor as this run alone has seen it
         self._loaded: FloorMap | None = None
-        self._has_clock = False
+        self._has_clock = self.is_saved = False
         self._saved_at: tuple[float, int] | None = None
 
     @property
@@ -88,6 +94,7 @@ class Memory:
             return
         try:
             memory_file.write(self.folder, maps)
+            self.is_saved = True
         except OSError as error:
             log.warning("The memory %s was not saved: %s", self.folder, error.strerror or error)
 

@@ -208,6 +208,8 @@ class Responder:
         self._robot = build_robot(self.settings)
         self._navigator, self._sensors = self._robot.navigator, SensorWatch()
         self._maps, self._backlog = Maps.empty(self.settings.camera_offset), Backlog()
+        if self.memory:  # or the empty maps would be saved in its place
+            self.memory.start_over()
 
     def close(self) -> None:
         """Flush the run's files, and stop any model server that was started."""

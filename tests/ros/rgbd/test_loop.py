@@ -1,9 +1,8 @@
-from types import SimpleNamespace
-
 import pytest
 
 from tests.ros.rgbd import messages as m
 from tests.ros.rgbd.fakes import PATH, Servers
+from xiao_hei_vln.conversation.requests import Reply
 from xiao_hei_vln.messages import NumericalResponse, Stop
 from xiao_hei_vln.ros.rgbd.clock import TickClock
 from xiao_hei_vln.ros.rgbd.frames import Frames
@@ -52,8 +51,9 @@ class Rig:
     def is_done(self):
         return self.done
 
-    def workspace(self):
-        return SimpleNamespace(state={"confidence": 0.875})
+    @property
+    def reply(self):
+        return Reply(answer=self.output, confidence=0.875)
 
     def answer(self, report, answer):
         self.reports.append(report)

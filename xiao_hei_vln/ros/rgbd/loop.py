@@ -15,19 +15,18 @@ from xiao_hei_vln.messages import (
     Stamp,
     VLMInput,
     VLMOutput,
-    WaypointPathResponse,
 )
 from xiao_hei_vln.ros.logs import Throttle
 from xiao_hei_vln.ros.loop import FAILED_TICKS_BEFORE_STOP, describe
 from xiao_hei_vln.ros.loop import Agent as ChallengeAgent
 from xiao_hei_vln.ros.questions import Question, QuestionStream
+from xiao_hei_vln.ros.reports import REPLACED, answer_report
 from xiao_hei_vln.ros.rgbd.jumps import JumpWatch
 from xiao_hei_vln.ros.rgbd.nav2 import Nav2Client
 from xiao_hei_vln.ros.rgbd.sensors import RgbdSensors
 
 log = logging.getLogger(__name__)
 
-ANSWER_VERSION = 1
 FAILED_TICKS_BEFORE_GIVING_UP = 20
 # The agent stops the robot for a dead sensor. This stops it for an agent that has stalled.
 STALLED_SECONDS = 3.0
@@ -79,8 +78,9 @@ class RobotLoop:
         self._tf_stamp: float | None = None
         self._views, self._reminders = Throttle(0.9), Throttle(_REMINDER_SECONDS)
 
-    def hear(self, text: str) -> None:
-        self._questions.hear(text, time.monotonic())
+    def hear(self, text: str, *, from_evaluator: bool = False) -> None:
+        if self._questions.hear(text, time.monotonic(), from_evaluator=from_evaluator):
+            self._nav2.stop()  # it may be "stop", which must not wait for a tick
 
     def cancel(self) -> None:
         self._cancelled = self._questions.current
@@ -125,12 +125,15 @@ class RobotLoop:
             agent.ingest(snapshot)
             return
         asked = Stamp.from_seconds(self._started_at)
-        snapshot.question = ChallengeQuestion(text=question.text, received_at=asked)
+        snapshot.question = ChallengeQuestion(
+            text=question.text, received_at=asked, may_drive=question.may_drive
+        )
         output = agent.respond(snapshot)
         if agent.is_done():
             self._close(agent, question, output, now)
             return
-        if isinstance(output, FollowPath | Spin) and question is not self._cancelled:
+        stands = question is self._questions.current and question is not self._cancelled
+        if isinstance(output, FollowPath | Spin) and stands and question.may_drive:
             self._nav2.send(output)
         elif output is not None:
             self._nav2.stop()
@@ -142,14 +145,14 @@ class RobotLoop:
         if question and question is self._cancelled:
             self._close(agent, question, None, now, "It was cancelled.")
         elif question and question is not newest:
-            self._close(agent, question, None, now, "Another question came.")
+            self._close(agent, question, None, now, REPLACED)
         elif question and self._failures >= FAILED_TICKS_BEFORE_GIVING_UP:
             self._close(agent, question, None, now, "The agent keeps failing; see node.log.")
         if newest is None or newest is self._taken:
             return
-        if newest is self._cancelled:
+        if newest is self._cancelled or newest.problem:
             self._taken, self._started_at = newest, now
-            self._close(agent, newest, None, now, "It was cancelled.")
+            self._close(agent, newest, None, now, newest.problem or "It was cancelled.")
         elif self._has_sensed:  # the time limit does not run while the robot starts up
             self._taken = self._open = newest
             self._started_at, self._failures = now, 0
@@ -163,16 +166,10 @@ class RobotLoop:
         self._open, seconds = None, now - self._started_at
         self._questions.mark_answered(question)
         try:
-            frames = self._sensors.frames
-            report = {
-                "version": ANSWER_VERSION,
-                "question": question.text,
-                "answer": _fields(answer) if answer else None,
-                "rationale": answer.rationale if answer else why,
-                "confidence": _confidence(agent) if answer else None,
-                "frame_id": frames.map if frames else None,
-                "seconds": round(seconds, 1),
-            }
+            frame_id = self._sensors.frames.map if self._sensors.frames else None
+            report = answer_report(
+                agent, question, answer, why=why, frame_id=frame_id, seconds=seconds
+            )
             self._publishers.answer(report, answer)
             log.info("Answer after %.1f s: %s. %s", seconds, describe(answer), report["rationale"])
             if answer:
@@ -205,15 +202,3 @@ class RobotLoop:
         if problems and now >= self._report_at:
             self._report_at = now + _REMINDER_SECONDS
             log.warning("Waiting: %s", ". ".join(dict.fromkeys(problems.values())))
-
-
-def _fields(answer: VLMOutput) -> dict[str, Any]:
-    if isinstance(answer, WaypointPathResponse):
-        return {"kind": "route", "x": answer.waypoints[-1].x, "y": answer.waypoints[-1].y}
-    return answer.model_dump(mode="json", exclude={"rationale"})
-
-
-def _confidence(agent: Any) -> float | None:
-    """The dummy responder has none."""
-    value = agent.workspace().state.get("confidence") if hasattr(agent, "workspace") else None
-    return None if value is None else round(float(value), 3)

@@ -50,8 +50,12 @@ class RobotNode:
             top_speed=profile.speed,
         )
         self._period, self._stopped = 1 / hz, threading.Event()
-        for topic in {_topic(link, "question"), config.question_topic}:
-            node.create_subscription(String, topic, lambda text: loop.hear(text.data), 5)
+        own = _topic(link, "question")
+        node.create_subscription(String, own, lambda text: loop.hear(text.data), 5)
+        if (other := config.question_topic) != own:
+            node.create_subscription(
+                String, other, lambda text: loop.hear(text.data, from_evaluator=True), 5
+            )
         node.create_subscription(Empty, _topic(link, "cancel"), lambda _: loop.cancel(), 5)
         steady_timer(node, POLL_SECONDS, self._poll)
 
