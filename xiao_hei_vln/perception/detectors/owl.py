@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -24,10 +23,9 @@ log = logging.getLogger(__name__)
 
 MOST_CACHED_BYTES = 4 * 10**9  # about 1,000 panoramas
 _TEMPLATES = ("{}", "a photo of a {}.")
-# In int8, only this share of a plain frame's patches goes through OWL-ViT's last layers. On
-# cluttered desks, the best 45% held every box from a score of 0.14.
-_LIKELY_SHARE = 0.5
-_FITTING_COSINE = 0.2  # Between a patch's embedding and that of its label.
+# Where everything runs in int8 the CPU is a slow one, and a plain frame is shown at this share of
+# the model's size. That is 640 pixels for OWL-ViT: a third less time, for a few small objects.
+_SLOW_FRAME_SHARE = 5 / 6
 _Encode = Callable[[Sequence[np.ndarray]], Iterator[tuple[Any, Any]]]
 
 
@@ -39,9 +37,10 @@ class Owl:
     ) -> None:
         self.size: int = model.config.vision_config.image_size
         self.stride: int = model.config.vision_config.patch_size
+        share = _SLOW_FRAME_SHARE if runtime.precision == "int8" else 1
+        self.frame_size = round(share * self.size / self.stride) * self.stride
         is_first = model.config.model_type == "owlvit"
         self.threshold, self.faintest = (0.14, 0.09) if is_first else (0.2, 0.1)
-        self._exits_early = is_first  # The share has not been measured for OWLv2.
         self._model = model.eval().to(runtime.device)
         self._towers = getattr(model, model.config.model_type)
         # The heads stay in float32: in bfloat16 a box's edge could only move in steps of 3 pixels.
@@ -58,8 +57,10 @@ class Owl:
     @cached_property
     @torch.inference_mode()
     def _int8(self) -> Int8Encoder:
+        vision = self._towers.vision_model
         picture = calibration_picture(self.size // 2 // self.stride * self.stride)
-        return Int8Encoder(self._towers.vision_model, self._runtime.pixels([picture], *CLIP)[0])
+        sample, _ = embed_frame(vision, self._runtime.pixels([picture], *CLIP)[0])
+        return Int8Encoder(vision, sample)
 
     @torch.inference_mode()
     def predict(self, pictures: Sequence[np.ndarray], phrases: Sequence[str]) -> list[Proposals]:
@@ -78,13 +79,9 @@ class Owl:
         filled = np.array([picture.shape[1], picture.shape[0]] * 2) / self.size
         return Proposals(found.boxes / filled, found.scores)
 
-    def _features(self, tokens: Any) -> Any:
-        """What the heads take, for each patch."""
-        tokens = self._towers.vision_model.post_layernorm(tokens.to(self._runtime.dtype)).float()
-        return self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
-
     def _propose(self, tokens: Any, bias: Any, queries: Any) -> Iterator[Proposals]:
-        patches = self._features(tokens)
+        tokens = self._towers.vision_model.post_layernorm(tokens.to(self._runtime.dtype)).float()
+        patches = self._model.layer_norm(tokens[:, 1:] * tokens[:, :1])
         boxes = (self._model.box_head(patches) + bias).sigmoid()
         logits = self._model.class_predictor(patches, queries.expand(len(tokens), -1, -1))[0]
         return map(Proposals.from_centres, boxes, logits.sigmoid())
@@ -132,25 +129,9 @@ class Owl:
 
     def _encode_frame(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[Any, Any]]:
         runtime, vision = self._runtime, self._towers.vision_model
-        in_int8 = runtime.int8_frames or runtime.precision == "int8"
-        project = self._int8.project if in_int8 else None
-        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0], project)
-        bias = self._model.box_bias.to(runtime.device)[numbers]
-        if not in_int8:
-            yield self._encoder(tokens), bias
-        elif self._exits_early:
-            tokens, rows = self._int8.with_early_exit(tokens, self._likely_objects)
-            yield tokens, bias[rows[1:] - 1]
-        else:
-            yield self._int8(tokens), bias
-
-    def _likely_objects(self, tokens: Any) -> Any:
-        """The class token's number, then those that would score best for a label that fits."""
-        head, patches = self._model.class_head, self._features(tokens)[0]
-        scale = head.elu(head.logit_scale(patches)) + 1
-        logits = ((_FITTING_COSINE + head.logit_shift(patches)) * scale)[:, 0]
-        best = logits.topk(math.ceil(_LIKELY_SHARE * len(logits))).indices
-        return torch.nn.functional.pad(best + 1, (1, 0))
+        tokens, numbers = embed_frame(vision, runtime.pixels(pictures, *CLIP)[0])
+        encoder = self._int8 if runtime.int8_frames else self._encoder
+        yield encoder(tokens), self._model.box_bias.to(runtime.device)[numbers]
 
     def _embed(self, phrases: list[str]) -> Any:
         tokens = self._tokenizer(
