@@ -83,6 +83,14 @@ def test_another_buildings_memory_is_neither_used_nor_written(saved, first_run, 
     assert {path.name: path.read_bytes() for path in saved.iterdir()} == first_run
 
 
+def test_maps_that_are_dropped_at_a_pose_jump_do_not_replace_the_memory(saved):
+    with closing(Chat(ROOM, hasty(memory_dir=saved))) as chat:
+        chat.say("What do you know?")
+        chat.session.responder.forget_maps()
+        assert "2 vases" in chat.say("What do you know?").result.answer.value
+    assert sum(o.label == "vase" for o in memory_file.read(saved, (0, 0, 0)).objects.objects()) == 2
+
+
 def test_a_second_process_is_refused_and_a_damaged_file_is_kept(saved):
     held = memory_file.lock(saved)
     with pytest.raises(InputError, match="in use"):

@@ -208,7 +208,8 @@ def test_a_tour_makes_a_memory_that_the_next_replay_accepts(drive, eyes, cli, tm
     assert {*first.values()} == {"sofa", "pillow"}
     assert json.loads(replay(drive[2], "sofa,tv")[1])["memory_saved"]
     second = remembered()
-    assert second.items() > first.items() and [*second.values()].count("sofa") == 1
+    sofas = [[i for i in each if each[i] == "sofa"] for each in (first, second)]
+    assert sofas[0] == sofas[1] and {*second.values()} == {"sofa", "pillow", "tv"}
 
     glimpse = write_bag(
         tmp_path / "short", [row for row in drive[1] if row[0] < drive[1][0][0] + 0.4]

@@ -30,21 +30,18 @@ def test_chat_follows_up_and_stops_a_running_node(stage, cli, monkeypatch):
                 print(line, file=chat.stdin, flush=True)
             return json.loads(chat.stdout.readline())["answer"]
 
+        assert answer("Where did you last see the piano?")["kind"] == "not_found"
         assert answer("Where did you last see the sofa?")["label"] == "sofa"
         assert answer("Is it purple?")["value"] is False
-        assert answer("Where did you last see the piano?")["kind"] == "not_found"
         assert stage.metres() < 0.2
         print("Go to the bed.", file=chat.stdin, flush=True)
         stage.wait(lambda: stage.metres(stage.track[-10:]) > 0.3, "the robot to be at speed")
         assert answer("stop")["value"] == answer()["value"] == "Stopped."
         stage.wait_for_rest(20)
-
-        print("Go to the bed.", file=chat.stdin, flush=True)
-        stage.wait(lambda: stage.metres(stage.track[-10:]) > 0.3, "the robot to set off again")
         chat.terminate()
-    stage.wait_for_rest(20)
-    dropped, last = (json.loads(each.data) for each in reports[-2:])
-    assert (dropped["answer"], last["question"]) == (None, "stop")
+    stage.wait(lambda: len(reports) == 7, "the stop that is sent at the exit", 30)
+    dropped, *stops = (json.loads(each.data) for each in reports[3:])
+    assert dropped["answer"] is None and {each["question"] for each in stops} == {"stop"}
     assert [marker.ns for marker in stage.markers[:1]] == ["sofa"]
     assert node.stop() == 0 and "Traceback" not in node.log
     assert "sofa" in cli("memory", stage.folder / "kept")[1]

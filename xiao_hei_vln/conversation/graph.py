@@ -20,6 +20,7 @@ from xiao_hei_vln.runtime.responder import Responder
 
 TALK_VERSION = 1
 MOST_MESSAGES = 40
+_RESTARTED = "The robot was restarted after that was said. Please say it again."
 
 
 def _add_recent(before: Any, added: Any) -> Any:
@@ -36,6 +37,7 @@ class Talk(TalkInput, total=False):
     Attributes:
         request, reply: Those of the latest turn.
         focus, last: What "it" means, and the request that "and the tables?" would repeat.
+        maps: The name of the maps that the ids in all of these belong to.
     """
 
     talk_version: int
@@ -43,30 +45,44 @@ class Talk(TalkInput, total=False):
     reply: dict[str, Any] | None
     focus: dict[str, Any] | None
     last: dict[str, Any] | None
+    maps: str | None
 
 
 Act = Callable[[Request, RunnableConfig], Reply]
 
 
 def build_talk_graph(
-    responder_of: Callable[[RunnableConfig], Responder], act: Act
+    responder_of: Callable[[RunnableConfig], Responder],
+    act: Act,
+    maps_of: Callable[[RunnableConfig], str | None] = lambda _: None,
 ) -> StateGraph[Talk, None, TalkInput, Talk]:
-    """`act` carries a request out. A run's `configurable` may set `may_drive` to False."""
+    """`act` carries a request out. A run's `configurable` may set `may_drive` to False.
+
+    `maps_of` names the robot's maps, if a thread can outlive them. "It" is forgotten when the
+    name changes.
+    """
 
     def understand_line(state: Talk, config: RunnableConfig) -> dict[str, Any]:
-        line, responder = state["messages"][-1].text, responder_of(config)
+        line = state["messages"][-1].text if state["messages"] else ""
+        forgotten: Any = {}
+        if (maps := maps_of(config)) and maps != state.get("maps"):
+            forgotten = {"maps": maps, "focus": None, "last": None}
         try:
-            request = understand(check_question(line), _situation(state, responder))
+            situation = _situation(state | forgotten, responder_of(config))
+            request = understand(check_question(line), situation)
         except InputError as error:
             request = cannot(line[:200], str(error))
         if not config["configurable"].get("may_drive", True) and request.act not in AT_ONCE:
             request.may_drive = False
             if request.task and request.task.kind == "instruction_following":
                 request = cannot(request.line, "I am not allowed to move.")
-        return {"talk_version": TALK_VERSION, "request": _json(request), "reply": None}
+        return {"talk_version": TALK_VERSION, "request": _json(request), "reply": None, **forgotten}
 
     def carry_out(state: Talk, config: RunnableConfig) -> dict[str, Any]:
-        return {"reply": _json(act(Request.model_validate(state["request"]), config))}
+        request = Request.model_validate(state["request"])
+        if maps_of(config) not in (None, state.get("maps")):
+            request = cannot(request.line, _RESTARTED)
+        return {"reply": _json(act(request, config))}
 
     graph = StateGraph(Talk, input_schema=TalkInput)
     graph.add_node("understand", understand_line)
