@@ -126,6 +126,22 @@ def test_a_recorded_run_is_asked_again_and_edits_take_effect(log, tmp_path, tmp_
 
 
 @pytest.mark.slow
+def test_a_conversation_on_the_dev_server(log):
+    config = {"configurable": {"scene": "flat", "may_drive": False}}
+    with dev_server(log) as client:
+        thread = client.threads.create()["thread_id"]
+        answers = [
+            client.runs.wait(thread, "chat", input={"messages": [line]}, config=config)["reply"]
+            for line in ("Find the sofa.", "What colour is it?", "Go to it.")
+        ]
+        (assistant,) = client.assistants.search(graph_id="chat")
+        form = client.assistants.get_schemas(assistant["assistant_id"])["context_schema"]
+    assert answers[1]["answer"]["value"] == "blue"
+    assert "not allowed" in answers[2]["answer"]["value"]
+    assert "scene" in form["properties"] and "Traceback" not in log.read_text()
+
+
+@pytest.mark.slow
 def test_stepping_and_forking_on_the_dev_server(log, cli, tmp_path):
     with ModelServer("vllm", read) as model:
         settings = [f"{name}={value}" for name, value in model.environment().items()]

@@ -12,7 +12,7 @@ from xiao_hei_vln.navigation.floor_map import MAPPING, FloorMap
 _TOLERANCE = 5  # cells across, within which two obstacles are one
 _LEAST_CELLS = 25
 # Walls stay. Furniture is moved, but never most of it.
-_MOST_WALL_CONFLICT, _MOST_CONFLICT, _LEAST_MATCHED = 0.15, 0.3, 0.5
+_MOST_WALL_CONFLICT, _MOST_CONFLICT, _LEAST_MATCHED = 0.15, 0.3, 0.7
 # Rooms of one size match in their walls. So of the obstacles that the saved map can judge, few may
 # be new. It errs towards refusing, which harms no memory.
 _MOST_NEW = 0.2

@@ -44,7 +44,7 @@ def read_question(policy: Policy, space: Workspace) -> tuple[Task | None, str, C
         if task.unparsed:
             log.warning("Left to the model, and not measured: %s", "; ".join(task.unparsed))
         return task, result, choice
-    if draft is None and not policy.is_warming:
+    if draft is None and question and not policy.is_warming:  # a bag may have no question
         log.warning("The question cannot be read, so the answer is a guess. %s", problem)
     if draft and draft.unparsed:
         log.warning("Not understood, so left out: %s", "; ".join(draft.unparsed))

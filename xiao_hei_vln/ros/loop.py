@@ -13,9 +13,6 @@ from typing import Any, Protocol
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.messages import (
     ChallengeQuestion,
-    NotFoundResponse,
-    NumericalResponse,
-    ObjectReferenceResponse,
     Stamp,
     VLMInput,
     VLMOutput,
@@ -25,7 +22,7 @@ from xiao_hei_vln.ros.config import RosSettings
 from xiao_hei_vln.ros.logs import Pace, Throttle
 from xiao_hei_vln.ros.outputs import Outputs, Publishers
 from xiao_hei_vln.ros.questions import Question, QuestionStream
-from xiao_hei_vln.ros.reports import REPLACED, answer_report
+from xiao_hei_vln.ros.reports import REPLACED, answer_report, describe
 from xiao_hei_vln.ros.resume import Heartbeat, boot_id
 from xiao_hei_vln.ros.sensors import SensorCache
 from xiao_hei_vln.ros.workers import repeat
@@ -315,16 +312,3 @@ class NodeLoop:
 
     def _is_recent(self, earlier: Heartbeat) -> bool:
         return 0 <= self._age(earlier) < self._config.resume_seconds
-
-
-def describe(answer: VLMOutput | None) -> str:
-    if isinstance(answer, NumericalResponse):
-        return f"the count is {answer.value}"
-    if isinstance(answer, ObjectReferenceResponse):
-        x, y, z = answer.center.as_tuple()
-        return f"{answer.label!r} at ({x:.2f}, {y:.2f}, {z:.2f})"
-    if isinstance(answer, WaypointPathResponse):
-        return f"the route ends at ({answer.waypoints[0].x:.2f}, {answer.waypoints[0].y:.2f})"
-    if isinstance(answer, NotFoundResponse):
-        return "not found"
-    return "none" if answer is None else f"{answer.value!r:.300}"

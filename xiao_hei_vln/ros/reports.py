@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from xiao_hei_vln.conversation.requests import Reply
-from xiao_hei_vln.messages import VLMOutput, WaypointPathResponse
+from xiao_hei_vln.messages import (
+    NotFoundResponse,
+    NumericalResponse,
+    ObjectReferenceResponse,
+    VLMOutput,
+    WaypointPathResponse,
+)
 from xiao_hei_vln.ros.questions import Question
 
 ANSWER_VERSION = 1
@@ -54,6 +60,20 @@ def as_said(report: dict[str, Any]) -> dict[str, Any]:
         "answer": answer | {"rationale": report["rationale"]},
         **{name: report[name] for name in kept if name in report},
     }
+
+
+def describe(answer: VLMOutput | None) -> str:
+    """For the log."""
+    if isinstance(answer, NumericalResponse):
+        return f"the count is {answer.value}"
+    if isinstance(answer, ObjectReferenceResponse):
+        x, y, z = answer.center.as_tuple()
+        return f"{answer.label!r} at ({x:.2f}, {y:.2f}, {z:.2f})"
+    if isinstance(answer, WaypointPathResponse):
+        return f"the route ends at ({answer.waypoints[0].x:.2f}, {answer.waypoints[0].y:.2f})"
+    if isinstance(answer, NotFoundResponse):
+        return "not found"
+    return "none" if answer is None else f"{answer.value!r:.300}"
 
 
 def _fields(answer: VLMOutput) -> dict[str, Any]:

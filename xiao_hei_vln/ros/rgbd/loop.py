@@ -17,10 +17,10 @@ from xiao_hei_vln.messages import (
     VLMOutput,
 )
 from xiao_hei_vln.ros.logs import Throttle
-from xiao_hei_vln.ros.loop import FAILED_TICKS_BEFORE_STOP, describe
+from xiao_hei_vln.ros.loop import FAILED_TICKS_BEFORE_STOP
 from xiao_hei_vln.ros.loop import Agent as ChallengeAgent
 from xiao_hei_vln.ros.questions import Question, QuestionStream
-from xiao_hei_vln.ros.reports import REPLACED, answer_report
+from xiao_hei_vln.ros.reports import REPLACED, answer_report, describe
 from xiao_hei_vln.ros.rgbd.jumps import JumpWatch
 from xiao_hei_vln.ros.rgbd.nav2 import Nav2Client
 from xiao_hei_vln.ros.rgbd.sensors import RgbdSensors
