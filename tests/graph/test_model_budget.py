@@ -11,7 +11,7 @@ from tests.graph.harness import settings
 from tests.graph.model_harness import play
 from tests.grounding.test_solve import put
 from tests.prompts.situations import note
-from xiao_hei_vln.evals.cases import iter_cases
+from xiao_hei_vln.evals.core.cases import iter_cases
 from xiao_hei_vln.geometry import Box
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.mission.clock import Clock
@@ -41,7 +41,7 @@ def test_the_model_is_told_of_the_likeliest_suspects_only():
     known = put(1, "table", 0, 0), *faint, put(2, "cup", 0.2, 0, 0.75)
     space = knowing("How many cups are on the table?", *known)
     request = Prompts().decision(briefed(space), [])
-    assert {3, 4, 5, 6} <= dict(space.solution.target.suspects).keys()
+    assert {3, 4, 5, 6} <= dict(space.solution.target.uncertain_objects).keys()
     assert re.findall(r"In doubt: id (\d), cup", request.user) == ["6", "5"]
 
 

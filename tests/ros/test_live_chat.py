@@ -30,14 +30,14 @@ def test_chat_follows_up_and_stops_a_running_node(stage, cli, monkeypatch):
                 print(line, file=chat.stdin, flush=True)
             return json.loads(chat.stdout.readline())["answer"]
 
-        assert answer("Where did you last see the piano?")["kind"] == "not_found"
         assert answer("Where did you last see the sofa?")["label"] == "sofa"
         assert answer("Is it purple?")["value"] is False
+        assert answer("What do you know?")["value"] == "1 sofa"
         assert stage.metres() < 0.2
         print("Go to the bed.", file=chat.stdin, flush=True)
         stage.wait(lambda: stage.metres(stage.track[-10:]) > 0.3, "the robot to be at speed")
         assert answer("stop")["value"] == answer()["value"] == "Stopped."
-        stage.wait_for_rest(20)
+        stage.wait(lambda: stage.metres(stage.track[-20:]) < 0.05, "the robot to stop")
         chat.terminate()
     stage.wait(lambda: len(reports) == 7, "the stop that is sent at the exit", 30)
     dropped, *stops = (json.loads(each.data) for each in reports[3:])

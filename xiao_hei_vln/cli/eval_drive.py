@@ -74,14 +74,15 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print report.json, not tables.")] = False,
 ) -> None:
     """Drive benchmark cases in the simulator, score them, and say where points were lost."""
+    from xiao_hei_vln.evals.core.jsonl import Problems
+    from xiao_hei_vln.evals.core.printing import say
+    from xiao_hei_vln.evals.core.report import load_report, print_report, write_report
     from xiao_hei_vln.evals.drive import episodes, sweep
     from xiao_hei_vln.evals.drive import workers as pools
     from xiao_hei_vln.evals.drive.report import drive_report
-    from xiao_hei_vln.evals.jsonl import Problems, say
-    from xiao_hei_vln.evals.report import load_report, print_report, write_report
     from xiao_hei_vln.robot.profile import load_profile
     from xiao_hei_vln.sim.furnished.library import open_library
-    from xiao_hei_vln.sim.stage import WORLDS
+    from xiao_hei_vln.sim.solids.stage import WORLDS
 
     if not 0 < tolerance <= 10:
         raise InputError(f"--tolerance {tolerance:g}: should be above 0 and at most 10 metres")
@@ -109,6 +110,11 @@ def command(
         from xiao_hei_vln.cli.eval_series import run_series
         from xiao_hei_vln.episode import WorldOptions
 
+        if len(jobs) > len(entries) or baseline or record or cluster:
+            raise InputError(
+                "--series plays one agent under one set of faults and one seed, "
+                "without --baseline, --record or --cluster"
+            )
         buildings = list({entry.case.scene: entry.scene for entry in entries}.values())
         options = WorldOptions(fault_sets[0], scales[0], seed, world)
         return run_series(buildings, series, agents[0], options, path, against_fresh=against_fresh)

@@ -9,13 +9,14 @@ from xiao_hei_vln.conversation.open_questions import ask_model
 from xiao_hei_vln.conversation.replies import reply_to
 from xiao_hei_vln.conversation.requests import AT_ONCE, Reply, Request
 from xiao_hei_vln.language.lexicon import room_landmarks
-from xiao_hei_vln.language.things import ROOM_KINDS
+from xiao_hei_vln.language.lexicon.things import ROOM_KINDS
 from xiao_hei_vln.messages import ChallengeQuestion, VLMInput, VLMOutput
 from xiao_hei_vln.runtime.jobs import start_job
 from xiao_hei_vln.runtime.responder import Responder
 
 _LONGEST_HALT = 5.0  # seconds that a reply waits for the robot to stop, or for a memory's check
 _MEMORY_WAIT = 30.0
+_MAPPING_WAIT = 0.4  # seconds of a tick, for a live responder to map that tick's sweep
 
 
 class Turn:
@@ -62,8 +63,10 @@ class Turn:
         if (command or not responder.is_at_rest) and waited < _LONGEST_HALT:
             return command
         needs_maps = self.request.act in ("inventory", "show")
-        if needs_maps and memory and memory.is_undecided and waited < _MEMORY_WAIT:
-            return None
+        if needs_maps and waited < _MEMORY_WAIT:
+            is_undecided = memory is not None and memory.is_undecided
+            if is_undecided or not responder.await_maps(_MAPPING_WAIT):
+                return None
         self.reply = reply_at_once(self.request, responder.workspace())
         return self.reply.answer
 

@@ -167,6 +167,10 @@ class Responder:
                 self.memory.give_up()
         return self.memory.is_undecided
 
+    def await_maps(self, seconds: float) -> bool:
+        """Whether the worker has let go of the maps within this time, so that they can be read."""
+        return self._job is None or bool(wait([self._job], timeout=seconds).done)
+
     def save_memory(self) -> None:
         """Save the maps if there is a memory's folder, unless a tick is still at work on them."""
         if self.memory and (self._job is None or self._job.done()):
@@ -464,6 +468,6 @@ class Responder:
 
 
 def _build_detector(settings: Settings, model: ModelClient | None) -> Detector:
-    from xiao_hei_vln.models.detector_factory import build_detector
+    from xiao_hei_vln.models.detection.factory import build_detector
 
     return build_detector(settings, model)
