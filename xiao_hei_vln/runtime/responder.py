@@ -167,6 +167,10 @@ class Responder:
                 self.memory.give_up()
         return self.memory.is_undecided
 
+    def await_maps(self, seconds: float) -> bool:
+        """Whether the worker has let go of the maps within this time, so that they can be read."""
+        return self._job is None or bool(wait([self._job], timeout=seconds).done)
+
     def save_memory(self) -> None:
         """Save the maps if there is a memory's folder, unless a tick is still at work on them."""
         if self.memory and (self._job is None or self._job.done()):
@@ -208,6 +212,8 @@ class Responder:
         self._robot = build_robot(self.settings)
         self._navigator, self._sensors = self._robot.navigator, SensorWatch()
         self._maps, self._backlog = Maps.empty(self.settings.camera_offset), Backlog()
+        if self.memory:  # or the empty maps would be saved in its place
+            self.memory.start_over()
 
     def close(self) -> None:
         """Flush the run's files, and stop any model server that was started."""
