@@ -101,7 +101,7 @@ def play_degraded(entry, seed: int, *, decides: bool) -> dict:
         simulated = SimulatedWorld(world, case.question, settings)
         eyes, offline = degraded.Eyes(world.detector, case.id), Offline(CallCosts(3.0, 3.0))
         with closing(Responder(settings, detector=eyes, record=False, offline=offline)) as agent:
-            agent._prompts = decider
+            agent._resources._prompts = decider
             agent.start_clock(0.0)
             output = loop.run(simulated, agent)
     used = world.time

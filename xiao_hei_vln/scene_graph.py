@@ -40,6 +40,7 @@ class SceneObject:
         seen_from: Where the robot stood for each view that detected it.
         seen_at: The time of its latest detection, on the object map's clock.
         is_remembered: It was seen for an earlier question, and has not been since.
+        presence: The probability that it has not been moved since, which `confidence` includes.
         roundness: From 0 for a footprint with square corners to 1 for a round one, if measured.
         front: The heading in which it faces, where a scene file says.
         region: The room that it is in, where a scene file says.
@@ -66,10 +67,16 @@ class SceneObject:
     verdicts: Mapping[str, bool] = field(default_factory=dict)
     seen_at: float = 0.0
     is_remembered: bool = False
+    presence: float = 1.0
 
     @property
     def is_confirmed(self) -> bool:
         return self.confidence >= CONFIRMED
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it was confirmed when it was last seen, and is likely to be there still."""
+        return self.presence >= CONFIRMED and self.confidence >= CONFIRMED * self.presence
 
     @property
     def is_place(self) -> bool:

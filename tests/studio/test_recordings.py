@@ -14,7 +14,7 @@ from tests.studio.harness import COUNT, DRIVE, Studio, record, thread, use_model
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.mission.replay import NOT_DRIVEN
 from xiao_hei_vln.models.request import ToolCall
-from xiao_hei_vln.runtime.responder import Responder
+from xiao_hei_vln.runtime import resources
 from xiao_hei_vln.scenes.catalog import open_scene
 from xiao_hei_vln.sim.world import World
 
@@ -96,7 +96,7 @@ def test_a_run_can_be_asked_another_question(studio, run, monkeypatch):
             [look] = [each for each in looks if each["seconds"] == image.header.seconds]
             return [Detection(**found) for found in look["detections"] if found["label"] in labels]
 
-    monkeypatch.setattr(Responder, "_build_detector", lambda self: AsRecorded())
+    monkeypatch.setattr(resources, "_build_detector", lambda *_: AsRecorded())
     end = studio.run(thread("a"), {"run": str(run), "question": "Find the sofa."}).values
     [sofa] = [item for item in open_scene(None).objects if item.label == "sofa"]
     center = end["answer"]["center"]
@@ -110,7 +110,7 @@ def test_a_bag_goes_through_the_graph_and_can_be_forked(studio, tmp_path, monkey
         snapshots.append(world.snapshot(tick, None))
         world.step(1.0)
     bag = bag_writer.write_bag(tmp_path / "bag", bag_writer.rows_of(snapshots))
-    monkeypatch.setattr(Responder, "_build_detector", lambda self: Eyes(world))
+    monkeypatch.setattr(resources, "_build_detector", lambda *_: Eyes(world))
 
     stops = steps(studio, {"run": str(bag), "question": COUNT})
     end = stops[-1].values

@@ -12,8 +12,9 @@ from xiao_hei_vln.conversation.graph import build_talk_graph
 from xiao_hei_vln.conversation.requests import Reply, Request
 from xiao_hei_vln.conversation.turn import Turn
 from xiao_hei_vln.messages import ChallengeQuestion, VLMInput, VLMOutput
-from xiao_hei_vln.runtime.responder import AgentView, Responder
+from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.runtime.runs import SavedRun
+from xiao_hei_vln.runtime.view import AgentView
 
 _THREAD = "conversation"
 

@@ -45,7 +45,7 @@ def row_of(item: SceneObject, now: float) -> dict[str, object]:
 
 
 def _inventory(space: Workspace) -> Reply:
-    items = [item for item in space.observations.known.values() if item.is_confirmed]
+    items = [item for item in space.observations.known.values() if item.is_known]
     names = Counter(item.label for item in items).most_common()
     text = ", ".join(f"{n} {plural(name) if n > 1 else name}" for name, n in names)
     why = "From memory. The robot maps only the kinds of thing that it has been asked about."

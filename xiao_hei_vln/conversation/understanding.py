@@ -93,6 +93,8 @@ def understand(line: str, heard_in: Situation) -> Request:
     if request := follow_ups.elliptical(text, line, focus, last):
         return follow_ups.settled(request, focus, heard_in.now)
     spelt = wording.spelt_out(re.sub(r"^no[,.! ]+", "", text), focus)
+    if spelt.dangles and _by_rule(wording.spelt_out(text, Focus(noun="box")).text, line):
+        return cannot(line, DANGLING)  # with any noun for its "it", it would be understood
     request = _by_rule(spelt.text, line) or _other(
         spelt.text, line, heard_in, is_rewritten=spelt.text != text
     )

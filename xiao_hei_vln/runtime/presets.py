@@ -17,8 +17,9 @@ from xiao_hei_vln.messages import (
     Waypoint,
     WaypointPathResponse,
 )
-from xiao_hei_vln.runtime.responder import AgentView, Responder
+from xiao_hei_vln.runtime.responder import Responder
 from xiao_hei_vln.runtime.runs import SavedRun
+from xiao_hei_vln.runtime.view import AgentView
 from xiao_hei_vln.settings import Settings, load_settings
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,27 +23,21 @@ from xiao_hei_vln.messages import (
     Waypoint,
     WaypointPathResponse,
 )
-from xiao_hei_vln.mission.clock import Clock
 from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.workspace import Workspace
-from xiao_hei_vln.models.connect import connect
 from xiao_hei_vln.models.receipts import Receipt
-from xiao_hei_vln.policy.model import Policy
-from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.robot.parts import build_robot
 from xiao_hei_vln.runtime.backlog import Backlog, without_lost_poses
 from xiao_hei_vln.runtime.disk import DiskBudget
 from xiao_hei_vln.runtime.jobs import start_job
-from xiao_hei_vln.runtime.memory import Memory
 from xiao_hei_vln.runtime.offline import Offline
 from xiao_hei_vln.runtime.paused_tick import is_paused_at, restore_tick, save_tick
 from xiao_hei_vln.runtime.question import Outcome, QuestionThread
-from xiao_hei_vln.runtime.recorder import Recorder
-from xiao_hei_vln.runtime.runs import RunFolder, SavedRun, unpack
+from xiao_hei_vln.runtime.resources import Resources
+from xiao_hei_vln.runtime.runs import SavedRun, unpack
 from xiao_hei_vln.runtime.sensor_watch import SensorWatch
-from xiao_hei_vln.scene_graph import SceneObject
+from xiao_hei_vln.runtime.view import AgentView, view_of
 from xiao_hei_vln.settings import Settings, load_settings
-from xiao_hei_vln.tools.registry import LOOKING
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -52,18 +45,8 @@ if TYPE_CHECKING:
     from xiao_hei_vln.models.client import ModelClient
 
 
-_WARM_UP_SECONDS = 300.0
 _STOPPING_SECONDS = 2.0
 _MEMORY_SHARE = 0.1  # of the time limit, that a question waits for the sensors to check a memory
-
-
-@dataclass(frozen=True)
-class AgentView:
-    """What the agent believes and intends, for display. `plan` and `frontiers` are N x 2."""
-
-    objects: Sequence[SceneObject] = ()
-    plan: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
-    frontiers: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
 
 
 class Responder:
@@ -97,20 +80,13 @@ class Responder:
         settings = settings or load_settings()
         self._robot = build_robot(settings)
         self.settings = settings.model_copy(update={"camera": self._robot.camera})
-        self._prompts = Prompts(self.settings.prompt_dir)
-        folder = self.settings.memory_dir
-        self.memory = Memory(folder, self.settings.camera_offset) if folder else None
-        with ExitStack() as on_failure:
-            on_failure.callback(self.memory.close if self.memory else lambda: None)
-            self._model = connect(self.settings, chat_model, warm_tools=LOOKING)
-            on_failure.callback(self._model.close if self._model else lambda: None)
-            self._detector = detector or _build_detector(self.settings, self._model)
-            on_failure.pop_all()
+        self._resources = Resources(self.settings, detector, chat_model, listeners, offline)
+        self.memory, self._model = self._resources.memory, self._resources.model
         if self._model:
             self._model.on_receipt = self.record_receipt
         self._live, self._run_dir, self._record = live, run_dir, record
         self._disk = DiskBudget(self.settings, measure_now=live and record)
-        self._listeners, self._offline = listeners, offline
+        self._offline = offline
         self._maps = Maps.empty(self.settings.camera_offset)
         self._navigator, self._sensors = self._robot.navigator, SensorWatch()
         self._waypoint: WaypointPathResponse | None = None
@@ -251,15 +227,8 @@ class Responder:
 
     def view(self) -> AgentView:
         """Safe to call from any thread."""
-        thread, leg = self._thread, self._navigator.leg
-        if thread is None:
-            return AgentView()
-        known, planner = thread.context.observations.known, thread.context.memo.latest("planner")
-        return AgentView(
-            objects=[item for item in known.values() if item.confidence >= 0.5],
-            plan=leg.path if leg else np.empty((0, 2)),
-            frontiers=planner.frontiers() if planner else np.empty((0, 2)),
-        )
+        thread = self._thread
+        return view_of(thread.context, self._navigator.leg) if thread else AgentView()
 
     def workspace(self) -> Workspace:
         """The state, the maps and the solution after the last tick. It outlasts `reset`.
@@ -284,9 +253,7 @@ class Responder:
 
     @property
     def shows_images(self) -> bool:
-        """Whether a model is shown pictures. Those of the boxes world would mislead it."""
-        realistic = self._offline.realistic if self._offline else True
-        return realistic if self.settings.show_images is None else self.settings.show_images
+        return self._resources.shows_images
 
     @property
     def map_time(self) -> float:
@@ -352,29 +319,6 @@ class Responder:
             self._begin(question, snapshot.seconds)
         return self._thread
 
-    def _new_context(self, question: ChallengeQuestion, folder: RunFolder | None) -> Context:
-        settings, model, offline = self.settings, self._model, self._offline
-        if model and offline:  # that world's time would race far ahead of a server that is loading
-            model.allow(_WARM_UP_SECONDS)
-            model.wait_ready(_WARM_UP_SECONDS)
-        costs = offline.costs if offline else None
-        clock = Clock(settings.time_limit, costs, model.allow if model else None)
-        listeners, draws_boxes = list(self._listeners), getattr(self._detector, "is_slow", False)
-        if folder:
-            listeners.insert(0, Recorder(folder, lambda: clock.tick_seconds, settings.secrets()))
-        return Context(
-            settings=settings,
-            detector=self._detector,
-            policy=Policy(settings, model, self._prompts, clock, self.shows_images, draws_boxes),
-            clock=clock,
-            observations=Observations(self._maps),
-            body=self._robot.body,
-            live=self._live,
-            replay=offline.replay if offline else None,
-            question=question,
-            listeners=listeners,
-        )
-
     def _begin(self, question: ChallengeQuestion, now: float) -> None:
         saved = self._saved if self._saved and self._saved.question == question.text else None
         start = self._given_start if self._thread is None else None
@@ -391,7 +335,9 @@ class Responder:
         with ExitStack() as on_failure:
             if folder:
                 on_failure.callback(folder.close)
-            context = self._new_context(question, folder)
+            context = self._resources.new_context(
+                question, self._maps, self._robot.body, folder, live=self._live
+            )
             self._thread = QuestionThread(question.text, context, folder, saved)
             on_failure.pop_all()
         if self._offline:
@@ -465,9 +411,3 @@ class Responder:
         self._done = True
         thread.finish(answer, round(seconds, 2))
         return answer
-
-
-def _build_detector(settings: Settings, model: ModelClient | None) -> Detector:
-    from xiao_hei_vln.models.detection.factory import build_detector
-
-    return build_detector(settings, model)

@@ -30,11 +30,13 @@ def describe(item: Track, belief: Belief, now: float) -> SceneObject:
     )
     length, width, height = np.hypot(item.fit.box.size, _RANGE_ERROR).tolist()
     ticks = sorted({each.tick_id for each in measurements})
+    presence = item.persistence.chance(label, now)
     return SceneObject(
         object_id=item.object_id,
         label=label,
         box=replace(item.fit.box, size=(length, width, height)),
-        confidence=belief.confidence * item.persistence.chance(label, now),
+        confidence=belief.confidence * presence,
+        presence=presence,
         seen_at=item.persistence.seen_at,
         is_remembered=item.persistence.is_unchecked,
         other_labels={name: share for name, share in rivals if share >= 0.01},
