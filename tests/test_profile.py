@@ -29,3 +29,17 @@ def test_a_profile_is_read_as_people_type_it(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         load(tmp_path, text)
+
+
+def test_a_dotted_key_means_the_same_as_a_nested_one(tmp_path):
+    (tmp_path / "a.yaml").write_text("sim.camera_fov: 90\nros.namespace: a\nros:\n  map_frame: m\n")
+    (tmp_path / "b.yaml").write_text("sim: {camera_fov: 90}\nros: {namespace: a, map_frame: m}\n")
+    assert load_profile(tmp_path / "a.yaml") == load_profile(tmp_path / "b.yaml")
+
+
+def test_the_simulated_camera_is_never_above_the_robot(tmp_path):
+    (path := tmp_path / "low.yaml").write_text("height: 0.6\n")
+    assert load_profile(path).sim.camera_height == 0.6
+    path.write_text("height: 0.6\nsim.camera_height: 0.9\n")
+    with pytest.raises(InputError, match="above the robot's height"):
+        load_profile(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from xiao_hei_vln.graph.state import State
@@ -10,6 +11,8 @@ from xiao_hei_vln.mission.observations import Look
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.receipts import Receipt
 from xiao_hei_vln.policy.decisions import Decision
+
+log = logging.getLogger(__name__)
 
 
 class Listener:
@@ -38,3 +41,11 @@ class Listener:
 
     def close(self) -> None:
         """The question is over, answered or not. Nothing is called after this."""
+
+
+class DecisionLog(Listener):
+    """Logs a line for each decision, so that a long search can be told from a hang."""
+
+    def decided(self, decision: Decision, space: Workspace) -> None:
+        note = decision.note
+        log.info("At %.0f s, %s %s: %r", note.seconds, note.by, note.tool, note.result[:200])

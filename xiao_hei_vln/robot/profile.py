@@ -103,13 +103,22 @@ class RobotProfile(_Section):
     speed: float = Field(default=0.5, gt=0, le=3)
     depth_range: tuple[float, float] = (0.3, 6.0)
     ros: RosNames = RosNames()
-    sim: SimulatedCamera = SimulatedCamera()
+    sim: SimulatedCamera = Field(default=SimulatedCamera(), validate_default=True)
 
     @field_validator("version", "kind", mode="before")
     @classmethod
     def _as_typed(cls, value: Any) -> Any:
         text = value.strip().lower().replace("-", "") if isinstance(value, str) else value
         return VERSION if text == str(VERSION) else text
+
+    @field_validator("sim")
+    @classmethod
+    def _is_on_board(cls, sim: SimulatedCamera, info: ValidationInfo) -> SimulatedCamera:
+        """The camera of a low robot is at its top, unless the profile says otherwise."""
+        height = info.data.get("height", sim.camera_height)
+        if sim.camera_height > height and "camera_height" in sim.model_fields_set:
+            raise ValueError(f"camera_height is above the robot's height of {height:g} m")
+        return sim.model_copy(update={"camera_height": min(sim.camera_height, height)})
 
     @model_validator(mode="after")
     def _is_consistent(self) -> RobotProfile:
@@ -149,9 +158,21 @@ def load_profile(name: str | Path) -> RobotProfile:
     if isinstance(version := fields.get("version"), int) and version > VERSION:
         raise InputError(f"{path} has version {version}; upgrade Xiao Hei to read it")
     try:
-        return RobotProfile.model_validate(fields)
+        return RobotProfile.model_validate(_nested(fields, path))
     except ValidationError as error:
         raise InputError(f"{path}: {_first_problem(error)}") from None
+
+
+def _nested(fields: dict[Any, Any], path: Path) -> dict[Any, Any]:
+    """`ros.namespace: a` means the same as `namespace: a` under `ros:`."""
+    nested = {key: value for key, value in fields.items() if "." not in str(key)}
+    for key in (key for key in fields if key not in nested):
+        name, _, inner = str(key).partition(".")
+        section = nested.get(name) or {}
+        if not isinstance(section, dict) or inner in section:
+            raise InputError(f"{path}: {key} is given twice")
+        nested[name] = {**section, inner: fields[key]}
+    return nested
 
 
 def _first_problem(error: ValidationError) -> str:

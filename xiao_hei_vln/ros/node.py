@@ -93,6 +93,7 @@ def _run_rgbd(node: Any, settings: Settings, config: RosSettings, profile: Robot
 def _build(settings: Settings, *, talks: bool) -> tuple[Agent, Any]:
     """The responder, and its detector unless it needs none or makes its own from the model."""
     from xiao_hei_vln.conversation.agent import Conversation
+    from xiao_hei_vln.graph.events import DecisionLog
     from xiao_hei_vln.models.detection.factory import build_detector, detector_kind
     from xiao_hei_vln.models.providers.vllm_process import starts_vllm
     from xiao_hei_vln.runtime.presets import build_responder
@@ -103,7 +104,7 @@ def _build(settings: Settings, *, talks: bool) -> tuple[Agent, Any]:
     if starts_vllm(settings) and hasattr(detector, "load"):
         # In turn: vLLM checks the GPU's free memory once, and then counts on it.
         detector.load()
-    responder = build_responder(settings, detector=detector, live=True)
+    responder = build_responder(settings, detector=detector, live=True, listeners=[DecisionLog()])
     if talks and isinstance(responder, Responder):
         return Conversation(responder), detector
     return responder, detector

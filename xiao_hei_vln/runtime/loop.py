@@ -1,4 +1,4 @@
-"""The one control loop. A world is ROS, the simulator, a bag or a recorded run."""
+"""The control loop of the simulator, a bag, a recorded run and the challenge's node."""
 
 from __future__ import annotations
 

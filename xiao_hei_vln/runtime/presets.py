@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from xiao_hei_vln.detection import Detector
 from xiao_hei_vln.errors import InputError
+from xiao_hei_vln.graph.events import Listener
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import (
     NumericalResponse,
@@ -88,6 +90,7 @@ def build_responder(
     live: bool = False,
     run_dir: Path | None = None,
     record: bool = True,
+    listeners: Sequence[Listener] = (),
 ) -> Responder | DummyResponder:
     """The responder that the settings name. The arguments are those of `Responder`."""
     settings = settings or load_settings()
@@ -100,4 +103,5 @@ def build_responder(
         live=live,
         run_dir=run_dir,
         record=record,
+        listeners=listeners,
     )

@@ -208,7 +208,7 @@ class Recorder(Listener):
 
         def write() -> None:
             if viewpoints or not journal.has(SCENE_GRAPH):  # else nothing is new since a resume
-                confirmed = [o for o in known.values() if o.confidence >= 0.5 and not o.is_place]
+                confirmed = [o for o in known.values() if o.is_confirmed and not o.is_place]
                 tick_id = viewpoints[-1].tick_id if viewpoints else 0
                 scene = SceneRepresentation(confirmed, viewpoints, tick_id, rooms)
                 journal.replace(SCENE_GRAPH, scene.to_dict())

@@ -257,7 +257,7 @@ class ObjectMap:
     def scene(self) -> SceneRepresentation:
         """The confirmed objects, and the viewpoints that they were seen from."""
         viewpoints = self.viewpoints
-        confirmed = [item for item in self.objects() if item.confidence >= 0.5]
+        confirmed = [item for item in self.objects() if item.is_known]
         return SceneRepresentation(
             confirmed, viewpoints, viewpoints[-1].tick_id if viewpoints else 0
         )

@@ -11,7 +11,7 @@ from xiao_hei_vln.messages import ImageFrame, VLMInput
 from xiao_hei_vln.models.diagnosis import Finding
 from xiao_hei_vln.ros.rgbd.sensors import STAMPED, RgbdSensors
 
-LOW_RATE_HZ = 2.0
+LOW_RATE_HZ = 1.7  # The tick rate, less what a short count may be off by.
 # Drivers deliver within 0.3 s. Nav2's own tolerance for a transform is of that order too.
 OFFSET_SECONDS = 0.5
 FEW_READINGS = 0.2
