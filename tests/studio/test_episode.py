@@ -51,7 +51,9 @@ def test_a_model_is_stepped_from_decision_to_decision(studio, cli, monkeypatch, 
     assert [values["decisions"] for values in paused] == list(range(end["decisions"]))
     assert paused[-1]["tick"] > 2 * len(paused)
 
-    for values, request, note in zip(paused, seen[2:], end["rationales"][1:], strict=True):
+    *asked_notes, formality = end["rationales"][1:]
+    assert (formality["by"], formality["tool"]) == ("rules", "finish_route")
+    for values, request, note in zip(paused[:-1], seen[2:], asked_notes, strict=True):
         at = len(values["messages"])
         floor, system, prompt, call, result = end["messages"][at - 4 : at + 1]
         assert (system.text, prompt.text) == (request.system, request.user)
