@@ -57,7 +57,7 @@ RESOLUTION = 0.1
 RANGE = 9.0  # farther off, a wall's returns are too sparse to close it
 DEPTH_RANGE = 3.5  # farther off, the noise of a depth camera would thicken every wall
 _BEARINGS = 180
-_LAYERS = ("evidence", "open", "height", "was_floor", "was_air")
+_LAYERS = ("evidence", "open", "height", "was_floor", "was_air", "was_scanned")
 
 _REACH = round(RANGE / RESOLUTION)
 _DX, _DY = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1] * RESOLUTION
@@ -81,6 +81,7 @@ class FloorMap:
         height: The tallest return above the floor, which says what a cell hides.
         was_floor: Where bare floor has been seen at any time.
         was_air: Where a beam has passed well before its first obstacle, at any time.
+        was_scanned: Where a 2D scan has had a return, at any time.
         floor_z: The floor's height in the map frame. SLAM may start at any z.
     """
 
@@ -95,6 +96,7 @@ class FloorMap:
         self.height = np.zeros((0, 0), np.float32)
         self.was_floor = np.zeros((0, 0), bool)
         self.was_air = np.zeros((0, 0), bool)
+        self.was_scanned = np.zeros((0, 0), bool)
         self.floor_z: float | None = None
 
     @property
@@ -115,16 +117,33 @@ class FloorMap:
         self.open[self.grid.window(xy - 0.3, xy + 0.3)] = True
         hits = None if terrain is None else self._add_terrain(_within_range(terrain.points, xy))
         if scan is not None and self.floor_z is not None:
-            # What has left a camera's view has not gone, so its beams wear nothing away.
-            hits, sharp = (None, DEPTH_RANGE) if scan.source == "depth" else (hits, RANGE)
-            self._add_scan(_within_range(scan.points, xy), xy, self.floor_z, hits, sharp)
+            is_depth = scan.source == "depth"
+            points, sharp = _within_range(scan.points, xy), DEPTH_RANGE if is_depth else RANGE
+            around, crossed = self._add_scan(points, xy, self.floor_z, sharp)
+            if hits is not None:
+                # Few returns fall on the floor of any one cell, so beams too wear away a door that
+                # has opened. A table may only have left a camera's view, but nothing taller can.
+                is_low = self.was_air[around] & (not is_depth)
+                is_tall = self.height[around] > np.where(is_low, MAPPING.low, MAPPING.wall_height)
+                self._wear(around, crossed & is_tall & ~hits[around], MAPPING.beam_miss)
         return True
 
     def add_laser(self, points: np.ndarray, xy: Vec2) -> None:
-        """Open the floor up to a 2D scan's returns, after an `update` from the same place."""
+        """Open the floor up to a 2D scan's returns, after an `update` from the same place.
+
+        Its beams wear away only what it has seen itself, such as a person's legs, and no table.
+        """
         if self.floor_z is not None:
-            here = np.array(xy)
-            self._add_scan(_within_range(points, here), here, self.floor_z, None)
+            points, hits = _within_range(points, np.array(xy)), np.zeros_like(self.open)
+            around, crossed = self._add_scan(points, np.array(xy), self.floor_z, RANGE)
+            hits[self.grid.index(points)] = True
+            self.was_scanned |= hits
+            self._wear(around, crossed & (self.was_scanned & ~hits)[around], MAPPING.beam_miss // 2)
+
+    def _wear(self, around: tuple[slice, slice], gone: np.ndarray, amount: int) -> None:
+        evidence = self.evidence[around]
+        gone = gone & _NEARBY & (evidence > 0)
+        evidence[gone] = np.maximum(evidence[gone] - amount, 0)
 
     def _believes(self, xy: Vec2) -> bool:
         """The map reaches 9 m past every pose so far, and no robot gets that far in a tick."""
@@ -160,10 +179,12 @@ class FloorMap:
         points: np.ndarray,
         xy: np.ndarray,
         floor_z: float,
-        hits: np.ndarray | None,
-        sharp: float = RANGE,
-    ) -> None:
-        """Returns from beyond `sharp` metres only show how far the floor is open."""
+        sharp: float,
+    ) -> tuple[tuple[slice, slice], np.ndarray]:
+        """Gives the window round `xy`, and the cells in it that beams have passed well beyond.
+
+        Returns from beyond `sharp` metres only show how far the floor is open.
+        """
         above = points[:, 2] - floor_z
         dx, dy = points[:, 0] - float(xy[0]), points[:, 1] - float(xy[1])
         distance, bearing = np.sqrt(dx * dx + dy * dy), _bearing_bin(dx, dy)
@@ -189,14 +210,7 @@ class FloorMap:
         self.open[around] |= spare > 0
         crossed, evidence = spare > MAPPING.beam_margin, self.evidence[around]
         self.was_air[around] |= crossed & (evidence <= 0)
-        if hits is None:
-            return
-        # Few returns fall on the floor of any one cell, so beams too wear away a door that has
-        # opened, once the terrain map has dropped it.
-        least_height = np.where(self.was_air[around], MAPPING.low, MAPPING.wall_height)
-        gone = crossed & _NEARBY & (self.height[around] > least_height)
-        gone &= (evidence > 0) & ~hits[around]
-        evidence[gone] = np.maximum(evidence[gone] - MAPPING.beam_miss, 0)
+        return around, crossed
 
     def _cover(self, xy: np.ndarray) -> None:
         """Grow the layers, in whole blocks, until they hold everything in range of `xy`."""

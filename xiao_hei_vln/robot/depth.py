@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 
 import numpy as np
@@ -18,13 +19,20 @@ from xiao_hei_vln.messages import (
 from xiao_hei_vln.navigation.floor_map import DEPTH_RANGE, MAPPING, RESOLUTION
 from xiao_hei_vln.perception.cameras import Pinhole
 from xiao_hei_vln.perception.panorama import rotation_matrix
+from xiao_hei_vln.robot.floor import FloorLevel, Tilt
 from xiao_hei_vln.robot.profile import RobotProfile
+
+log = logging.getLogger(__name__)
+
+SCAN_HEIGHT = np.float32(MAPPING.raised)  # that terrain gives every return of the 2D scan
 
 _COLUMNS = 160  # of a depth image that are used
 _FLYING = 0.05  # a reading this share off its neighbours' median lies between two surfaces
 _LEAST_RETURNS = 3  # in a cell, for an obstacle: a reflection gives stray ones
 _TILT_NOISE = 0.012  # metres by which the floor may seem raised, for each metre of range
 _HEADROOM = 0.05  # metres
+_DROP = 0.08  # metres below the floor, from which a return shows a step down
+_STALE_SCAN = 1.5  # seconds before the depth image
 _UNDERFOOT = np.array(
     [(x, y) for x in np.linspace(-0.6, 0.6, 5) for y in np.linspace(-0.6, 0.6, 5)]
 )
@@ -34,7 +42,8 @@ class DepthSensing:
     """Gives a snapshot the `registered_scan` and `terrain_local` of its depth and its 2D scan."""
 
     def __init__(self, profile: RobotProfile) -> None:
-        self._profile, self._floor = profile, FloorLevel()
+        self._profile, self._floor, self._tilt = profile, FloorLevel(), Tilt()
+        self._has_lost_scan = False
         self._depth: DepthFrame | None = None
         self._clouds: dict[str, LidarScan | TerrainMap] = {}
 
@@ -43,30 +52,46 @@ class DepthSensing:
         depth, pose, last = snapshot.depth, snapshot.pose, self._depth
         if depth is None or pose is None:
             return snapshot
+        laser = self._fresh(snapshot.laser_scan, depth)
         if last is None or depth.header != last.header or not depth.header.seconds:
-            self._depth, self._clouds = depth, self._convert(depth, pose, snapshot.laser_scan)
+            self._depth, self._clouds = depth, self._convert(depth, pose, laser)
         x, y = pose.xy
         raised = pose.model_copy(update={"position": Vector3(x=x, y=y, z=depth.pose.position.z)})
-        return snapshot.model_copy(update={**self._clouds, "pose": raised, "depth": None})
+        sensed = {**self._clouds, "pose": raised, "depth": None, "laser_scan": laser}
+        return snapshot.model_copy(update=sensed)
+
+    def _fresh(self, laser: LaserScan | None, depth: DepthFrame) -> LaserScan | None:
+        """The scan is optional, so the robot goes on by its camera if that stops."""
+        stamp = laser.header.seconds if laser else 0
+        is_lost = 0 < stamp < depth.header.seconds - _STALE_SCAN
+        if is_lost and not self._has_lost_scan:
+            log.warning("The 2D scan has stopped. Only what the camera sees is mapped.")
+        self._has_lost_scan = is_lost
+        return None if is_lost else laser
 
     def _convert(
         self, depth: DepthFrame, base: OdomPose, laser: LaserScan | None
     ) -> dict[str, LidarScan | TerrainMap]:
         points = depth_points(depth, self._profile.depth_range)
-        floor_z = self._floor.update(points[:, 2], base.position.z)
+        # Only the terrain is levelled: the cloud has to match the colour image, as TF places it.
+        cos, sin = math.cos(base.yaw), math.sin(base.yaw)
+        local, level = (points[:, :2] - base.xy) @ ((cos, -sin), (sin, cos)), points.copy()
+        level[:, 2] -= self._tilt.rise(local, points[:, 2])
+        floor_z = self._floor.update(level[:, 2], base.position.z)
         # The robot stands on floor, which also keeps a cloud from being empty before a wall.
         underfoot = np.insert(base.xy + _UNDERFOOT * self._profile.radius, 2, floor_z, axis=1)
         reach = np.hypot(*(points[:, :2] - base.xy).T)
         near = (reach > self._profile.radius) & (reach < DEPTH_RANGE)
         rows = [
             np.insert(underfoot, 3, 0, axis=1),
-            self._terrain(points[near], reach[near], floor_z),
+            self._terrain(level[near], reach[near], floor_z),
+            _drops(level[near], reach[near], floor_z, depth.pose.position),
         ]
         if laser is not None:
             hits = laser_points(laser, floor_z + MAPPING.raised)
             reach = np.hypot(*(hits[:, :2] - base.xy).T)
             hits = hits[(reach > self._profile.radius) & (reach < MAPPING.terrain_range)]
-            rows.append(np.insert(hits, 3, MAPPING.raised, axis=1))
+            rows.append(np.insert(hits, 3, SCAN_HEIGHT, axis=1))
         cloud = np.insert(np.vstack([points, underfoot]), 3, 0, axis=1)
         return {
             "registered_scan": LidarScan(
@@ -91,36 +116,12 @@ class DepthSensing:
         return np.vstack([np.insert(ground, 3, 0, axis=1), np.column_stack([obstacles, heights])])
 
 
-class FloorLevel:
-    """The floor's height in the map frame: the lowest level that many returns come from."""
-
-    _STEP = 0.02
-    _DEPTHS = np.arange(-0.1, 2.2, _STEP)  # below the base's frame
-    _MOUNTED = 0.4  # a base frame that is higher above the floor is carried, and on no wheels
-    _ENOUGH = 300  # returns
-
-    def __init__(self) -> None:
-        self._edges: np.ndarray | None = None
-        self._returns = np.zeros(len(self._DEPTHS) - 1)
-
-    def update(self, heights: np.ndarray, base_z: float) -> float:
-        if self._edges is None or not self._edges[0] < base_z < self._edges[-1] + 1:
-            self._edges, self._returns[:] = base_z - self._DEPTHS[::-1], 0
-        self._returns = 0.98 * self._returns + np.histogram(heights, self._edges)[0]
-        levels, bands = (
-            self._edges[:-1] + self._STEP / 2,
-            np.convolve(self._returns, np.ones(3), "same"),
-        )
-        # A camera may not have faced the floor yet. In most maps that is at z = 0.
-        guess = 0.0 if 0 <= base_z < self._DEPTHS[-1] else base_z
-        if bands.max() < self._ENOUGH:
-            return guess
-        lowest = int((bands >= max(0.1 * bands.max(), self._ENOUGH)).argmax())
-        peak = lowest + int(bands[lowest : lowest + 5].argmax())
-        near = slice(max(peak - 2, 0), peak + 3)
-        level = float(np.average(levels[near], weights=self._returns[near]))
-        is_a_table = level > guess + self._MOUNTED / 2 and base_z - level > self._MOUNTED / 2
-        return guess if is_a_table or level > base_z + self._STEP * 2 else level
+def _drops(points: np.ndarray, reach: np.ndarray, floor_z: float, camera: Vector3) -> np.ndarray:
+    """Terrain rows of low obstacles, where a ray has passed through the plane of the floor."""
+    below, eye = points[points[:, 2] < floor_z - _DROP - _TILT_NOISE * reach], camera.as_tuple()
+    share = (eye[2] - floor_z) / np.maximum(eye[2] - below[:, 2:], 1e-6)
+    holes = _one_a_cell(eye + (below - eye) * share, _LEAST_RETURNS)
+    return np.insert(holes, 3, 2 * MAPPING.obstacle_height, axis=1)
 
 
 def depth_points(depth: DepthFrame, limits: tuple[float, float]) -> np.ndarray:

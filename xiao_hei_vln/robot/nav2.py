@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
+from scipy.spatial.distance import cdist
 
 from xiao_hei_vln.geometry import wrap_angle
 from xiao_hei_vln.messages import (
@@ -24,7 +25,8 @@ from xiao_hei_vln.messages import (
     WaypointPathResponse,
 )
 from xiao_hei_vln.navigation.floor_map import solid_points
-from xiao_hei_vln.navigation.follower import FOLLOWING, Leg, Status
+from xiao_hei_vln.navigation.follower import Leg, Status
+from xiao_hei_vln.robot.depth import SCAN_HEIGHT
 from xiao_hei_vln.robot.profile import RobotProfile
 
 
@@ -40,6 +42,7 @@ class Nav2Config:
         turn_first: A larger turn is made on the spot, so that the camera sees the way first.
         facing: A heading that is this near is reached.
         guard, margin: The robot is stopped if so much of the path ahead has less room than this.
+        astray: How far the controller may leave the path, where it knows nothing of table tops.
         patience: How long it may go without progress, and `retry` between rejected goals.
         least_returns: A depth image with fewer shows nothing, and the robot only turns.
     """
@@ -52,6 +55,7 @@ class Nav2Config:
     facing: float = 0.25
     guard: float = 0.9
     margin: float = 0.03
+    astray: float = 0.5
     patience: float = 7.0
     retry: float = 1.0
     least_returns: int = 100
@@ -89,6 +93,7 @@ class Nav2Navigator:
         self.pose: OdomPose | None = None
         self.is_turning = False
         self._progress, self._line, self._end = Progress(), np.empty((0, 2)), 0
+        self._scanned = np.empty((0, 2))
         self._snapshot: VLMInput | None = None
         self._command: WaypointPathResponse | None = None
 
@@ -106,7 +111,8 @@ class Nav2Navigator:
         before, drives = self._progress, leg is not None and len(leg.path) > 0
         self.leg = leg
         self._progress = Progress("driving" if drives else "idle", doing=before.doing and "old")
-        self._progress.obstacles = before.obstacles
+        if before.status != "stalled":  # or a person who has left would bar every new path
+            self._progress.obstacles = before.obstacles
         if leg and drives:
             self._line, self._end = _line_along(leg)
 
@@ -139,7 +145,10 @@ class Nav2Navigator:
             old = np.reshape(self._progress.obstacles, (-1, 2))
             floor = terrain.points[terrain.points[:, 3] == 0, :2]
             old = old[~np.isin((old @ (1, 1j)).round(1), (floor @ (1, 1j)).round(1))]
-            points = np.vstack([solid_points(terrain.points, None)[:, :2], old])
+            solid = solid_points(terrain.points, None)
+            is_scan = solid[:, 3] == SCAN_HEIGHT  # it sees all round, so it needs no memory
+            self._scanned = solid[is_scan, :2]
+            points = np.vstack([solid[~is_scan, :2], old])
             points = points[np.hypot(*(points - snapshot.pose.xy).T) < NAV2.piece]
             first = np.unique((2 * points @ (1, 1j)).round(1), return_index=True)[1]
             self._progress.obstacles = points[first].round(3).tolist()
@@ -153,13 +162,15 @@ class Nav2Navigator:
         was_driving = progress.doing == "path"
         if outcome in ("succeeded", "aborted", "rejected"):
             progress.doing = ""
-        if now - progress.moved_at > NAV2.patience or off_path > FOLLOWING.astray:
+        if progress.doing == "spin" and self.is_turning:
+            progress.moved_at = now
+        progress.turns -= outcome == "rejected" and not was_driving
+        if now - progress.moved_at > NAV2.patience or off_path > NAV2.astray:
             return self._end_as("stalled", pose)
         if progress.doing == "spin" or (
             outcome == "rejected" and now < progress.sent_at + NAV2.retry
         ):
             return None
-        progress.turns -= outcome == "rejected" and not was_driving
 
         left = max(
             math.dist(pose.xy, self._line[self._end]), (self._end - progress.index) * NAV2.spacing
@@ -175,8 +186,10 @@ class Nav2Navigator:
             return self._turn(pose, heading, NAV2.facing, now) or self._end_as("arrived", pose)
         if not progress.doing or progress.doing == "old":
             ahead = self._line[min(progress.index + 10, self._end)] - pose.xy
-            if turn := self._turn(pose, math.atan2(ahead[1], ahead[0]), NAV2.turn_first, now):
+            bearing = math.atan2(ahead[1], ahead[0])
+            if turn := self._turn(pose, bearing, NAV2.turn_first, now):
                 return turn
+            is_blocked |= math.cos(bearing - pose.yaw) < 0  # the controller might reverse, blind
         scan = snapshot.registered_scan
         is_blind = scan is None or len(scan.points) < NAV2.least_returns
         if is_blocked or is_blind or (was_driving and outcome == "aborted"):
@@ -196,12 +209,17 @@ class Nav2Navigator:
 
     def _is_blocked(self, pose: OdomPose) -> bool:
         """A robot that is too near to something already may still draw away."""
-        obstacles = np.reshape(self._progress.obstacles, (-1, 2)) @ (1, 1j)
-        line = self._line[self._progress.index + 2 : self._end + 1]
-        ahead = line[: round(NAV2.guard / NAV2.spacing)] @ (1, 1j)
-        room = np.abs(obstacles - ahead[:, None]).min(initial=np.inf)
-        here = np.abs(obstacles - complex(*pose.xy)).min(initial=np.inf)
-        return bool(room < min(self._radius + NAV2.margin, here - NAV2.margin))
+        index = self._progress.index
+        ahead = self._line[index + 2 : self._end + 1][: round(NAV2.guard / NAV2.spacing)]
+        if math.dist(pose.xy, self._line[index]) > self._radius:  # it is on a course of its own
+            course = self._radius * np.array([math.cos(pose.yaw), math.sin(pose.yaw)])
+            ahead = np.vstack([ahead, pose.xy + course])
+        here = self._room_at(np.array([pose.xy]))
+        return self._room_at(ahead) < min(self._radius + NAV2.margin, here - NAV2.margin)
+
+    def _room_at(self, points: np.ndarray) -> float:
+        obstacles = np.vstack([np.reshape(self._progress.obstacles, (-1, 2)), self._scanned])
+        return float(cdist(obstacles, points).min(initial=np.inf))
 
     def _send_piece(self, now: float) -> FollowPath:
         progress = self._progress
@@ -209,7 +227,12 @@ class Nav2Navigator:
             progress.index + round(NAV2.piece / NAV2.spacing), len(self._line) - 1
         )
         progress.doing, progress.sent_at = "path", now
-        points = self._line[progress.index : progress.sent_to + 1]
+        last = progress.sent_to  # a tight goal tolerance would let it drive all of the overrun
+        while (
+            last > self._end and self._room_at(self._line[last:][:1]) < self._radius + NAV2.margin
+        ):
+            last -= 1
+        points = self._line[progress.index : last + 1]
         steps = np.gradient(points, axis=0) if len(points) > 1 else np.ones((1, 2))
         rows = np.column_stack([points, np.arctan2(steps[:, 1], steps[:, 0])]).tolist()
         return FollowPath(waypoints=[Waypoint(x=x, y=y, heading=yaw) for x, y, yaw in rows])
