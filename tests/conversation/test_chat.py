@@ -1,8 +1,10 @@
 """Whole turns with the simulated robot."""
 
 import json
+import queue
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -11,6 +13,7 @@ from tests.conversation.small import THINGS, hasty, room
 from tests.models.servers import ModelServer
 from tests.prompts.reader import read
 from xiao_hei_vln import Chat, InputError, run_episode
+from xiao_hei_vln.cli.chat import Lines
 from xiao_hei_vln.models.request import ToolCall
 
 ROOM = room(*THINGS)
@@ -83,3 +86,29 @@ def test_the_command_prints_one_object_for_each_line(tmp_path):
     said = [json.loads(line)["answer"] for line in done.stdout.splitlines()]
     assert done.returncode == 0 and [each["kind"] for each in said] == ["text"] * 4
     assert said[2]["value"] == "Stopped." and "2,000" in said[3]["value"]
+
+
+def test_what_was_just_found_may_be_gone():
+    with closing(Chat(ROOM, hasty())) as chat:
+        chat.say("Find the blue vase.")
+        chat.session.simulator.change_scene(room(*THINGS[:2], THINGS[3]))
+        assert chat.say("Is it still there?").result.answer.value is False
+        unsearched = chat.say("How many beds are there?", may_drive=False).result
+        assert unsearched.state["confidence"] < 0.5 and "not to move" in unsearched.answer.rationale
+
+
+def test_a_stop_cancels_the_lines_that_wait_before_it():
+    typed, read_on = queue.Queue(), threading.Event()
+
+    def stream():
+        yield from iter(typed.get, None)
+        read_on.set()
+
+    typed.put("go to the sofa")
+    lines = Lines(stream())
+    each = lines.each(None)
+    next(each)
+    for line in ("go to the table", "stop", "find the vase", None):
+        typed.put(line)
+    read_on.wait()
+    assert [lines.has_stop() for _ in each] == [True, False, False]

@@ -39,6 +39,16 @@ def after(first, focus, line, **more):
         ("How close is the bed to the window?", "distance", "Find the bed."),
         ("What do you know?", "inventory", None),
         ("Wait, stop!", "stop", None),
+        ("Stop, you're going to hit the table!", "stop", None),
+        ("stop going to the sofa", "stop", None),
+        ("Emergency stop", "stop", None),
+        ("Stop at once.", "stop", None),
+        ("Do not move.", "stop", None),
+        ("Stop right next to the bed.", "task", "Stop at the bed."),
+        ("Without moving, go to the bed.", "cannot", None),
+        ("Is there another sofa?", "exists", "Count the sofas."),
+        ("Are there no vases?", "cannot", None),
+        ("Is the sofa red and green?", "cannot", None),
         ("Thanks!", "say", None),
         ("Bring me the cup.", "cannot", None),
         ("Is the laptop open?", "cannot", None),
@@ -86,3 +96,25 @@ def test_an_ellipsis_keeps_the_rest_of_the_last_question():
     first = "How many chairs are in the kitchen?"
     assert after(first, CHAIRS, "And tables?").task.describe() == "Count tables in the kitchen."
     assert "bedroom" in after(first, CHAIRS, "What about in the bedroom?").task.describe()
+
+
+@pytest.mark.parametrize("remark", ["Don't move,", "Without moving,", "Stay where you are."])
+def test_it_stays_when_it_is_told_to(remark):
+    request = understand(f"{remark} how many vases are there?", Situation())
+    assert request.task.kind == "numerical" and not request.may_drive
+
+
+def test_a_follow_up_to_a_question_about_the_past_stays_too():
+    assert not after("Where did you last see the lamp?", LAMP, "And the kettle?").may_drive
+
+
+def test_a_doubt_repeats_the_task_and_checks_it():
+    request = after("How many chairs are there?", CHAIRS, "Are you sure?")
+    assert (request.task.kind, request.detail) == ("numerical", "rewritten")
+    assert after("Find the lamp.", LAMP, "Is it still there?").may_drive
+
+
+def test_a_pronoun_stands_for_one_phrase_only():
+    request = after("Find the lamp.", LAMP, "How far is it from the blue lamp?")
+    assert request.task.target.object_ids == request.about.other_than == LAMP.ids
+    assert not request.about.object_ids

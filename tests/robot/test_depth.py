@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 
 from xiao_hei_vln.detection import Detection
-from xiao_hei_vln.messages import DepthFrame, ImageFrame, Intrinsics, OdomPose, VLMInput
+from xiao_hei_vln.messages import (
+    DepthFrame,
+    Header,
+    ImageFrame,
+    Intrinsics,
+    LaserScan,
+    OdomPose,
+    Quaternion,
+    TerrainMap,
+    VLMInput,
+)
+from xiao_hei_vln.navigation.floor_map import FloorMap
 from xiao_hei_vln.perception.cameras import Pinhole, detect
 from xiao_hei_vln.robot.depth import DepthSensing, depth_points
 from xiao_hei_vln.robot.profile import RobotProfile
@@ -30,6 +41,61 @@ def test_floor_and_wall_are_told_apart_at_any_height_of_the_map(floor_z):
     floor, solid = rows[rows[:, 3] == 0], rows[rows[:, 3] > 0]
     assert len(floor) > 200 and floor[:, 2] == pytest.approx(floor_z, abs=0.02)
     assert len(solid) > 20 and solid[:, 0] == pytest.approx(3.0, abs=0.02)
+
+
+def terrain_of(depth, base_z=0.0, sensing=None):
+    snapshot = VLMInput(
+        tick_id=0, tick_time=0, pose=OdomPose.planar(0, 0, 0, z=base_z), depth=depth
+    )
+    return (sensing or DepthSensing(RobotProfile()))(snapshot).terrain_local.points
+
+
+@pytest.mark.parametrize("degrees", [-3, 3])
+def test_a_mount_that_tf_has_a_few_degrees_wrong_makes_no_obstacle(degrees):
+    depth, half = before_a_wall(5.0), math.radians(degrees) / 2
+    depth.pose.orientation = Quaternion(y=math.sin(half), w=math.cos(half))
+    rows = terrain_of(depth)
+    assert len(rows) > 200 and not rows[:, 3].any()
+
+
+def test_the_floor_follows_a_base_whose_height_drifts():
+    sensing = DepthSensing(RobotProfile())
+    for z in np.linspace(0, 0.3, 30):
+        rows = terrain_of(before_a_wall(5.0, floor_z=z), z, sensing)
+    assert not rows[:, 3].any() and rows[:, 2] == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_step_down_is_an_obstacle_at_its_edge():
+    depth = before_a_wall(5.0)
+    depth.metres[(depth.metres > 2) & (depth.metres < 5)] *= 1.18
+    rows = terrain_of(depth)
+    assert rows[rows[:, 3] > 0, 0].min() == pytest.approx(2.0, abs=0.15)
+
+
+def test_the_scan_clears_legs_that_have_gone_and_no_table():
+    def scan(ahead):
+        angles = np.radians(np.arange(360))
+        ranges = np.where(np.cos(angles) > 0.99, ahead, 3.0)
+        return np.column_stack([ranges * np.cos(angles), ranges * np.sin(angles), 0 * angles + 0.3])
+
+    floor, legs, table = FloorMap(), (1.05, 0.05), (0.05, 1.05)
+    ground = [[x / 20, 0, 0, 0] for x in range(-20, 5)]
+    terrain = TerrainMap(points=[*ground, [*legs, 0.2, 0.2], [*table, 0.7, 0.7]])
+    floor.update(OdomPose.planar(0, 0, 0), None, terrain)
+    for ahead in (1.05, 3.0, 3.0, 3.0):
+        floor.add_laser(scan(ahead), (0, 0))
+    assert floor.occupied[floor.grid.index(np.array([legs, table]))].tolist() == [False, True]
+
+
+def test_a_scan_that_has_stopped_is_not_used():
+    pose, depth = OdomPose.planar(0, 0, 0, z=0), before_a_wall()
+    laser = LaserScan(
+        header=Header.at(1), angle_min=0, angle_increment=0.1, ranges=np.ones(60), pose=pose
+    )
+    for seconds, is_used in ((1.2, True), (9, False)):
+        depth.header = Header.at(seconds)
+        given = VLMInput(tick_id=0, tick_time=seconds, pose=pose, depth=depth, laser_scan=laser)
+        assert (DepthSensing(RobotProfile())(given).laser_scan is not None) == is_used
 
 
 def test_points_follow_the_cameras_pose():

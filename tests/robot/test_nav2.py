@@ -90,3 +90,24 @@ def test_a_held_robot_is_stopped_and_then_drives_on():
     nav.steer(snapshot(0))
     assert isinstance(nav.steer(snapshot(1, status="active"), held=True), Stop)
     assert isinstance(nav.steer(snapshot(60)), FollowPath)
+
+
+def test_a_robot_that_cannot_turn_is_not_sent_backwards():
+    nav = navigator()
+    sent = [nav.steer(snapshot(t / 2, yaw=math.pi, status="aborted")) for t in range(4)]
+    assert nav.status == "stalled" and not any(isinstance(each, FollowPath) for each in sent)
+
+
+def test_a_slow_turn_is_no_stall():
+    nav = navigator(EAST[:1], heading=0.0)
+    for t in range(18):
+        nav.steer(snapshot(t / 2, yaw=math.pi - 0.15 * t, status="active"))
+    assert nav.status == "driving"
+
+
+def test_a_controller_that_swerves_towards_a_table_is_stopped():
+    nav = navigator()
+    nav.steer(snapshot(0, obstacle=(1.2, 0.6)))
+    swerved = snapshot(2, status="active")
+    swerved.pose = OdomPose.planar(0.8, 0.4, 0.46)
+    assert isinstance(nav.steer(swerved), Stop)

@@ -74,13 +74,17 @@ class Lines:
         threading.Thread(target=self._read, args=[stream], daemon=True).start()
 
     def each(self, prompt: Console | None) -> Iterator[str]:
+        """The lines that were waiting when a stop cancelled a turn are cancelled with it."""
+        is_cancelled = False
         while True:
             if prompt:
                 prompt.print("> ", end="")
             if (line := self._queue.get()) is None:
                 return
-            self._stops_before = self._stops
+            if not is_cancelled or is_stop(line):
+                self._stops_before = self._stops
             yield line
+            is_cancelled = self.has_stop()
 
     def has_stop(self) -> bool:
         """Whether one has come during this turn. One that was waiting already has its own turn."""

@@ -40,6 +40,8 @@ def command(
         raise InputError(
             f"{folder} holds no memory. Make one with: xiao-hei ask --memory {folder} ..."
         )
+    if export and export.resolve() == (folder / memory_file.FILE).resolve():
+        raise InputError(f"--export {export}: that is the memory itself")
     with ExitStack() as stack:
         if forget:
             stack.callback(memory_file.lock(folder).release)

@@ -26,6 +26,7 @@ _OTHER = re.compile(
     r"|(?:no[,.! ]+)?(?:not (?:that|this)|(?:that is the )?wrong) one"
 )
 _AGAIN = re.compile(r"(?:double[ -]?)?check|(?:re)?count|look|try|are you (?:sure|certain)")
+_DOUBTS = re.compile(r"\b(?:still|again|sure|certain|check|recount|any ?more)\b")
 _AND = re.compile(r"(?:(?P<fix>(?:no[,.! ]+)?i meant?|no,)|and|what about|how about) (?P<rest>.+)")
 
 
@@ -47,7 +48,10 @@ def elliptical(text: str, line: str, focus: Focus | None, last: Request | None) 
     before = _head(last.task) if last and last.task else None
     if not (last and before and focus):
         return None
-    again = last.model_copy(update={"line": line, "follows_up": False, "may_drive": True})
+    drives = last.act != "last_seen"
+    again = last.model_copy(update={"line": line, "follows_up": False, "may_drive": drives})
+    if last.act == "task":
+        again.detail = "rewritten"
     if _AGAIN.fullmatch(text):
         return again
     if (other := _OTHER.fullmatch(text)) and _means_the_focus(other["noun"], focus):
@@ -80,14 +84,27 @@ def pinned(request: Request, focus: Focus | None, refers: bool) -> Request:
     request = request.model_copy(deep=True)
     assert request.task is not None
     phrases = [*request.task.phrases(), *(request.about.walk() if request.about else ())]
-    alike = [each for each in phrases if noun_match(each.noun, focus.noun) >= SAME]
+    is_predicate = request.act in ("holds", "contents")  # whose own noun means nothing
+    alike = [
+        each
+        for each in phrases
+        if noun_match(each.noun, focus.noun) >= SAME
+        and not (is_predicate and each is request.about)
+    ]
     if not refers:
         alike = [each for each in alike if len(focus.ids) == 1 and each == Phrase(noun=each.noun)]
     elif not focus.ids:
         why = f"I have found no {focus.noun}, so there is none to speak of."
         return Request(act="cannot", line=request.line, detail=why)
+    # A pronoun stands for one phrase, the barest. Any other of its kind means another object.
+    meant = min(alike, key=lambda each: not each.definite or bool(each.colors), default=None)
+    if len(alike) == 1 and re.search(r"\b(?:other|another|different)\b", request.line.lower()):
+        meant = None
     for each in alike:
-        each.object_ids = focus.ids
+        if each is meant:  # if it has gone, it is none of those that were there beside it
+            each.object_ids, each.other_than = focus.ids, focus.rivals
+        else:
+            each.other_than = focus.ids
     if alike and request.act == "task":
         request.detail = "rewritten"
     return request
@@ -97,6 +114,8 @@ def settled(request: Request, focus: Focus | None, now: float) -> Request:
     """A question about nothing but the objects that were just found needs no drive."""
     task = request.task
     if not (task and task.target and focus) or request.labels or now - focus.said_at > _A_MOMENT:
+        return request
+    if request.act == "exists" or _DOUBTS.search(request.line.lower()):
         return request
     is_known = all(each.object_ids for each in task.phrases())
     return (
@@ -122,8 +141,6 @@ def _with_head(request: Request, phrase: Phrase) -> Request:
     update: dict[str, object] = {
         "task": _stop_at(phrase) if request.task.steps else Task(kind=kind, target=phrase)
     }
-    if request.act == "task":
-        update["detail"] = "rewritten"
     if request.act == "contents" and request.about:
         clause = request.about.clauses[0].model_copy(update={"anchors": [phrase]})
         update["about"] = request.about.model_copy(update={"clauses": [clause]})

@@ -12,7 +12,7 @@ from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
 from xiao_hei_vln.conversation.requests import AT_ONCE, Focus, Reply, Request
-from xiao_hei_vln.conversation.understanding import Situation, cannot, understand
+from xiao_hei_vln.conversation.understanding import Situation, cannot, understand, without_driving
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.language.parse import check_question
 from xiao_hei_vln.messages import VLMOutput
@@ -73,9 +73,7 @@ def build_talk_graph(
         except InputError as error:
             request = cannot(line[:200], str(error))
         if not config["configurable"].get("may_drive", True) and request.act not in AT_ONCE:
-            request.may_drive = False
-            if request.task and request.task.kind == "instruction_following":
-                request = cannot(request.line, "I am not allowed to move.")
+            request = without_driving(request)
         return {"talk_version": TALK_VERSION, "request": _json(request), "reply": None, **forgotten}
 
     def carry_out(state: Talk, config: RunnableConfig) -> dict[str, Any]:
@@ -117,6 +115,8 @@ def _reply(state: Talk) -> dict[str, Any]:
     text = "\n".join(filter(None, [describe(reply.answer), reply.answer.rationale]))
     update: dict[str, Any] = {"messages": [AIMessage(text)]}
     if reply.focus:
+        if state["request"]["follows_up"] and (before := state.get("focus")):
+            reply.focus.said_at = before["said_at"]  # nothing has been checked since
         update |= {"focus": _json(reply.focus), "last": state["request"]}
     return update
 

@@ -24,11 +24,12 @@ from xiao_hei_vln.messages import (
     YesNoResponse,
 )
 from xiao_hei_vln.mission.answers import not_found, object_answer, where_looked
-from xiao_hei_vln.mission.recall import ago
+from xiao_hei_vln.mission.recall import ages, ago
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.scene_graph import SceneObject
 
 _LIKELY = 0.5
+_UNSEARCHED = 0.4, 0.7  # the most confidence in "none" or "no", and in any other, with no search
 _SIZE_ERROR = 0.07  # of a mapped box, as a share of its size
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "more than": operator.gt,
@@ -40,6 +41,24 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
 
 
 def reply_to(request: Request, answer: VLMOutput, space: Workspace) -> Reply:
+    """With what it rests on: old sightings, or a robot that had to stay where it was."""
+    reply = _reply_to(request, answer, space)
+    said, remarks = (
+        reply.answer.rationale or "",
+        ages(space, reply.focus.ids if reply.focus else []),
+    )
+    if not (request.may_drive or request.follows_up or request.act == "last_seen"):
+        remarks.append("The robot was not to move, so this is from memory and from one place.")
+        if reply.answer.kind in ("numerical", "yes_no") and reply.confidence:
+            most = _UNSEARCHED[bool(getattr(reply.answer, "value", 0))]
+            reply.confidence = min(reply.confidence, most)
+    if request.act != "last_seen":
+        fresh = (each for each in remarks if each.partition(" was last seen")[0] not in said)
+        reply.answer.rationale = " ".join([said, *fresh]).strip()
+    return reply
+
+
+def _reply_to(request: Request, answer: VLMOutput, space: Workspace) -> Reply:
     found, confidence = _objects(answer, space), space.state.get("confidence")
     reply = Reply(answer=answer, confidence=confidence, focus=_focus(space, found))
     if request.act == "exists":
@@ -175,7 +194,8 @@ def _larger(request: Request, reply: Reply, item: SceneObject, space: Workspace)
     others = [space.known[each.object_ids[0]] for each in found.chosen if not found.missing]
     if not (other := next((each for each in others if each.object_id != item.object_id), None)):
         said = f"I cannot tell, as I have seen no {request.about.noun}."
-        return reply.model_copy(update={"answer": TextResponse(value=said), "confidence": None})
+        answer = TextResponse(value=said, rationale=where_looked(space))
+        return reply.model_copy(update={"answer": answer, "confidence": None})
     measure, more = COMPARATIVES[request.detail]
     first, second = (
         {"height": box.size[2], "length": max(box.size[:2]), "bulk": math.hypot(*box.size)}[measure]

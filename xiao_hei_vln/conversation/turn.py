@@ -43,6 +43,8 @@ class Turn:
                 return output
             self._job = start_job(lambda: self._finish(output), in_background=responder.is_live)
         self.reply = self._job.result() if self._job.done() else None
+        if self.reply and responder.memory and (problem := responder.memory.problem):
+            self.reply.answer.rationale = f"{self.reply.answer.rationale} {problem}"
         return self.reply.answer if self.reply else None
 
     def _finish(self, answer: VLMOutput) -> Reply:

@@ -28,11 +28,24 @@ NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".
 _STOP = re.compile(
     r"(?:(?:no|wait|whoa|hey)[,! ]+)*(?:(?:stop|halt|freeze|cancel|abort|wait|hold on|hold it"
     r"|hang on"
-    r"|never ?mind|forget (?:it|that|about it)|stay|stand still|don't move|that is enough|enough)"
+    r"|never ?mind|forget (?:it|that|about it)|stay|stand still|do(?:n't| not) move|that is enough"
+    r"|enough)"
     r"(?: (?:it|that|this|moving|driving|looking|searching|everything|immediately|(?:right )?t?here"
     r"|where you are|a (?:sec(?:ond)?|moment)|the (?:search|task|robot)|what you(?:'re"
     r"| are) doing))*"
     r"[,.! ]*)+"
+)
+# Whatever follows these, the robot stops, unless the words say where: "stop by the sofa".
+_STOP_AND_MORE = re.compile(
+    r"(?:(?:no|wait|whoa|hey|please|robot|emergency)\W+)*(?:halt|freeze|cancel|abort|pause|stop"
+    rf"(?! (?!at once)(?:(?!you|\w+ing\b)[\w.]+ ){{0,3}}(?:{PREPOSITION}|before|from|where"
+    rf"|past)\b))\b"
+)
+_STAY = re.compile(
+    r"\b(?:do(?:n't| not) (?:move|drive)|without (?:moving|driving)|stay (?:where you are|put)"
+    r"|from memory)\b(?! (?:to|near|between|past|by|through|close|over|on)\b)[,.;:! ]*(?:and "
+    r"|but )?",
+    re.IGNORECASE,
 )
 _HANDLING = re.compile(
     r"(?:pick|grab|bring|fetch|carry|put|place|open|close|shut|lock|unlock|clean|tidy|wash|water"
@@ -80,12 +93,25 @@ Rule = Callable[[re.Match[str], str], Request | None]
 
 
 def understand(line: str, heard_in: Situation) -> Request:
+    if is_stop(line):
+        return Request(act="stop", line=line)
+    rest, stays = _STAY.subn("", line.replace("\u2019", "'"))
+    return without_driving(_read(rest, heard_in)) if stays else _read(line, heard_in)
+
+
+def without_driving(request: Request) -> Request:
+    if request.task and request.task.kind == "instruction_following":
+        return cannot(request.line, "I am not allowed to move.")
+    return request.model_copy(update={"may_drive": False})
+
+
+def _read(line: str, heard_in: Situation) -> Request:
     text = wording.plain(line)
     if not text:
         return Request(act="say", line=line, detail="Ready. " + HELP)
-    if len(line) < _LONGEST_STOP and is_stop(line):
-        return Request(act="stop", line=line)
     focus, last = heard_in.focus, heard_in.last
+    if last and last.act == "contents" and re.search(r"\b(?:they|them|th[eo]se)$", text):
+        return cannot(line, DANGLING)  # the focus is what they are on
     if line.rstrip().endswith("?") and re.fullmatch(r"(?:the )?\w+(?: \w+)? \w+", text):
         noun, _, word = text.rpartition(" ")
         if phrase_of(noun, known=True) and predicate_of(word):  # "kettle red?"
@@ -108,7 +134,10 @@ def understand(line: str, heard_in: Situation) -> Request:
 
 
 def is_stop(line: str) -> bool:
-    return bool(_STOP.fullmatch(wording.plain(line[:_LONGEST_STOP])))
+    text = line[:_LONGEST_STOP].lower().strip()
+    if _STOP_AND_MORE.match(text) or _STOP_AND_MORE.match(wording.plain(text)):
+        return True
+    return len(line) < _LONGEST_STOP and bool(_STOP.fullmatch(wording.plain(text)))
 
 
 def cannot(line: str, why: str) -> Request:
@@ -185,6 +214,10 @@ def _exists(match: re.Match[str], line: str) -> Request | None:
         "",
         match["x"],
     )
+    if re.match(r"no |not |\w+(?:teen|ty) \w+s\b", words):
+        return cannot(line, "I do not understand. Please ask how many there are.")
+    if (other := re.match(r"(?:another|a second) (.+)", words)) and (more := phrase_of(other[1])):
+        return Request(act="exists", line=line, task=all_of(more), detail="at least", number=2)
     amount = re.match(_AMOUNT, words)
     if amount and (phrase := phrase_of(amount[3])):
         number = int(amount[2]) if amount[2].isdigit() else NUMBERS.index(amount[2])
@@ -221,6 +254,8 @@ def _holds(match: re.Match[str], line: str) -> Request | None:
         "",
         match["x"],
     )
+    if re.search(r" (?:and|or|not) \w+$", words):
+        return None
     starts = [m.start() for m in re.finditer(rf" (?:{PREPOSITION}) ", words)]
     for split in [words.rfind(" "), *starts]:
         subject, predicate = phrase_of(words[:split], known=True), predicate_of(words[split + 1 :])

@@ -47,6 +47,7 @@ class Memory:
         self._witness, self._sweeps = FloorMap(), 0  # the floor as this run alone has seen it
         self._loaded: FloorMap | None = None
         self._has_clock = self.is_saved = False
+        self._is_mixed_in = False  # the maps in use began as another place's
         self._saved_at: tuple[float, int] | None = None
 
     @property
@@ -55,6 +56,9 @@ class Memory:
 
     def check(self, snapshot: VLMInput, maps: Maps) -> Maps:
         """Take in a snapshot, and give the maps to go on with: these, or at last the saved ones."""
+        if self._is_mixed_in:
+            self._is_mixed_in, self._has_clock = False, False
+            maps = Maps.empty(self._camera_offset)
         if not self._has_clock:
             maps.epoch, self._has_clock = time.time() - snapshot.seconds, True
         if self.problem or not (snapshot.pose and snapshot.registered_scan):
@@ -90,7 +94,8 @@ class Memory:
             return
         self._saved_at = moment
         if self._loaded and (agreement := compare(self._witness, self._loaded)).is_contradicted:
-            self._refuse(_describe(agreement), "is not written")
+            self._refuse(_describe(agreement), "is no longer used, and is not written")
+            self._is_mixed_in = True
             return
         try:
             memory_file.write(self.folder, maps)

@@ -69,6 +69,7 @@ def read(folder: Path, camera_offset: Sequence[float]) -> Maps | None:
         LookupError,
         TypeError,
         EOFError,
+        RuntimeError,
         zipfile.BadZipFile,
         zlib.error,
     ) as error:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from xiao_hei_vln.detection import Detection
 from xiao_hei_vln.errors import DetectorError
@@ -37,6 +37,8 @@ _Row = tuple[int, str, Vec3, Vec3, float, str | None, tuple[int, int, int] | Non
 class _Stored(BaseModel):
     """`frames` gives each picture's true pose, and the number of its scene."""
 
+    model_config = ConfigDict(extra="forbid")
+
     version: Literal[1] = 1
     runs: int = 0
     scenes: dict[int, list[_Row]] = Field(default_factory=dict)
@@ -50,7 +52,8 @@ class ArchivingDetector:
         self._world, self._profile = world, profile
         self.takes_plain_frames = getattr(world.detector, "takes_plain_frames", False)
         self._file = folder and folder / FILE
-        self._stored = _read(self._file)
+        stored = _read(self._file)
+        self._stored, self._may_write = stored or _Stored(), stored is not None
         self._stored.runs += 1
         self._scene: Scene | None = None
         self._number = max(self._stored.scenes, default=0)
@@ -82,7 +85,7 @@ class ArchivingDetector:
         }
         used = {self._number, *(number for _, number in stored.frames.values())}
         stored.scenes = {number: rows for number, rows in stored.scenes.items() if number in used}
-        if self._file and save:
+        if self._file and save and self._may_write:
             try:
                 write_atomically(self._file, stored.model_dump_json())
             except OSError as error:
@@ -122,11 +125,12 @@ def _key(header: Header) -> str:
     return f"{header.frame_id} {header.seconds:.3f}"
 
 
-def _read(file: Path | None) -> _Stored:
+def _read(file: Path | None) -> _Stored | None:
+    """None for a file that is damaged or someone else's, which must be left alone."""
     try:
         return (
             _Stored.model_validate_json(file.read_bytes()) if file and file.exists() else _Stored()
         )
     except (OSError, ValidationError):
         log.warning("%s cannot be read, so the simulator cannot search earlier pictures", file)
-        return _Stored()
+        return None
