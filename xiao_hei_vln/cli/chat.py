@@ -18,7 +18,7 @@ from typer import Option
 from xiao_hei_vln.cli.narration import plain
 from xiao_hei_vln.cli.partners import open_partner
 from xiao_hei_vln.conversation.graph import describe
-from xiao_hei_vln.conversation.understanding import is_stop
+from xiao_hei_vln.conversation.orders import is_stop
 from xiao_hei_vln.mission.answers import OUTPUT
 
 Scene = Annotated[

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from xiao_hei_vln.cli.partners import Partner
-from xiao_hei_vln.conversation.understanding import is_stop
+from xiao_hei_vln.conversation.orders import is_stop
 from xiao_hei_vln.errors import XiaoHeiError
 
 MOST_TURNS = 16

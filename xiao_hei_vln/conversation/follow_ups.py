@@ -19,7 +19,8 @@ _SMALL_THINGS = items("""laptop, monitor, keyboard, computer mouse, phone, book,
 _FURNITURE = items("""chair, table, sofa, bed, desk, cabinet, shelf, nightstand, stool, lamp, tv,
     potted plant, picture, window, door, mirror, clock, trash can, refrigerator, sink, box""")
 _OTHER = re.compile(
-    r"(?:(?:no|nope|not (?:that|this)(?: \w+)?|wrong \w+|i meant?|try|what about|how about"
+    r"(?:(?:no|nope|not (?:that|this)(?: \w+)?|wrong \w+|i meant?|i want(?:ed)?|try|what about"
+    r"|how about"
     r"|and)[,.!;: -]*)*"
     r"(?:(?P<go>go|drive|head) to |find |show me )?(?:the other|another|a different)(?: "
     r"(?P<noun>[\w ]+))?"

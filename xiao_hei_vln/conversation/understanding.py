@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from xiao_hei_vln.conversation import follow_ups, wording
+from xiao_hei_vln.conversation.orders import is_handling, is_stop, without_stay
 from xiao_hei_vln.conversation.phrases import all_of, one_of, phrase_of, predicate_of
 from xiao_hei_vln.conversation.requests import AT_ONCE, COMPARATIVES, Act, Focus, Request
 from xiao_hei_vln.conversation.wording import PREPOSITION
 from xiao_hei_vln.errors import InputError
-from xiao_hei_vln.language.lexicon import room_kind
+from xiao_hei_vln.language.lexicon import is_known, room_kind
 from xiao_hei_vln.language.parse import parse_question
-from xiao_hei_vln.language.parser.tokens import tokenize
-from xiao_hei_vln.language.task import Task
+from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.policy.reading import draft_of
 
 HELP = (
@@ -25,38 +25,6 @@ DANGLING = "I do not know which object you mean. Please name it."
 _NOT_UNDERSTOOD = f"I do not understand. {HELP}"
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
-_STOP = re.compile(
-    r"(?:(?:no|wait|whoa|hey)[,! ]+)*(?:(?:stop|halt|freeze|cancel|abort|wait|hold on|hold it"
-    r"|hang on"
-    r"|never ?mind|forget (?:it|that|about it)|stay|stand still|do(?:n't| not) move|that is enough"
-    r"|enough)"
-    r"(?: (?:it|that|this|moving|driving|looking|searching|everything|immediately|(?:right )?t?here"
-    r"|where you are|a (?:sec(?:ond)?|moment)|the (?:search|task|robot)|what you(?:'re"
-    r"| are) doing))*"
-    r"[,.! ]*)+"
-)
-# Whatever follows these, the robot stops, unless the words say where: "stop by the sofa".
-_STOP_AND_MORE = re.compile(
-    r"(?:(?:no|wait|whoa|hey|please|robot|emergency)\W+)*(?:halt|freeze|cancel|abort|pause|stop"
-    rf"(?! (?!at once)(?:(?!you|\w+ing\b)[\w.]+ ){{0,3}}(?:{PREPOSITION}|before|from|where"
-    rf"|past)\b))\b"
-)
-_STAY = re.compile(
-    r"\b(?:do(?:n't| not) (?:move|drive)|without (?:moving|driving)|stay (?:where you are|put)"
-    r"|from memory)\b(?! (?:to|near|between|past|by|through|close|over|on)\b)[,.;:! ]*(?:and "
-    r"|but )?",
-    re.IGNORECASE,
-)
-_HANDLING = re.compile(
-    r"(?:pick|grab|bring|fetch|carry|put|place|open|close|shut|lock|unlock|clean|tidy|wash|water"
-    r"|wipe"
-    r"|vacuum|lift|push|pull|throw|pour|make|cook|play|call|send|order|set|sing|hand|give me "
-    r"(?:an?|the)"
-    r"(?! (?:number|count|color|size))|get me|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
-    r"|take (?!the (?:path|way|route))|turn (?:on|off|up|down|the|it)|move (?:the|it|that|them)"
-    r"|follow me|come (?:here|to me|back)|go (?:back|home|upstairs|downstairs|outside)$)\b"
-)
-_LONGEST_STOP = 200  # characters
 _AMOUNT = (
     r"(more than|over|at least|fewer than|less than|exactly|only)? ?"
     rf"(\d{{1,3}}|{'|'.join(NUMBERS)}) (.+)"
@@ -95,8 +63,8 @@ Rule = Callable[[re.Match[str], str], Request | None]
 def understand(line: str, heard_in: Situation) -> Request:
     if is_stop(line):
         return Request(act="stop", line=line)
-    rest, stays = _STAY.subn("", line.replace("\u2019", "'"))
-    return without_driving(_read(rest, heard_in)) if stays else _read(line, heard_in)
+    rest = without_stay(line)
+    return _read(line, heard_in) if rest is None else without_driving(_read(rest, heard_in))
 
 
 def without_driving(request: Request) -> Request:
@@ -112,10 +80,7 @@ def _read(line: str, heard_in: Situation) -> Request:
     focus, last = heard_in.focus, heard_in.last
     if last and last.act == "contents" and re.search(r"\b(?:they|them|th[eo]se)$", text):
         return cannot(line, DANGLING)  # the focus is what they are on
-    if line.rstrip().endswith("?") and re.fullmatch(r"(?:the )?\w+(?: \w+)? \w+", text):
-        noun, _, word = text.rpartition(" ")
-        if phrase_of(noun, known=True) and predicate_of(word):  # "kettle red?"
-            text = f"is the {noun.removeprefix('the ')} {word}"
+    text = _as_a_question(text) if line.rstrip().endswith("?") else text
     if request := follow_ups.elliptical(text, line, focus, last):
         return follow_ups.settled(request, focus, heard_in.now)
     spelt = wording.spelt_out(re.sub(r"^no[,.! ]+", "", text), focus)
@@ -133,11 +98,14 @@ def _read(line: str, heard_in: Situation) -> Request:
     return follow_ups.settled(follow_ups.pinned(request, focus, spelt.refers), focus, heard_in.now)
 
 
-def is_stop(line: str) -> bool:
-    text = line[:_LONGEST_STOP].lower().strip()
-    if _STOP_AND_MORE.match(text) or _STOP_AND_MORE.match(wording.plain(text)):
-        return True
-    return len(line) < _LONGEST_STOP and bool(_STOP.fullmatch(wording.plain(text)))
+def _as_a_question(text: str) -> str:
+    """A terse one in full: "kettle red?", "lamp on it?" or "above the sofa?"."""
+    noun, _, word = text.rpartition(" ")
+    if 0 < text.count(" ") < 4 and phrase_of(noun, known=True) and predicate_of(word):
+        return f"is the {noun.removeprefix('the ')} {word}"
+    if (thing := re.fullmatch(rf"(\w+(?: \w+)?) {PREPOSITION} it", text)) and is_known(thing[1]):
+        return f"is there a {text}"
+    return f"is it {text}" if re.match(rf"(?!in |at ){PREPOSITION} the ", text) else text
 
 
 def cannot(line: str, why: str) -> Request:
@@ -153,7 +121,7 @@ def _by_rule(text: str, line: str) -> Request | None:
 
 def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> Request:
     """A count, a reference or a route, or else something that has to be declined."""
-    if _is_handling(text):
+    if is_handling(text, line):
         return cannot(line, f"I cannot do that: I can only drive and look. {HELP}")
     is_question = re.match(rf"{_ASKS}|wh(?:at|y|o|en|ose)\b|how\b(?! many)", text)
     is_reference = re.match(
@@ -173,16 +141,6 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
     except InputError:
         return Request(act="task", line=line) if heard_in.reads else cannot(line, _NOT_UNDERSTOOD)
     return Request(act="task", line=line, task=task, detail="rewritten" * is_rewritten)
-
-
-def _is_handling(text: str) -> bool:
-    """Whether it orders something other than looking and driving, in any of its clauses."""
-    for clause in re.split(r"[,.;] +| and (?:then )?(?=\w+ (?:the|it|them|me)\b)", text):
-        is_order = re.match(r"\w+ (?:the|that|this|it|them|me|an?|some)\b", clause)
-        is_unknown_verb = is_order and clause is text and tokenize(clause)[0].tag == "WORD"
-        if is_unknown_verb or (_HANDLING.match(clause) and (is_order or clause is text)):
-            return True
-    return False
 
 
 def _subject_in(text: str) -> Task | None:
@@ -269,13 +227,22 @@ def _holds(match: re.Match[str], line: str) -> Request | None:
     return None
 
 
+def _with_search_for(phrase: Phrase, other: str) -> Task:
+    """Asking for the one closest to the other object makes the robot seek both."""
+    closest = predicate_of(f"closest to {other}")
+    if phrase.clauses or not closest or closest.clauses[0].anchors[0].noun == phrase.noun:
+        return one_of(phrase)
+    return one_of(phrase.model_copy(update={"clauses": closest.clauses}))
+
+
 def _distance(match: re.Match[str], line: str) -> Request | None:
     phrase, other = phrase_of(match["x"]), match["y"]
     end = None if other in (None, "you", "here", "me", "us") else phrase_of(other)
     if phrase is None or (end is None and other not in (None, "you", "here", "me", "us")):
         return None
     labels = [part.noun for part in end.walk()] if end else []
-    return Request(act="distance", line=line, task=one_of(phrase), about=end, labels=labels)
+    task = _with_search_for(phrase, other) if end else one_of(phrase)
+    return Request(act="distance", line=line, task=task, about=end, labels=labels)
 
 
 def _larger(match: re.Match[str], line: str) -> Request | None:
@@ -287,7 +254,7 @@ def _larger(match: re.Match[str], line: str) -> Request | None:
     return Request(
         act=act,
         line=line,
-        task=one_of(phrase),
+        task=_with_search_for(phrase, match["y"]),
         about=other,
         labels=labels,
         detail=match["how"],

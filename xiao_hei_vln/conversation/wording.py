@@ -21,7 +21,8 @@ _OPENER = re.compile(
     r"|xiao hei|please|great|good|cool|nice|perfect|fine|thanks|thank you|got it|hmm+|um+|oh|sorry"
     r"|actually|just|quick question|one more thing|by the way|btw|finally|first(?=,)|yes|yeah"
     r"|and(?= (?:what|how|is|are|where|which|do|does|can|go|now|then)\b)"
-    r"|(?:can|could|would|will) you(?! (?:see|spot|do)\b)|i(?:'d| would)(?: also| just)? (?:like"
+    r"|(?:can|could|would|will) you(?! (?:see|spot|do)\b)(?: mind)?|you can(?= stop)|i(?:'d"
+    r"| would)(?: also| just)? (?:like"
     r"|love) (?:you )?to"
     r"|i (?:want|need) (?:you )?to|go ahead and|try to|let's|go (?:and )?(?=check|see|count|find)"
     r"|remember(?= wh| how)"
@@ -31,14 +32,18 @@ _OPENER = re.compile(
 )
 _CLOSER = re.compile(
     r"(?:[\s,]+(?:please|for me|thanks|thank you|again|exactly|roughly|approximately|right now|now"
-    r"|then|anyway|currently|at the moment|in total|altogether|though|instead|too))*[\s?.!]*$"
+    r"|then|anyway|currently|at the moment|in total|altogether|though|instead|too"
+    r"|would you say|do you think|by any chance|(?<=there )next))*[\s?.!]*$"
 )
 _SHORTHAND = {"u": "you", "r": "are", "ur": "your", "pls": "please", "plz": "please", "teh": "the"}
 _SHORTHAND |= {"thx": "thanks", "lol": "", "kindly": "please", "ya": "you", "wat": "what"}
+_SHORTHAND |= {"em": "them", "'em": "them", "nah": "no", "color's": "color is", "room's": "room is"}
+_KEY_WORDS = ("how", "many", "what", "where", "which", "color", "colour", "find", "count")
 _BUILDING = r"(?:the|this) (?:whole |entire )?(?:flat|apartment|house|home|building|place)"
 _REQUEST = re.compile(
     r"(?:how|wh(?:at|ere|ich)\w*|is|are|do|does|did|have|any\w*|count|find|go|drive|head|stop)\b"
 )
+_QUESTIONS = ("is ", "are ", "how ", "where ", "what ")
 _REWRITES = [
     (r"\b(?:my|our)\b", "the"),
     (
@@ -66,9 +71,14 @@ _REWRITES = [
     (r"^how close (?:is|are) (.+?) to (.+)", r"how far is \1 from \2"),
     (r"^(?:what is the distance|how far is it) between (.+?) and (.+)", r"how far is \1 from \2"),
     (r"^how far apart are (.+?) and (.+)", r"how far is \1 from \2"),
+    (r"^what (?:has been|have you|was) (?:left|put|placed) ", "what is "),
+    (r"^where (?:has|have|did) (the .+?|it|they) (?:got to|gone|go)$", r"where is \1"),
+    (r"^(?:the )?([\w ]+?)(?:'s)? (?:location|position|whereabouts)$", r"where is the \1"),
+    (r"^(?:driving|going|heading|moving|come)(?: back| over)* (?=to |there$)", "go "),
+    (r"^(?=other \w+$)", "the "),
     (r"^describe (?=the |it$)", "find "),
     (
-        r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|it"
+        r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|this|it"
         r"|they)\b.*) (is|are|was)$",
         r"\1 \3 \2",
     ),
@@ -108,11 +118,17 @@ class Spelt(NamedTuple):
 def plain(line: str) -> str:
     """In lower case. It is empty if the line was all courtesy."""
     text = line.lower().replace("\u2019", "'")
-    text = re.sub(r"[a-z']+", lambda word: _SHORTHAND.get(word[0], word[0]), text).strip()
+    text = re.sub(r"[a-z']+", lambda word: _written_out(word[0]), text).strip()
     text = _without_preamble(_bare(text))
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     return text
+
+
+def _written_out(word: str) -> str:
+    """For shorthand, and for a key word with two of its letters swapped."""
+    swapped = {f"{word[:i]}{word[i + 1]}{word[i]}{word[i + 2 :]}" for i in range(len(word) - 1)}
+    return next((each for each in _KEY_WORDS if each in swapped), _SHORTHAND.get(word, word))
 
 
 def _bare(text: str) -> str:
@@ -125,6 +141,8 @@ def _without_preamble(text: str) -> str:
         first, rest = remark[1], _bare(remark[2])
         names_one = any(is_known(singular(word)) for word in re.findall(r"[a-z]+", first))
         is_correction = re.match(r"no\b|not\b|nope|wrong", first)
+        stands_alone = remark[0][len(first)] in ".!" and rest.startswith(_QUESTIONS)
+        names_one &= not stands_alone or bool(_PRONOUN.search(rest))
         if not rest or names_one or is_correction or _REQUEST.match(first):
             break
         text = rest

@@ -14,7 +14,7 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from xiao_hei_vln.conversation.understanding import is_stop
+from xiao_hei_vln.conversation.orders import is_stop
 from xiao_hei_vln.errors import XiaoHeiError
 from xiao_hei_vln.robot.profile import load_profile
 from xiao_hei_vln.ros.questions import QuestionMessage
