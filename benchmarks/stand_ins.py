@@ -141,6 +141,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--id", action="append", default=[], help="a pattern of case ids")
     parser.add_argument("--cases", action="append", default=[], type=Path)
+    parser.add_argument("--only", help="one player's title, such as 'The stand-in'")
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     if options.what == "requests":
@@ -157,6 +158,7 @@ def main() -> None:
             "The rules": partial(play_degraded, decides=False),
             "The stand-in": partial(play_degraded, decides=True),
         }
+    players = {title: play for title, play in players.items() if options.only in (None, title)}
     entries = gather(options.cases, [], None, not options.cases, Problems())
     rows: dict[str, list[dict]] = {title: [] for title in players}
     for entry in select(entries, options.id, [], None):

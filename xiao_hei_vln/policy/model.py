@@ -21,6 +21,7 @@ from xiao_hei_vln.policy.checks import TOO_EARLY, refusal
 from xiao_hei_vln.policy.decisions import Call, Choice
 from xiao_hei_vln.policy.news import told
 from xiao_hei_vln.policy.pictures import compose
+from xiao_hei_vln.policy.second_thought import SecondThought
 from xiao_hei_vln.prompts.render import Prompts
 from xiao_hei_vln.prompts.situation import Situation
 from xiao_hei_vln.settings import Settings
@@ -176,7 +177,9 @@ class Policy:
             return None
 
         self.clock.spend_call("model", share)
-        return self.model.call(replace(request, check=lambda c: refusal(c, situation, space)))
+        doubt = SecondThought(situation)
+        checked = replace(request, check=lambda c: refusal(c, situation, space) or doubt(c))
+        return self.model.call(checked)
 
     def _settle(
         self,
