@@ -15,7 +15,6 @@ pytestmark = pytest.mark.ros
 from builtin_interfaces.msg import Duration  # noqa: E402
 from geometry_msgs.msg import PoseStamped  # noqa: E402
 from nav2_msgs.action import FollowPath, Spin  # noqa: E402
-from rclpy.action import ActionClient  # noqa: E402
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data  # noqa: E402
 from rosgraph_msgs.msg import Clock  # noqa: E402
 from sensor_msgs.msg import CameraInfo, Image, LaserScan  # noqa: E402
@@ -46,7 +45,9 @@ rclpy.spin(node)
 class Client:
     def __init__(self, stage, action, name):
         self._stage, self.feedback = stage, []
-        self._client = ActionClient(stage.node, action, name)
+        from xiao_hei_vln.ros.rgbd.actions import LockedClient
+
+        self._client = LockedClient(stage.node, action, name)
         stage.wait(self._client.server_is_ready, name)
 
     def _done(self, future):
@@ -54,10 +55,14 @@ class Client:
         return future.result()
 
     def send(self, goal):
-        return self._done(self._client.send_goal_async(goal, self.feedback.append))
+        with self._client.sending:
+            sent = self._client.send_goal_async(goal, self.feedback.append)
+        return self._done(sent)
 
     def outcome(self, handle):
-        reply = self._done(handle.get_result_async())
+        with self._client.sending:
+            asked = handle.get_result_async()
+        reply = self._done(asked)
         return reply.status, reply.result.error_code
 
 
@@ -101,6 +106,7 @@ def test_its_sensors_meet_the_scene_through_tf_under_the_profiles_names(stage):
     )
     spin = Client(stage, Spin, "/r1/spin")
     assert spin.outcome(spin.send(Spin.Goal(target_yaw=-1.0))) == (SUCCEEDED, 0)
+    probe.wait_for_rest()
     rested = probe.now["stamp"] + 0.2
     fixed = stage.listen(TFMessage, "/r1/tf_static", LATCHED)
     for heard in (colors, depths, scans):

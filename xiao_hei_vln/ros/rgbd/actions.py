@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,10 +29,28 @@ _ENDS: dict[int, GoalState] = {
 }
 
 
+class LockedClient(ActionClient):  # type: ignore[misc]
+    """Hold `sending` round each request.
+
+    rclpy notes a request only after it has sent it, and drops a reply that the executor's thread
+    takes in between. That goal could then never be cancelled.
+    """
+
+    def __init__(self, node: Any, kind: Any, name: str) -> None:
+        self.sending = threading.RLock()
+        super().__init__(node, kind, name)
+
+    def take_data(self) -> Any:
+        with self.sending:
+            return super().take_data()
+
+
 class _SentGoal:
     def __init__(self, client: Any, goal: Any) -> None:
         self.feedbacks, self.error = 0, ""
-        self._reply = client.send_goal_async(goal, feedback_callback=self._count)
+        self._sending = client.sending
+        with self._sending:
+            self._reply = client.send_goal_async(goal, feedback_callback=self._count)
         self._result: Any = None
 
     def _count(self, _: Any) -> None:
@@ -42,14 +61,16 @@ class _SentGoal:
             return "pending"
         if not self._reply.result().accepted:
             return "rejected"
-        self._result = self._result or self._reply.result().get_result_async()
+        with self._sending:
+            self._result = self._result or self._reply.result().get_result_async()
         if not self._result.done():
             return "running"
         self.error = error_name(self._result.result().result)
         return _ENDS.get(self._result.result().status, "aborted")
 
     def cancel(self) -> None:
-        self._reply.result().cancel_goal_async()
+        with self._sending:
+            self._reply.result().cancel_goal_async()
 
 
 def error_name(result: Any) -> str:
@@ -84,7 +105,7 @@ class Nav2Servers:
             only = len(near) == 1 and not getattr(self._profile, f"{action}_action")
             if usual in served or only:
                 self.names[action] = usual if usual in served else near[0]
-                self._clients[action] = ActionClient(self._node, kind, self.names[action])
+                self._clients[action] = LockedClient(self._node, kind, self.names[action])
 
     def problem(self, action: Action) -> str | None:
         if action in self._clients and self._clients[action].server_is_ready():
