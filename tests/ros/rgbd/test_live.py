@@ -110,7 +110,7 @@ def test_a_goal_has_only_the_fields_that_humble_knows(monkeypatch):
             self.path, self.controller_id, self.goal_checker_id = path, "", ""
 
     monkeypatch.setattr(actions, "FollowPath", SimpleNamespace(Goal=Goal))
-    monkeypatch.setattr(actions, "ActionClient", client := MagicMock())
+    monkeypatch.setattr(actions, "LockedClient", client := MagicMock())
     names = RosNames(controller_id="Pursuit", progress_checker_id="unknown_to_humble")
     servers = actions.Nav2Servers(None, names, lambda: "map")
     servers.survey({"/follow_path/_action/feedback": "nav2_msgs/action/FollowPath_FeedbackMessage"})
