@@ -102,8 +102,8 @@ def pinned(request: Request, focus: Focus | None, refers: bool) -> Request:
     if len(alike) == 1 and re.search(r"\b(?:other|another|different)\b", request.line.lower()):
         meant = None
     for each in alike:
-        if each is meant:  # if it has gone, it is none of those that were there beside it
-            each.object_ids, each.other_than = focus.ids, focus.rivals
+        if meant and each is meant:  # if it has gone, it is none of those that were there beside it
+            meant.object_ids, meant.other_than = focus.ids, focus.rivals
         else:
             each.other_than = focus.ids
     if alike and request.act == "task":
