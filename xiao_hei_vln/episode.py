@@ -353,7 +353,7 @@ def _beyond_a_task(question: str, settings: Settings, chat_model: object) -> Req
         InputError: if it leans on an earlier turn, or asks what only a model could tell.
     """
     has_model = settings.provider != "rules" or chat_model is not None
-    request = understand(question, Situation(sees=True, reads=has_model))
+    request = understand(question, Situation(sees=True, reads=has_model, may_remark=False))
     if request.detail == DANGLING and len(question.split()) <= _SHORT:
         raise InputError(f"{DANGLING} `xiao-hei chat` understands follow-ups.")
     if request.act == "open" and not has_model and _is_yes_or_no(question):

@@ -62,6 +62,22 @@ def after(first, focus, line, **more):
         ("Is the laptop open?", "cannot", None),
         ("What time is it?", "cannot", None),
         ("Go to it.", "cannot", None),
+        ("I want curtains to match, so what colour is the carpet?", "color", "Find the carpet."),
+        ("I need a cover for the sofa, so tell me how long it is.", "size", "Find the sofa."),
+        ("microwave, which room", "room", "Find the microwave."),
+        ("Bet you can't say how many beds the bedroom has.", "task", "Count beds in the bedroom."),
+        ("Confirm whether the kitchen comes with a sink.", "exists", "Find a sink in the kitchen."),
+        ("Because I have to mop, go and wait by the bed.", "task", "Stop at the bed."),
+        ("how many cups i mean pillows are on the bed", "task", "Count pillows on the bed."),
+        ("That will do, you may stop now.", "stop", None),
+        ("Do not stop until you reach the bed.", "task", "Stop at the bed."),
+        ("is there a zorb in the bedroom", "exists", "Find a zorb in the bedroom."),
+        ("Find the lamp. The red one.", "task", "Find the red lamp."),
+        ("Find the life size statue.", "task", "Find the life size statue."),
+        ("the wooden door near the mirror", "task", "Find the wooden door near the mirror."),
+        ("Our dining table is oak and seats eight.", "cannot", None),
+        ("Is the lamp near the sofa working?", "cannot", None),
+        ("Find the fridge, and open it.", "cannot", None),
     ],
 )
 def test_a_line_alone(line, act, task):
@@ -126,3 +142,21 @@ def test_a_pronoun_stands_for_one_phrase_only():
     request = after("Find the lamp.", LAMP, "How far is it from the blue lamp?")
     assert request.task.target.object_ids == request.about.other_than == LAMP.ids
     assert not request.about.object_ids
+
+
+def test_a_pronoun_means_what_its_own_line_names_sooner_than_the_focus():
+    target = after("Find the lamp.", LAMP, "I lost my kettle. Can you look for it?").task.target
+    assert (target.noun, target.object_ids) == ("kettle", [])
+
+
+@pytest.mark.parametrize(
+    "line", ["what colur even is it", "and that's of which colour?", "State its colour."]
+)
+def test_a_cue_is_spotted_in_any_wording(line):
+    request = after("Find the lamp.", LAMP, line)
+    assert (request.act, request.task.target.object_ids) == ("color", [7])
+
+
+def test_a_gist_never_drops_a_step_or_a_keep_out():
+    task = understand("Erm, scoot to the sofa; avoid the rug; go to the bed.", Situation()).task
+    assert len(task.steps) == 2 and len(task.avoid) == 1

@@ -55,8 +55,7 @@ def elliptical(text: str, line: str, focus: Focus | None, last: Request | None) 
         again.detail = "rewritten"
     if _AGAIN.fullmatch(text):
         return again
-    if (other := _OTHER.fullmatch(text)) and _means_the_focus(other["noun"], focus):
-        phrase = Phrase(noun=focus.noun, object_ids=focus.rivals[:1], other_than=focus.ids)
+    if (other := _OTHER.fullmatch(text)) and (phrase := _another(other["noun"], focus)):
         if other["go"]:
             return Request(act="task", line=line, task=_stop_at(phrase), detail="rewritten")
         return _with_head(again, phrase)
@@ -124,8 +123,13 @@ def settled(request: Request, focus: Focus | None, now: float) -> Request:
     )
 
 
-def _means_the_focus(words: str | None, focus: Focus) -> bool:
-    return words in (None, "one") or noun_match(words or "", focus.noun) > 0
+def _another(words: str | None, focus: Focus) -> Phrase | None:
+    """What "the other" and these words mean, if they mean one of the kind in focus."""
+    words = re.sub(r" ?\bone$", "", words or "")
+    if words and (described := predicate_of(words)):
+        return described.model_copy(update={"noun": focus.noun, "other_than": focus.ids})
+    rival = Phrase(noun=focus.noun, object_ids=focus.rivals[:1], other_than=focus.ids)
+    return rival if not words or noun_match(words, focus.noun) > 0 else None
 
 
 def _head(task: Task) -> Phrase | None:

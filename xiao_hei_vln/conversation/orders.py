@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from xiao_hei_vln.conversation import wording
+from xiao_hei_vln.conversation.gist import clauses_of, says_stop
 from xiao_hei_vln.conversation.wording import PREPOSITION
 from xiao_hei_vln.language.parser.tokens import tokenize
 
@@ -35,10 +36,13 @@ _HANDLING = re.compile(
     r"|wipe"
     r"|vacuum|lift|push|pull|throw|pour|make|cook|play|call|send|order|set|sing|hand|give me "
     r"(?:an?|the)"
-    r"(?! (?:number|count|color|size))|get me|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
-    r"|take (?!the (?:path|way|route))|turn (?:on|off|up|down|the|it)|move (?:the|it|that|them)"
+    r"(?! (?:\w+ )?(?:number|count|total|color|size|height|width|length))"
+    r"|get me|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
+    r"|take (?!the (?:path|way|route)|me|us|yourself|a look)"
+    r"|turn (?:on|off|up|down|the|it)|move (?:the|it|that|them)"
     r"|follow me|come (?:here|to me|back)|go (?:back|home|upstairs|downstairs|outside)$)\b"
 )
+_ORDER = re.compile(r"\w+ (?:up |off |out )?(?:the|that|this|these|those|it|them|me|an?|some)\b")
 _LONGEST_STOP = 200  # characters
 
 
@@ -46,19 +50,24 @@ def is_stop(line: str) -> bool:
     text = line[:_LONGEST_STOP].lower().strip()
     if _STOP_AND_MORE.match(text) or _STOP_AND_MORE.match(wording.plain(text)):
         return True
-    return len(line) < _LONGEST_STOP and bool(_STOP.fullmatch(wording.plain(text)))
+    is_bare = _STOP.fullmatch(wording.plain(text)) or says_stop(wording.normal(text))
+    return len(line) < _LONGEST_STOP and bool(is_bare)
+
+
+def orders_handling(text: str) -> bool:
+    """Whether a clause begins with a verb of handling."""
+    parts = (part for clause in clauses_of(text) for part in re.split(r"\band (?:then )?", clause))
+    return any(_HANDLING.match(each) and _ORDER.match(each) for each in map(wording.plain, parts))
 
 
 def is_handling(text: str, line: str) -> bool:
     """Whether it orders something other than looking and driving, in any of its clauses."""
     verb = re.escape(text.partition(" ")[0])
-    is_asked_to = re.search(rf"\b(?:can|could|will|would) you {verb} ", line.lower())
-    if is_asked_to and tokenize(text)[0].tag == "WORD":
+    is_asked_to = re.search(rf"\b(?:can|could|will|would) you {verb} ", wording.normal(line))
+    if is_asked_to and tokenize(text)[0].tag in ("WORD", "POSED", "QUALITY"):
         return True
     for clause in re.split(r"[,.;] +| and (?:then )?(?=\w+ (?:the|it|them|me)\b)", text):
-        is_order = re.match(
-            r"\w+ (?:up |off |out )?(?:the|that|this|it|them|me|an?|some)\b", clause
-        )
+        is_order = _ORDER.match(clause)
         is_unknown_verb = is_order and clause is text and tokenize(clause)[0].tag == "WORD"
         if is_unknown_verb or (_HANDLING.match(clause) and (is_order or clause is text)):
             return True

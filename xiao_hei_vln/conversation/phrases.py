@@ -16,10 +16,11 @@ def phrase_of(words: str, *, known: bool = False) -> Phrase | None:
         phrase = parse_phrase(words)
     except InputError:
         return None
-    nouns = (part.noun for part in phrase.walk())
-    if known and not all(is_known(n) or room_kind(n) or n in SURROUNDINGS for n in nouns):
-        return None
-    return phrase
+    return phrase if not known or all(map(is_familiar, phrase.walk())) else None
+
+
+def is_familiar(phrase: Phrase) -> bool:
+    return bool(is_known(phrase.noun) or room_kind(phrase.noun) or phrase.noun in SURROUNDINGS)
 
 
 def predicate_of(words: str) -> Phrase | None:

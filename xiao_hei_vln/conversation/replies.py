@@ -243,7 +243,7 @@ def _fact(request: Request, item: SceneObject, space: Workspace) -> str:
     if request.act == "color":
         return item.color_name or "I cannot tell its colour"
     if request.act == "room":
-        return _room_of(item, space) or "a room that I cannot name"
+        return _room_of(item, space) or "I cannot tell which room that is"
     if request.act == "distance":
         return _distance(request, item, space)
     sides = {

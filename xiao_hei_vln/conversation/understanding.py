@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xiao_hei_vln.conversation import follow_ups, wording
-from xiao_hei_vln.conversation.orders import is_handling, is_stop, without_stay
-from xiao_hei_vln.conversation.phrases import all_of, one_of, phrase_of, predicate_of
+from xiao_hei_vln.conversation.gist import Gist, gist_of
+from xiao_hei_vln.conversation.mentions import is_noun
+from xiao_hei_vln.conversation.orders import is_handling, is_stop, orders_handling, without_stay
+from xiao_hei_vln.conversation.phrases import all_of, is_familiar, one_of, phrase_of, predicate_of
 from xiao_hei_vln.conversation.requests import AT_ONCE, COMPARATIVES, Act, Focus, Request
 from xiao_hei_vln.conversation.wording import PREPOSITION
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.language.lexicon import is_known, room_kind
 from xiao_hei_vln.language.parse import parse_question
+from xiao_hei_vln.language.parser.tokens import tokenize
 from xiao_hei_vln.language.task import Phrase, Task
 from xiao_hei_vln.policy.reading import draft_of
 
@@ -23,13 +26,14 @@ HELP = (
 )
 DANGLING = "I do not know which object you mean. Please name it."
 _NOT_UNDERSTOOD = f"I do not understand. {HELP}"
+_NO_HANDS = f"I cannot do that: I can only drive and look. {HELP}"
 NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 
 _AMOUNT = (
     r"(more than|over|at least|fewer than|less than|exactly|only)? ?"
     rf"(\d{{1,3}}|{'|'.join(NUMBERS)}) (.+)"
 )
-_ASKS = r"(?:is|are|was|were|does|do|did|has|have|can|could|should|will|would|am)\b"
+_ASKS = r"(?:is|are|was|were|does|do(?! not)|did|has|have|can|could|should|will|would|am)\b"
 _COMPARES = "|".join(COMPARATIVES)
 _DIMENSIONS = {
     "tall": "height",
@@ -48,6 +52,7 @@ class Situation:
         sees: A model can be shown a close-up.
         reads: A model can read what the grammar cannot.
         now: On the object map's clock.
+        may_remark: The line may ask nothing at all, as one in a conversation may.
     """
 
     focus: Focus | None = None
@@ -55,6 +60,7 @@ class Situation:
     sees: bool = False
     reads: bool = False
     now: float = 0.0
+    may_remark: bool = True
 
 
 Rule = Callable[[re.Match[str], str], Request | None]
@@ -74,9 +80,46 @@ def without_driving(request: Request) -> Request:
 
 
 def _read(line: str, heard_in: Situation) -> Request:
+    """By the grammar, or by the line's gist where that makes more sense."""
     text = wording.plain(line)
     if not text:
         return Request(act="say", line=line, detail="Ready. " + HELP)
+    request, loose = _read_plain(text, line, heard_in), wording.normal(line)
+    if orders_handling(loose):
+        return cannot(line, _NO_HANDS)
+    if (gist := gist_of(loose)) is None:
+        return request
+    has_remarks = re.search(r"[.!?] \w", text) and not (request.task and request.task.steps[1:])
+    if _is_clean(request, gist) and not has_remarks:
+        return request
+    other = _read_plain(gist.sentence, line, replace(heard_in, may_remark=False))
+    if other.act in ("cannot", "open") or (other.task and other.task.unparsed):
+        is_misread = request.act == "task" and request.task and request.task.kind != gist.kind
+        return other if is_misread and other.act != "task" and not heard_in.reads else request
+    if request.act == other.act == "task" and not request.detail:
+        # As it was typed, so that a model can have its say, and unread words are reported.
+        is_same = request.task and request.task.model_copy(update={"unparsed": []}) == other.task
+        return request if heard_in.reads or is_same else other
+    return other
+
+
+def _is_clean(request: Request, gist: Gist) -> bool:
+    """Whether every word was read, every noun is known, and a task is of the cue's kind."""
+    task = request.task
+    if task is None or request.act == "open":
+        return request.act not in ("cannot", "open", "task")
+    if task.unparsed or not all(
+        is_familiar(each) and is_noun(each.noun) for each in task.phrases()
+    ):
+        return False
+    if gist.borrows and any(phrase.object_ids for phrase in task.phrases()):
+        return False  # its "it" is in the line itself
+    if request.act == "contents":
+        return not (request.detail and gist.sentence.startswith("what"))
+    return request.act != "task" or task.kind == gist.kind or len(task.steps) > 1
+
+
+def _read_plain(text: str, line: str, heard_in: Situation) -> Request:
     focus, last = heard_in.focus, heard_in.last
     if last and last.act == "contents" and re.search(r"\b(?:they|them|th[eo]se)$", text):
         return cannot(line, DANGLING)  # the focus is what they are on
@@ -122,7 +165,7 @@ def _by_rule(text: str, line: str) -> Request | None:
 def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> Request:
     """A count, a reference or a route, or else something that has to be declined."""
     if is_handling(text, line):
-        return cannot(line, f"I cannot do that: I can only drive and look. {HELP}")
+        return cannot(line, _NO_HANDS)
     is_question = re.match(rf"{_ASKS}|wh(?:at|y|o|en|ose)\b|how\b(?! many)", text)
     is_reference = re.match(
         r"what (?:is the (?:number|count|total)\b|\w+(?: \w+)? is (?:the )?\w+est\b)", text
@@ -140,7 +183,21 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
         is_rewritten = is_rewritten or draft_of(line) != task
     except InputError:
         return Request(act="task", line=line) if heard_in.reads else cannot(line, _NOT_UNDERSTOOD)
+    if heard_in.may_remark and _is_a_remark(line, task):
+        return cannot(line, _NOT_UNDERSTOOD)
     return Request(act="task", line=line, task=task, detail="rewritten" * is_rewritten)
+
+
+def _is_a_remark(line: str, task: Task) -> bool:
+    """Whether it is a statement. Any line with a noun would otherwise start a search for that."""
+    text = wording.normal(line)
+    tokens = tokenize(text)
+    tags = [token.tag for token in tokens]
+    if task.steps or {"FIND", "COUNT"} & set(tags) or re.search(r"\bone$|\bone\b(?! of)", text):
+        return False
+    verb = next((token for token in tokens if token.tag in ("IS", "THAT")), None)
+    states = verb and verb.tag == "IS" and not re.search(r"\b(?:it|there) is\b", text)
+    return bool(states or (task.unparsed and re.match(r"(?:i|we|my|our)\b", text)))
 
 
 def _subject_in(text: str) -> Task | None:
@@ -217,6 +274,8 @@ def _holds(match: re.Match[str], line: str) -> Request | None:
     starts = [m.start() for m in re.finditer(rf" (?:{PREPOSITION}) ", words)]
     for split in [words.rfind(" "), *starts]:
         subject, predicate = phrase_of(words[:split], known=True), predicate_of(words[split + 1 :])
+        if predicate and not all(is_noun(each.noun) for each in predicate.walk()):
+            return None
         if split > 0 and subject and predicate and not subject.qualities:
             task = all_of(subject) if subject.plural else one_of(subject)
             labels = all_of(predicate).nouns()[1:]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from xiao_hei_vln.conversation.requests import Focus
 from xiao_hei_vln.language.lexicon import is_known
 from xiao_hei_vln.language.lexicon.inflect import plural, singular
+from xiao_hei_vln.language.lexicon.nouns import items
 
 PREPOSITION = (
     r"(?:on top of|on|in front of|inside|in|at|under(?:neath)?|below|beneath|above|over|near(?:by)?"
@@ -37,27 +38,33 @@ _CLOSER = re.compile(
 )
 _SHORTHAND = {"u": "you", "r": "are", "ur": "your", "pls": "please", "plz": "please", "teh": "the"}
 _SHORTHAND |= {"thx": "thanks", "lol": "", "kindly": "please", "ya": "you", "wat": "what"}
-_SHORTHAND |= {"em": "them", "'em": "them", "nah": "no", "color's": "color is", "room's": "room is"}
-_KEY_WORDS = ("how", "many", "what", "where", "which", "color", "colour", "find", "count")
-_BUILDING = r"(?:the|this) (?:whole |entire )?(?:flat|apartment|house|home|building|place)"
+_SHORTHAND |= {"em": "them", "'em": "them", "nah": "no", "ot": "to", "k": "ok"}
+_KEY_WORDS = items("""how, many, what, where, which, there, color, colour, find, count, stop,
+    please, drive, over, room""")
+_REAL_WORDS = ("three", "man", "may", "were", "fin", "dive", "cont", "sop", "pleas")
+_BUILDING = (
+    r"(?:the|this|my|our) (?:whole |entire )?(?:flat|apartment|house|home|building|place|property)"
+)
+_SPELLINGS = [
+    (r"\bcolour", "color"),
+    (r"\b(what|where|how|there|it|that|who|here)'?s\b(?<!\bits)", r"\1 is"),
+    (r"\b(color|room|tall|high|big|long|wide|far)'s\b", r"\1 is"),
+    (r"\bthey'?re\b", "they are"),
+    (r"^were(?= (?:did|is|are)\b)", "where"),
+    (r",? *\b(?:um+|uh+|like(?=,))\b,?", ""),
+    (r"\b(the|a),? \1\b", r"\1"),
+    (r"(?:(?<=s )|(?<=\bi )|(?<=been )|(?<=thing ))left (?=(?:on|in|my|the|an?|it)\b)", ""),
+    (rf"\b(?:in|across|around|throughout) {_BUILDING}\b", ""),
+    (r",? (?:in |counting )?(?:all (?:the )?rooms|every room)(?: included| put together)?\b", ""),
+    (rf"\bdoes {_BUILDING} have\b", "do we have"),
+]
 _REQUEST = re.compile(
     r"(?:how|wh(?:at|ere|ich)\w*|is|are|do|does|did|have|any\w*|count|find|go|drive|head|stop)\b"
 )
 _QUESTIONS = ("is ", "are ", "how ", "where ", "what ")
 _REWRITES = [
     (r"\b(?:my|our)\b", "the"),
-    (
-        rf" (?:does {_BUILDING} have|do (?:i|we|you) (?:have|see|count)|have (?:i|we) got)(?! "
-        rf"(?:an?|any)\b)",
-        " are there",
-    ),
-    (rf"^does {_BUILDING} have ", "is there "),
-    (rf",? (?:in|across|around|throughout) {_BUILDING}\b", ""),
     (r"^(?:show me|point out) (?=where)", ""),
-    (r"\b(what|where|how|there|it|that|who)'?s\b(?<!\bits)", r"\1 is"),
-    (r"\bcolour", "color"),
-    (r"^(?:if|whether) there(?: (is|are)) ", r"\1 there "),
-    (r"^(?:if|whether) (.+?) (is|are) (.+)", r"\2 \1 \3"),
     (
         r"^there (is|are) (.+?),? (?:right|is there|are there|isn't there|aren't there)$",
         r"\1 there \2",
@@ -66,43 +73,26 @@ _REWRITES = [
     (r"^(.+?) (is|are) (.+), (?:right|correct|isn't it|aren't they)$", r"\2 \1 \3"),
     (r"^(is|are) (the .+?|it|they) (?:still )?(?:there|here|around)$", r"\1 there \2"),
     (r"^what (?:does|do) (.+) have (on|in|under) (?:it|them)$", r"what is \2 \1"),
-    (r"^what is (the .+?|it) (?:standing |sitting |lying )?on$", r"what is under \1"),
     (r"^what is (the .+?|it) (next to|near|beside|close to)$", r"what is \2 \1"),
     (r"^how close (?:is|are) (.+?) to (.+)", r"how far is \1 from \2"),
     (r"^(?:what is the distance|how far is it) between (.+?) and (.+)", r"how far is \1 from \2"),
     (r"^how far apart are (.+?) and (.+)", r"how far is \1 from \2"),
     (r"^what (?:has been|have you|was) (?:left|put|placed) ", "what is "),
-    (r"^where (?:has|have|did) (the .+?|it|they) (?:got to|gone|go)$", r"where is \1"),
     (r"^(?:the )?([\w ]+?)(?:'s)? (?:location|position|whereabouts)$", r"where is the \1"),
     (r"^(?:driving|going|heading|moving|come)(?: back| over)* (?=to |there$)", "go "),
-    (r"^(?=other \w+$)", "the "),
     (r"^describe (?=the |it$)", "find "),
     (
         r"^(wh(?:at|ich) (?:color|size|room)|how (?!many)\w+|where) ((?:the|my|that|this|it"
         r"|they)\b.*) (is|are|was)$",
         r"\1 \3 \2",
     ),
-    (r"^where you (?:last )?saw ", "where did you see "),
-    (
-        r"^(?:what is |what about |how about |and )?(?:its|their) (color|size|height|width|length"
-        r"|dimensions)$",
-        r"the \1 of it",
-    ),
-    (r"^(?:what is )?(.+?)'s (color|size|height|width|length)$", r"the \2 of \1"),
-    (r"^(wh(?:at|ich) (?:color|size|room)|how (?:big|tall|wide|long|far))$", r"\1 is it"),
-    (r"^((?:the )?(?!wh|how)\w+(?: \w+)?) (color|size|height|width|length)$", r"the \2 of \1"),
-    (r"^(color|size|height|width|length)$", r"the \1 of it"),
-    (r"^(color|size|height|width|length) of ", r"the \1 of "),
-    (r"^where$", "where is it"),
-    (r"^(?:take|lead|bring|guide|walk) (?:me|us) (?:over )?(?=to |there|back)", "go "),
-    (r"\b(go|drive|head|move|walk|get|come)(?: back| over)* there$", r"\1 to it"),
-    (r"^(?:go|drive|head|move) back to\b", "go to"),
+    (r"\b(go|drive|head|move|walk|get|come)(?: back| over)* there(?=$| and )", r"\1 to it"),
 ]
 # "With a lamp on it" has its own antecedent.
 _OWN_ANTECEDENT = re.compile(rf"\b(?:with(?:out)?|ha(?:s|ve|ving))\b.* {PREPOSITION} $")
 _PRONOUN = re.compile(
     r"\b(?:(?P<many>(?:these|those) ones|them|they|(?:these|those)(?=$| (?:are|is|have|all|"
-    rf"{PREPOSITION})\b| \w+$(?<!s)))|(?P<one>(?:that|this|the same) (?:one|thing)|it"
+    rf"{PREPOSITION})\b| \w+$(?<!s)))|(?P<one>(?:that|this|the same) (?:one|thing|object)|it"
     rf"|(?<!\w)that(?=$)|(?<=^is )(?:that|this)(?= (?:an? |{PREPOSITION} )| \w+$)))\b"
 )
 
@@ -115,20 +105,34 @@ class Spelt(NamedTuple):
     dangles: bool = False
 
 
+def normal(line: str) -> str:
+    """In lower case, with shorthand and contractions written out and key words spelt rightly."""
+    text = re.sub(r"[^\w\s.,;:!?'()&#\u2013\u2014-]", "", line.lower().replace("\u2019", "'"))
+    text = re.sub(r"[a-z']+", lambda word: _written_out(word[0]), text)
+    for pattern, replacement in _SPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return " ".join(text.split())
+
+
 def plain(line: str) -> str:
-    """In lower case. It is empty if the line was all courtesy."""
-    text = line.lower().replace("\u2019", "'")
-    text = re.sub(r"[a-z']+", lambda word: _written_out(word[0]), text).strip()
-    text = _without_preamble(_bare(text))
+    """Without its courtesies, so it is empty if the line was all courtesy."""
+    text = _without_preamble(_bare(normal(line)))
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     return text
 
 
 def _written_out(word: str) -> str:
-    """For shorthand, and for a key word with two of its letters swapped."""
-    swapped = {f"{word[:i]}{word[i + 1]}{word[i]}{word[i + 2 :]}" for i in range(len(word) - 1)}
-    return next((each for each in _KEY_WORDS if each in swapped), _SHORTHAND.get(word, word))
+    if word in _SHORTHAND or word in _REAL_WORDS or is_known(singular(word)):
+        return _SHORTHAND.get(word, word)
+    # A letter is held down, or two are swapped, or one is missing.
+    slips = {re.sub(r"(.)\1+", r"\1", word)}
+    slips |= {f"{word[:i]}{word[i + 1]}{word[i]}{word[i + 2 :]}" for i in range(len(word) - 1)}
+    for key in _KEY_WORDS:
+        lacks_one = word in (key[:i] + key[i + 1 :] for i in range(1, len(key)))
+        if key in slips or (lacks_one and len(word) > 2):
+            return key
+    return word
 
 
 def _bare(text: str) -> str:
@@ -159,7 +163,8 @@ def spelt_out(text: str, focus: Focus | None) -> Spelt:
         if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])
     ]
     one = re.search(
-        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|\bthe) (ones?)\b(?! of)",
+        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|^is there|\bthe) "
+        r"(ones?)\b(?! of)",
         text,
     )
     one = None if one and re.search(r"\bthe \w+.*(?:\bis\b|[,.;])", text[: one.start()]) else one
