@@ -13,6 +13,7 @@ from tests.models.servers import ModelServer
 from tests.prompts.chaos import at_random
 from tests.prompts.reader import call, letters, listed, read, tally
 from xiao_hei_vln.episode import run_episode
+from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.mission.pointing import MapFrame, layout_of
 from xiao_hei_vln.mission.state import Tally
 from xiao_hei_vln.models.request import ToolCall
@@ -221,3 +222,19 @@ def test_a_chosen_viewpoint_is_the_end_of_the_drive():
     assert all(
         "commit_count" in each.tools and "Detected from here" in each.user for each in seen[1:]
     )
+
+
+def test_what_is_ruled_out_is_never_counted_but_can_be_found_as_a_last_resort(space):
+    both = counted(space)
+    space = run(space, "exclude_objects", object_ids=both)
+    assert not set(counted(space)) & set(both)
+    task = parse_question("Find a yellow pillow on the sofa.").model_dump(mode="json")
+    assert counted(space.after({"task": task}))[0] in both
+
+
+def test_one_blind_close_up_rules_a_sure_object_out_of_this_question_only(space):
+    first, second = counted(space)
+    space = run(space, "correct_object", object_id=first, label="pillow")
+    space = run(space.after({"checking": [first]}), "name_pictures", labels=["none"], looks=[""])
+    assert counted(space) == [second]
+    assert space.known[first].is_confirmed

@@ -28,6 +28,7 @@ from xiao_hei_vln.scene_graph import Room, SceneObject
 
 T = TypeVar("T")
 _TRACK_POINTS_A_PLAN = 5
+_WRONGLY_EXCLUDED = 0.1  # a model errs too, so what it rules out remains a last resort
 
 
 class Memo:
@@ -153,7 +154,11 @@ class Workspace:
         if self.task is None:
             return Solution()
         excluded = self.excluded
-        objects = [item for i, item in self.observations.known.items() if i not in excluded]
+        doubt = 0.0 if self.task.kind == "numerical" else _WRONGLY_EXCLUDED  # a count may be 0
+        objects = [
+            replace(item, confidence=item.confidence * doubt) if i in excluded else item
+            for i, item in self.observations.known.items()
+        ]
         said: dict[int | None, dict[str, bool]] = {}
         for verdict in self.state.get("verdicts", ()):
             heir = self.maps.objects.resolve(verdict["object_id"])

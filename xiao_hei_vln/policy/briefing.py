@@ -181,6 +181,7 @@ def _others(space: Workspace, parts: list[Part]) -> list[Option]:
         item.object_id
         for item in sorted(space.known.values(), key=lambda each: -each.confidence)
         if any(noun_match(noun, item.label) >= KIND_OF for noun in missing)
+        and item.object_id not in space.excluded
     ]
     ids = dict.fromkeys([*marked[:_OTHERS], *anchors[:2], *suspects, *glimpsed[:2], *anchors])
     others = [space.known[i] for i in ids if i >= 0 and i in space.known and i not in listed]
@@ -232,6 +233,7 @@ def _part(
     candidates.sort(key=lambda candidate: candidate.object_ids not in chosen)
     likely = [c for c in candidates if c.object_ids in chosen or c.score >= HOPELESS]
     namesakes = [c for c in candidates if c not in likely and _is_namesake(c, likely, space)]
+    namesakes = [c for c in namesakes if space.excluded.isdisjoint(c.object_ids)]
     candidates = likely + namesakes[: _NAMESAKES if role == "target" else 1]
     return Part(
         role=role,
@@ -254,9 +256,9 @@ def _is_namesake(candidate: Candidate, likely: list[Candidate], space: Workspace
 
 def _suspects(part: Grounding, space: Workspace) -> list[Suspect]:
     """The rules can only drive up to these. A model may settle them from their crops."""
-    chosen = {i for each in part.chosen for i in each.object_ids}
+    settled = space.excluded | {i for each in part.chosen for i in each.object_ids}
     doubted = [
-        (i, stake) for i, stake in part.uncertain_objects if i not in chosen and stake >= _DOUBTED
+        (i, stake) for i, stake in part.uncertain_objects if i not in settled and stake >= _DOUBTED
     ]
     return [
         Suspect(id=object_id, label=space.known[object_id].label, chance=round(stake, 2))

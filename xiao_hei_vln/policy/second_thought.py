@@ -1,9 +1,11 @@
-"""A driven step cannot be taken back, so a route against the map's evidence is queried once."""
+"""A call that is hard to take back, and goes against the map's evidence, is queried once."""
 
 from __future__ import annotations
 
+from xiao_hei_vln.grounding.solution import SURE
+from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.models.request import ToolCall
-from xiao_hei_vln.prompts.situation import Situation
+from xiao_hei_vln.prompts.situation import Option, Situation
 from xiao_hei_vln.tools.navigation import by_step
 
 _PLAUSIBLE, _LIKELY = 0.2, 0.5
@@ -11,24 +13,25 @@ _INSIST = "If you are sure, make the same call again."
 
 
 class SecondThought:
-    """For one decision. It objects to one call at most, so a model that insists has its way."""
+    """For one decision. It objects once to each tool, so a model that insists has its way."""
 
     def __init__(self, situation: Situation | None) -> None:
-        self._situation = situation
+        self._situation, self._queried = situation, set[str]()
 
     def __call__(self, call: ToolCall) -> str | None:
         """`call` has passed the tool's own checks."""
-        if self._situation is None or call.name != "follow_route":
+        if self._situation is None or call.name in self._queried:
             return None
-        if doubt := _doubt(call.args["object_ids"], self._situation):
-            self._situation = None
-            return f"{doubt} {_INSIST}"
+        doubt = _about_route if call.name == "follow_route" else _about_dismissal
+        if why := doubt(call, self._situation):
+            self._queried.add(call.name)
+            return f"{why} {_INSIST}"
         return None
 
 
-def _doubt(ids: list[int], situation: Situation) -> str | None:
+def _about_route(call: ToolCall, situation: Situation) -> str | None:
     steps = [part for part in situation.parts if part.role == "step"]
-    done = sum(part.done for part in steps)
+    done, ids = sum(part.done for part in steps), call.args["object_ids"]
     named = by_step(ids, [part.width for part in steps], done) if ids else {}
     for index, given in named.items():
         fits = (option.fit for option in steps[index].options if set(option.ids) == set(given))
@@ -38,3 +41,21 @@ def _doubt(ids: list[int], situation: Situation) -> str | None:
     if can_look and done < len(steps) and done not in named and steps[done].confidence < _LIKELY:
         return f"Step {done + 1} is in doubt, and a viewpoint may settle it."
     return None
+
+
+def _about_dismissal(call: ToolCall, situation: Situation) -> str | None:
+    """Where the lists ignore words of the question, the model is the only judge."""
+    chosen = (option for part in situation.parts for option in part.options if option.chosen)
+    for option in () if situation.unparsed else (*chosen, *situation.others):
+        if option.fit >= SURE and _dismisses(call, option):
+            ids = " and ".join(map(str, option.ids))
+            return f"The map is sure of {option.label} {ids}, which was seen {option.views}x."
+    return None
+
+
+def _dismisses(call: ToolCall, option: Option) -> bool:
+    if call.name == "correct_object":
+        renames = noun_match(option.label, call.args["label"]) < KIND_OF
+        return renames and call.args["object_id"] in option.ids
+    denies = call.name == "exclude_objects" or call.args.get("holds") is False
+    return denies and bool(set(call.args.get("object_ids", ())) & set(option.ids))

@@ -84,7 +84,9 @@ def evidence(situation: Situation, detail: Detail) -> str:
     if situation.others and detail.extras:
         lines += ["Also marked:", *(_other(option, situation) for option in situation.others)]
     if situation.excluded:
-        lines.append(f"Ruled out: {', '.join(map(str, situation.excluded[-12:]))}.")
+        ids = ", ".join(map(str, situation.excluded[-12:]))
+        unless = "" if situation.count else ", unless nothing else fits"
+        lines.append(f"Ruled out{unless}: {ids}.")
     if situation.unparsed:
         words = plain("; ".join(situation.unparsed), detail.clause // 2)
         lines.append(f"The lists ignore these words, which only you can judge: {words}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.language.lexicon import KIND_OF, LOOSE, SAME, is_known, noun_match, standard_noun
 from xiao_hei_vln.mission.state import Correction, Update, merged
 from xiao_hei_vln.scene_graph import SceneObject
@@ -41,7 +42,7 @@ def name_pictures(context: ToolContext, arguments: NamePictures) -> Result:
         update = merged(update, change)
     renamed = {
         c["object_id"] for c in update.get("corrections", ()) if c["label"] != _label(context, c)
-    }
+    } | (set(update.get("excluded", ())) - set(context.state.get("excluded", ())))
     if (held := context.state.get("held_call")) and renamed & (_ids_in(held["args"]) or renamed):
         update["held_call"] = None
         texts.append("So your answer is not given yet. Repeat it if it still holds.")
@@ -70,11 +71,18 @@ def _take(
     def named(label: str | None) -> Update:
         return {**update, "corrections": [Correction(object_id=item.object_id, label=label)]}
 
+    def contradicted(text: str, label: str | None) -> Result:
+        if in_doubt or item.confidence < SURE:
+            return text, named(label)
+        # One close-up does not undo many sightings for good: the map outlasts the question.
+        excluded = [*context.state.get("excluded", ()), item.object_id]
+        return f"Ruled out {subject}, which you called {name}.", {**update, "excluded": excluded}
+
     kept = f"You called {item.object_id} {name}. It stays {item.label} unless you correct it."
     if name in _UNSURE:
         return f"The picture of {subject} settled nothing.", update
     if name in NO_OBJECT:
-        return f"Removed {subject}.", named(None)
+        return contradicted(f"Removed {subject}.", None)
     # A close-up cannot show that a lone sighting was placed rightly, and a fixed name confirms it.
     is_placed = item.is_confirmed or len(item.seen_from) > 1
     if not (in_doubt or is_placed):
@@ -89,4 +97,4 @@ def _take(
         return f"The picture confirms {subject}.", named(item.label)
     if noun_match(name, item.label) >= LOOSE or not (in_doubt or is_known(standard_noun(name))):
         return kept, update
-    return f"Object {item.object_id}, once {item.label}, is now: {name}.", named(name)
+    return contradicted(f"Object {item.object_id}, once {item.label}, is now: {name}.", name)
