@@ -38,6 +38,9 @@ class PriceConfig:
         on_route: The same on a route, whose track is judged too.
         per_call: What a look costs on top, where a model draws the boxes.
         impatience: How many times dearer driving is at a patience of 0.
+        remembering: The same where earlier questions have searched the building. A doubt that
+            their looks left seldom yields to more.
+        around: The stake of seeing what is round the answer, if the reply needs that.
         met_step, later_step, keep_out: The stakes of these, against that of the next step.
         lost_step: The stake of finding a next step that is not in the map. Later ones hang on it.
     """
@@ -46,6 +49,8 @@ class PriceConfig:
     on_route: float = 0.004
     per_call: float = 0.02
     impatience: float = 8.0
+    remembering: float = 1.6
+    around: float = 0.5
     met_step: float = 0.5
     later_step: float = 0.1
     keep_out: float = 0.1
@@ -130,7 +135,20 @@ def _stakes(space: Workspace) -> Stakes:
     for part in (each for each in space.solution.avoid if not is_located(each)):
         regions = regions_of(part, known, PRICES.keep_out)
         stakes.regions += (replace(region, from_seen_floor=True) for region in regions)
-    stakes.targets = sorted(stakes.targets, key=lambda each: -each.stake)[: STAKES.most_targets]
+    if space.state.get("also_sought") and (target := space.solution.target):
+        items = (known[each.object_ids[0]] for each in target.chosen[:1])
+        stakes.targets += (
+            ViewTarget(
+                item,
+                PRICES.around,
+                STAKES.doubt_repeats,
+                f"what is by {item.label} {item.object_id}",
+            )
+            for item in items
+            if not item.is_place
+        )
+    targets = (each for each in stakes.targets if each.item.object_id not in space.excluded)
+    stakes.targets = sorted(targets, key=lambda each: -each.stake)[: STAKES.most_targets]
     stakes.reach = min(reaches, default=1.0)
     return stakes
 
@@ -147,6 +165,7 @@ def _parts_in_play(space: Workspace) -> Iterator[tuple[Grounding, float]]:
 def _price(space: Workspace, patience: float) -> Price:
     dearer = PRICES.impatience / (1 + (PRICES.impatience - 1) * patience)
     if space.solution.target:
+        dearer *= PRICES.remembering if searched_keyframes(space) else 1
         return Price(PRICES.per_metre * dearer)
     route = space.state["route"]
     ahead = [space.known[i].box.xy for ids in route["picks"][route["done"] :][:1] for i in ids]

@@ -28,9 +28,10 @@ RECALL = RecallConfig()
 
 
 def new_labels(space: Workspace, keyframe: Keyframe) -> list[str]:
-    """The task's nouns for which a keyframe has never been searched."""
+    """The question's nouns for which a keyframe has never been searched."""
     asked = keyframe.about.asked
-    nouns = space.task.nouns() if space.task else []
+    nouns = [*(space.task.nouns() if space.task else ()), *space.state.get("also_sought", ())]
+    nouns = list(dict.fromkeys(nouns))
     return [noun for noun in nouns if all(noun_match(noun, label) < SAME for label in asked)]
 
 

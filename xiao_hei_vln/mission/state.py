@@ -180,6 +180,7 @@ class MissionState(TypedDict, total=False):
         task: The parsed question. None if nobody could parse it.
         labels: The detector's vocabulary.
         first_look: How many of the looks so far were made for another task's nouns.
+        also_sought: The labels that the reply needs, besides the task's own nouns.
         look_again: The labels have changed, so the present place deserves another look.
         recalling: Keyframes of earlier questions are being searched for the task's nouns.
         awaits_look: The decision that is due needs the boxes of the look in flight.
@@ -199,7 +200,7 @@ class MissionState(TypedDict, total=False):
         exhausted: The last allowed look has been taken.
         inspecting: The object whose picture the next request shows, and `checking` several.
         seen_as: By id, what the model said of each close-up that it has been shown.
-        excluded: Objects that are no part of this question's answer, whatever their labels.
+        excluded: Objects that are not counted, and are found or driven to only as a last resort.
         marked: Objects that a tool has turned up, which are listed until the robot moves on.
         zoom: The yaw, pitch and field of view, in degrees, that picture 1 is narrowed to.
         held_call: An answer that waits for the check of its close-ups.
@@ -212,6 +213,7 @@ class MissionState(TypedDict, total=False):
     seconds: float
     task: dict[str, Any] | None
     labels: list[str]
+    also_sought: list[str]
 
     first_look: int
     look_again: bool

@@ -22,6 +22,7 @@ def start_task(
     update: Update = {
         "task": task.model_dump(mode="json", exclude_defaults=True) if task else None,
         "labels": labels,
+        "also_sought": list(more_labels),
         "route": new_route(len(task.steps) if task else 0),
         "goal": None,
         "viewpoints": [],
