@@ -114,3 +114,17 @@ def test_a_stop_whose_last_try_fails_far_off_returns_to_the_nearest_place():
     assert update["goal"]["xy"] == pytest.approx([-1.1, 0], abs=0.2)
     again = check_progress(space.after(update, {"goal": spent}), "stalled", has_image=True, now=0)
     assert again["goal"] is None
+
+
+def test_meeting_a_step_on_a_replan_leaves_an_unseen_later_one_to_be_sought():
+    seen = Observations(Maps(survey(two_rooms()), ObjectMap((0, 0, 0.1))))
+    seen.known = {1: block(1, "stool", -2, 0, 0.4, 0.4, 0.5)}
+    seen.maps.objects.resolve = lambda object_id: object_id
+    seen.move_to(OdomPose.planar(1, 0, 0))
+    task = parse_question("Go near the stool, then stop at the piano.").model_dump()
+    space = Workspace(seen, {"seconds": 0, "task": task})
+    space = space.after(head_for_next_step(space, refresh(new_route(2), space)))
+    seen.move_to(OdomPose.planar(*space.state["goal"]["xy"], 0))
+    space = space.after({"evidence_at_decision": evidence(space)})
+    route = check_progress(space, "arrived", has_image=True, now=0)["route"]
+    assert (route["done"], route["skipped"]) == (1, [])

@@ -50,9 +50,12 @@ def turn_on(space: Workspace, goal: Goal) -> Goal:
     return {**goal, "turns": later, "leg": leg_as_json(leg)}
 
 
-def head_for_next_step(space: Workspace, route: Route) -> Update:
-    """The goal and the route. A step that cannot be driven is skipped, to save the rest."""
-    for _ in route["picks"]:
+def head_for_next_step(space: Workspace, route: Route, *, only: bool = False) -> Update:
+    """The goal and the route. A step that cannot be driven is skipped, to save the rest.
+
+    With `only`, later steps are left alone: they may yet be sought.
+    """
+    for _ in route["picks"][:1] if only else route["picks"]:
         step = route["done"]
         if step == len(route["picks"]):
             break

@@ -119,9 +119,11 @@ def _replan_step(space: Workspace, goal: Goal, status: Status, left: float, now:
     """`left` is how much of the leg was not driven."""
     if not space.state.get("exhausted") and is_step_cut_off(space):
         return _stop(Trigger.UNREACHABLE, now)
+    if space.state["route"]["done"] > goal["step"]:
+        return _stop(Trigger.STEP_MET, now)
     came_short = status != "driving" and not goal["pausing"] and left < FOLLOWING.astray
     retries = goal.get("retries", 0) + came_short
-    update = head_for_next_step(space, space.state["route"])
+    update = head_for_next_step(space, space.state["route"], only=True)
     route, fresh = update["route"], update["goal"]
     if fresh is None or route["done"] > goal["step"]:
         return {"route": route, **_stop(Trigger.STEP_MET, now)}
