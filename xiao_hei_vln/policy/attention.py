@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from xiao_hei_vln.grounding.solution import SURE
 from xiao_hei_vln.mission.state import Trigger
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.models.request import ToolCall
@@ -22,14 +23,12 @@ class AttentionConfig:
         most_checked: Close-ups in one blind check.
         most_checks: Blind checks in one question.
         least_seconds: With less time left, an answer goes unchecked.
-        beyond_doubt: An answer this sure needs no check, if the model drew the boxes itself.
     """
 
     longest_tour: float = 90.0
     most_checked: int = 12
     most_checks: int = 3
     least_seconds: float = 45.0
-    beyond_doubt: float = 0.9
 
 
 ATTENTION = AttentionConfig()
@@ -73,8 +72,9 @@ def unchecked(space: Workspace, situation: Situation, *, own_boxes: bool) -> lis
         return []
     if situation.seconds_left < ATTENTION.least_seconds:
         return []
-    is_sure = not situation.unparsed and space.state["confidence"] >= ATTENTION.beyond_doubt
-    if own_boxes and is_sure:
+    # A model that drew the boxes has named each object once already.
+    ahead = (part for part in situation.parts if part.hopeful and not part.done)
+    if own_boxes and not situation.unparsed and all(part.confidence >= SURE for part in ahead):
         return []
     seen, objects, album = (
         space.state.get("seen_as", {}),

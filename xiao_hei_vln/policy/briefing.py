@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -42,10 +43,12 @@ _LISTED, _MOST_LISTED = 6, 12
 _NAMESAKES = 3
 _NODES = 200
 _NEIGHBOURS = 12
+# A runner-up is explained by a world without the favourite, where it would be the closest.
+_RANK = re.compile(r", the (?:\w+ )?(?:closest|farthest)\b")
 _TRIGGERS: dict[str, str] = {
     Trigger.QUESTION: "the question has arrived",
     Trigger.ARRIVED: "the viewpoint is reached",
-    Trigger.UNREACHABLE: "the viewpoint cannot be reached",
+    Trigger.UNREACHABLE: "the robot stopped short, as the map now shows no way there",
     Trigger.NEW_EVIDENCE: "new evidence",
     Trigger.STEP_MET: "a step has been met",
     Trigger.ROUTE_CHANGED: "the route's objects have changed",
@@ -279,7 +282,7 @@ def _option(candidate: Candidate, chosen: bool, space: Workspace) -> Option:
         size=[round(float(length), 2) for length in items[0].box.size],
         color=items[0].color_name,
         views=min(len(item.seen_from) for item in items),
-        why=candidate.why,
+        why=candidate.why if chosen else _RANK.sub("", candidate.why),
         bearing=_bearing(space, items[0].box.xy),
         box_quality=round(float(items[0].box_quality), 1) if is_boxed else None,
         seen_as="; ".join(filter(None, (seen_as.get(str(item.object_id)) for item in items))),

@@ -34,8 +34,8 @@ def _about_route(call: ToolCall, situation: Situation) -> str | None:
     done, ids = sum(part.done for part in steps), call.args["object_ids"]
     named = by_step(ids, [part.width for part in steps], done) if ids else {}
     for index, given in named.items():
-        fits = (option.fit for option in steps[index].options if set(option.ids) == set(given))
-        if index >= done and max(fits, default=0) < _PLAUSIBLE:
+        listed = (option for option in steps[index].options if set(option.ids) == set(given))
+        if index >= done and not any(each.chosen or each.fit >= _PLAUSIBLE for each in listed):
             return f"By the map, {given} is unlikely to be step {index + 1}."
     can_look = any(view.value >= 1 for view in situation.viewpoints)
     if can_look and done < len(steps) and done not in named and steps[done].confidence < _LIKELY:

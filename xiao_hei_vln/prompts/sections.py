@@ -40,8 +40,21 @@ def draft(task: Task | None) -> str:
 
 def history(notes: Sequence[Note], detail: Detail) -> str:
     shown = notes[max(len(notes) - detail.notes, 0) :]
-    lines = [_note(note, len(shown) - i <= detail.results) for i, note in enumerate(shown)]
+    lines = [
+        _note(note, len(shown) - i <= detail.results)
+        for i, note in enumerate(shown)
+        if not _was_held(note, shown[i + 1 : i + 3])
+    ]
     return _section("Earlier decisions:", lines)
+
+
+def _was_held(note: Note, following: Sequence[Note]) -> bool:
+    """A call that waited for a check is logged again when it runs, and is told only then."""
+    call = note.tool, note.args, note.rationale
+    tools = [each.tool for each in following]
+    return tools[:1] == ["name_pictures"] and any(
+        (each.tool, each.args, each.rationale) == call for each in following[1:]
+    )
 
 
 def _note(note: Note, with_result: bool) -> str:
@@ -182,7 +195,7 @@ def tally(situation: Situation) -> str:
     if missing := [noun for part in situation.parts for noun in part.missing]:
         verdict = verdict or f"A commit would be accepted, but no {plain(missing[0], 60)} is sure."
     elif verdict and len(count.tallies) > 1:
-        verdict += " If the tally is wrong, you may commit your own count."
+        verdict += " Confirm it from one more place, or commit a count of your own if it is wrong."
     chosen = [each for part in situation.parts for each in part.options if each.chosen]
     guess = " It includes a guess, as nothing fits well." * any(o.fit < HOPELESS for o in chosen)
     return (

@@ -40,24 +40,25 @@ def name_pictures(context: ToolContext, arguments: NamePictures) -> Result:
         text, change = _take(so_far, context.item(object_id), label, look, in_doubt=False)
         texts += [] if text.startswith("The picture") else [text]
         update = merged(update, change)
-    renamed = {
-        c["object_id"] for c in update.get("corrections", ()) if c["label"] != _label(context, c)
-    } | (set(update.get("excluded", ())) - set(context.state.get("excluded", ())))
-    if (held := context.state.get("held_call")) and renamed & (_ids_in(held["args"]) or renamed):
+    if (held := context.state.get("held_call")) and _undermines(context, update, held["args"]):
         update["held_call"] = None
         texts.append("So your answer is not given yet. Repeat it if it still holds.")
     return " ".join(texts) or "The close-ups agree with the lists.", update
 
 
-def _ids_in(arguments: dict[str, Any]) -> set[int]:
-    """The objects that an answer names. A count names none, and rests on them all."""
-    return (
-        {arguments["object_id"]} if "object_id" in arguments else {*arguments.get("object_ids", ())}
-    )
-
-
-def _label(context: ToolContext, correction: Correction) -> str:
-    return context.item(correction["object_id"]).label
+def _undermines(context: ToolContext, update: Update, answer: dict[str, Any]) -> bool:
+    """Whether the check changes an object that the answer rests on, or finds it a new rival."""
+    renamed = {
+        each["object_id"]: each["label"]
+        for each in update.get("corrections", ())
+        if each["label"] != context.item(each["object_id"]).label
+    }
+    changed = {*renamed, *update.get("excluded", ())} - set(context.state.get("excluded", ()))
+    if named := {answer["object_id"]} if "object_id" in answer else {*answer.get("object_ids", ())}:
+        return bool(changed & named)
+    chosen = (each for part in context.space.solution.parts for each in part.chosen)
+    used = {i for each in chosen for i in (*each.object_ids, *each.anchor_ids)}
+    return bool(changed & used) or any(name in context.state["labels"] for name in renamed.values())
 
 
 def _take(
