@@ -48,7 +48,7 @@ _RANK = re.compile(r", the (?:\w+ )?(?:closest|farthest)\b")
 _TRIGGERS: dict[str, str] = {
     Trigger.QUESTION: "the question has arrived",
     Trigger.ARRIVED: "the viewpoint is reached",
-    Trigger.UNREACHABLE: "the robot stopped short, as the map now shows no way there",
+    Trigger.UNREACHABLE: "the robot stopped short, as it was stuck or the way proved blocked",
     Trigger.NEW_EVIDENCE: "new evidence",
     Trigger.STEP_MET: "a step has been met",
     Trigger.ROUTE_CHANGED: "the route's objects have changed",
