@@ -160,3 +160,14 @@ def test_a_cue_is_spotted_in_any_wording(line):
 def test_a_gist_never_drops_a_step_or_a_keep_out():
     task = understand("Erm, scoot to the sofa; avoid the rug; go to the bed.", Situation()).task
     assert len(task.steps) == 2 and len(task.avoid) == 1
+
+
+@pytest.mark.parametrize("words", ["the other lamp", "the other one", "the other white lamp"])
+def test_a_question_about_the_other_one_leaves_out_the_focus(words):
+    target = after("Find the lamp.", LAMP, f"How tall is {words}?").task.target
+    assert (target.noun, target.other_than) == ("lamp", [7]) and 7 not in target.object_ids
+
+
+def test_the_other_side_is_no_other_object():
+    line = "Find the lamp on the other side of the bed."
+    assert not after("Find the lamp.", LAMP, line).task.target.other_than

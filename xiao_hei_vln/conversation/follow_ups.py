@@ -26,6 +26,7 @@ _OTHER = re.compile(
     r"(?P<noun>[\w ]+))?"
     r"|(?:no[,.! ]+)?(?:not (?:that|this)|(?:that is the )?wrong) one"
 )
+_ANOTHER = re.compile(r"\b(?:other|another|different)\b(?! (?:side|end)\b)")
 _AGAIN = re.compile(r"(?:double[ -]?)?check|(?:re)?count|look|try|are you (?:sure|certain)")
 _DOUBTS = re.compile(r"\b(?:still|again|sure|certain|check|recount|any ?more)\b")
 _AND = re.compile(r"(?:(?P<fix>(?:no[,.! ]+)?i meant?|no,)|and|what about|how about) (?P<rest>.+)")
@@ -91,15 +92,16 @@ def pinned(request: Request, focus: Focus | None, refers: bool) -> Request:
         if noun_match(each.noun, focus.noun) >= SAME
         and not (is_predicate and each is request.about)
     ]
-    if not refers:
+    is_alone = len(alike) == 1 or request.act == "contents"  # which names its anchor twice
+    is_other = is_alone and _ANOTHER.search(request.line.lower())
+    if not refers and not (is_other and request.act != "exists" and len(focus.ids) == 1):
         alike = [each for each in alike if len(focus.ids) == 1 and each == Phrase(noun=each.noun)]
     elif not focus.ids:
         why = f"I have found no {focus.noun}, so there is none to speak of."
         return Request(act="cannot", line=request.line, detail=why)
     # A pronoun stands for one phrase, the barest. Any other of its kind means another object.
     meant = min(alike, key=lambda each: not each.definite or bool(each.colors), default=None)
-    if len(alike) == 1 and re.search(r"\b(?:other|another|different)\b", request.line.lower()):
-        meant = None
+    meant = None if is_other else meant
     for each in alike:
         if meant and each is meant:  # if it has gone, it is none of those that were there beside it
             meant.object_ids, meant.other_than = focus.ids, focus.rivals

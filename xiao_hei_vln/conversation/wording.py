@@ -163,7 +163,7 @@ def spelt_out(text: str, focus: Focus | None) -> Spelt:
         if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])
     ]
     one = re.search(
-        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|^is there|\bthe) "
+        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|^is there(?: another)?|\bthe) "
         r"(ones?)\b(?! of)",
         text,
     )
