@@ -37,6 +37,7 @@ def test_follow_ups_are_about_what_was_just_found():
         assert say("What colour is it?").answer.value == "red"
         assert say("No, the other one.").answer.value == "blue"
         assert float(say("How tall is it?").answer.value.split()[0]) == pytest.approx(0.3, abs=0.08)
+        assert say("What is it standing on?").answer.value == "table"
         assert say("Is the table taller than the sofa?").answer.value is False
         assert say("Which is wider, the table or the sofa?").answer.value == "the sofa"
         assert "2 vases" in say("What do you know?").answer.value

@@ -72,6 +72,7 @@ def after(first, focus, line, **more):
         ("That will do, you may stop now.", "stop", None),
         ("Do not stop until you reach the bed.", "task", "Stop at the bed."),
         ("is there a zorb in the bedroom", "exists", "Find a zorb in the bedroom."),
+        ("Count the wiring.", "task", None),
         ("Find the lamp. The red one.", "task", "Find the red lamp."),
         ("Find the life size statue.", "task", "Find the life size statue."),
         ("the wooden door near the mirror", "task", "Find the wooden door near the mirror."),

@@ -29,7 +29,9 @@ _OTHER = re.compile(
 _ANOTHER = re.compile(r"\b(?:other|another|different)\b(?! (?:side|end)\b)")
 _AGAIN = re.compile(r"(?:double[ -]?)?check|(?:re)?count|look|try|are you (?:sure|certain)")
 _DOUBTS = re.compile(r"\b(?:still|again|sure|certain|check|recount|any ?more)\b")
-_AND = re.compile(r"(?:(?P<fix>(?:no[,.! ]+)?i meant?|no,)|and|what about|how about) (?P<rest>.+)")
+_AND = re.compile(
+    r"(?:(?P<fix>(?:no[,.! ]+)?i meant?|no,)|and|what about|how about|same for) (?P<rest>.+)"
+)
 
 
 def contents(relation: str, place: str, line: str, *, asks_whether: bool = False) -> Request | None:

@@ -78,7 +78,10 @@ _CUES = [  # in order of precedence
         r"|(?<=s) total$|\b(?:an?|the) total\b|\b(?:tot|add) up\b",
         "numerical",
     ),
-    Cue("how {size} is {}", r"\bhow (?:much )?(?P<size>tall|high|wide|long|deep|big|large)\b"),
+    Cue(
+        "how {size} is {}",
+        r"\bhow (?:much (?:is )?)?(?P<size>tall|high|wide|long|deep|big|large)\b",
+    ),
     Cue(
         "how {size} is {}",
         r"\b(?:(?:the|its|their) )?(?P<size>height|width|length|depth|size|dimensions)\b",
@@ -121,7 +124,8 @@ _EXISTS = re.compile(r"\b(?:there|have|has|got|any|own|with|present|leave|exists
 # These lose their meaning once the cue is known.
 _IDLE = re.compile(
     r"\b(?:last(?: time)?|at least|end to end|in (?:met(?:re|er)s|centimet(?:re|er)s|cm|feet)"
-    r"|(?:off|from) the (?:floor|ground)|the top of|at home|^right|right(?= now|$)"
+    r"|(?:off|from) the (?:floor|ground)|the top of|at home|at the moment"
+    r"|^right|right(?= now|$)"
     r"|yes or no|or no\w*$"
     r"|(?:the )?(?:place|position|location)|(?:was|is) it(?= that| you|$))\b"
 )
@@ -170,7 +174,10 @@ def gist_of(text: str) -> Gist | None:
     if cue.sentence.startswith("where"):
         before, after = clause, ""
     own = mention_in(_IDLE.sub("", f"{before} {after}"))
-    if counts and not mention_in(before).words:
+    if counts and (
+        re.match(r" (?!(?:is|are|of|for|has|have|do|does)\b)\w+", after)
+        or not mention_in(before).words
+    ):
         own = mention_in(_IDLE.sub("", after).strip(), bare=True)
     if not (subject := _subject(own, clauses[:index], clauses[index + 1 :])):
         return None

@@ -76,7 +76,12 @@ def _is_linked(span: tuple[int, int], tokens: list[Token]) -> bool:
 
 def is_noun(words: str) -> bool:
     """The grammar takes any run of words for one, even "desk could work" or "sofa working"."""
-    return not any(_NO_NOUN.fullmatch(each) and not is_known(each) for each in words.split()[1:])
+    first, *rest = words.split()
+    if not rest:  # it may be a rare noun that looks like a verb form: "wiring"
+        return (
+            first.endswith(("ed", "ly", "ing")) or is_known(first) or not _NO_NOUN.fullmatch(first)
+        )
+    return not any(_NO_NOUN.fullmatch(each) and not is_known(each) for each in rest)
 
 
 def names_a_thing(clause: str) -> bool:

@@ -37,7 +37,7 @@ _HANDLING = re.compile(
     r"|vacuum|lift|push|pull|throw|pour|make|cook|play|call|send|order|set|sing|hand|give me "
     r"(?:an?|the)"
     r"(?! (?:\w+ )?(?:number|count|total|color|size|height|width|length))"
-    r"|get me|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
+    r"|get me|hang|straighten|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
     r"|take (?!the (?:path|way|route)|me|us|yourself|a look)"
     r"|turn (?:on|off|up|down|the|it)|move (?:the|it|that|them)"
     r"|follow me|come (?:here|to me|back)|go (?:back|home|upstairs|downstairs|outside)$)\b"
@@ -62,13 +62,16 @@ def orders_handling(text: str) -> bool:
 
 def is_handling(text: str, line: str) -> bool:
     """Whether it orders something other than looking and driving, in any of its clauses."""
+    text = text.removeprefix("and ")
     verb = re.escape(text.partition(" ")[0])
     is_asked_to = re.search(rf"\b(?:can|could|will|would) you {verb} ", wording.normal(line))
     if is_asked_to and tokenize(text)[0].tag in ("WORD", "POSED", "QUALITY"):
         return True
     for clause in re.split(r"[,.;] +| and (?:then )?(?=\w+ (?:the|it|them|me)\b)", text):
         is_order = _ORDER.match(clause)
-        is_unknown_verb = is_order and clause is text and tokenize(clause)[0].tag == "WORD"
+        is_unknown_verb = (
+            is_order and clause is text and tokenize(clause)[0].tag in ("WORD", "POSED")
+        )
         if is_unknown_verb or (_HANDLING.match(clause) and (is_order or clause is text)):
             return True
     return False

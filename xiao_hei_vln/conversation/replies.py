@@ -6,6 +6,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import shapely
 from scipy.special import expit
@@ -213,7 +214,8 @@ def _larger(request: Request, reply: Reply, item: SceneObject, space: Workspace)
 def _contents(request: Request, reply: Reply, anchor: SceneObject, space: Workspace) -> Reply:
     assert request.about is not None
     about = request.about.model_copy(deep=True)
-    about.clauses[0].anchors[0].object_ids = [] if anchor.is_place else [anchor.object_id]
+    place = about.clauses[0].anchors[0]
+    place.object_ids, place.other_than = [] if anchor.is_place else [anchor.object_id], []
     known = [o for o in space.observations.known.values() if o.is_confirmed and o is not anchor]
     ids = {
         each.object_ids[0]
@@ -268,10 +270,10 @@ def _distance(request: Request, item: SceneObject, space: Workspace) -> str:
 
 
 def _room_of(item: SceneObject, space: Workspace) -> str | None:
-    named = (room for room in space.rooms() if room.name != "room" and not room.nook)
-    inside = (
-        r
-        for r in named
-        if item.object_id in r.object_ids or shapely.contains_xy(r.outline, *item.box.xy)
+    named = [room for room in space.rooms() if room.name != "room" and not room.nook]
+    # An outline reaches into the wall, and so may hold what hangs on its other side.
+    inside = chain(
+        (room for room in named if item.object_id in room.object_ids),
+        (room for room in named if shapely.contains_xy(room.outline, *item.box.xy)),
     )
     return next((room.name for room in inside), None)

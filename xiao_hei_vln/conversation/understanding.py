@@ -183,7 +183,8 @@ def _other(text: str, line: str, heard_in: Situation, *, is_rewritten: bool) -> 
         is_rewritten = is_rewritten or draft_of(line) != task
     except InputError:
         return Request(act="task", line=line) if heard_in.reads else cannot(line, _NOT_UNDERSTOOD)
-    if heard_in.may_remark and _is_a_remark(line, task):
+    is_garbled = not heard_in.reads and not all(is_noun(each.noun) for each in task.phrases())
+    if heard_in.may_remark and (is_garbled or _is_a_remark(line, task)):
         return cannot(line, _NOT_UNDERSTOOD)
     return Request(act="task", line=line, task=task, detail="rewritten" * is_rewritten)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from xiao_hei_vln.conversation.requests import Focus
+from xiao_hei_vln.conversation.requests import COMPARATIVES, Focus
 from xiao_hei_vln.language.lexicon import is_known
 from xiao_hei_vln.language.lexicon.inflect import plural, singular
 from xiao_hei_vln.language.lexicon.nouns import items
@@ -49,13 +49,19 @@ _SPELLINGS = [
     (r"\bcolour", "color"),
     (r"\b(what|where|how|there|it|that|who|here)'?s\b(?<!\bits)", r"\1 is"),
     (r"\b(color|room|tall|high|big|long|wide|far)'s\b", r"\1 is"),
+    (rf"\b({'|'.join(COMPARATIVES)}) then\b", r"\1 than"),
+    (r"^(?:going |getting )?back to (?=[^,]+, (?:wh|how|is))", ""),
     (r"\bthey'?re\b", "they are"),
     (r"^were(?= (?:did|is|are)\b)", "where"),
     (r",? *\b(?:um+|uh+|like(?=,))\b,?", ""),
     (r"\b(the|a),? \1\b", r"\1"),
     (r"(?:(?<=s )|(?<=\bi )|(?<=been )|(?<=thing ))left (?=(?:on|in|my|the|an?|it)\b)", ""),
     (rf"\b(?:in|across|around|throughout) {_BUILDING}\b", ""),
-    (r",? (?:in |counting )?(?:all (?:the )?rooms|every room)(?: included| put together)?\b", ""),
+    (
+        r",? (?:in |counting )?(?:all (?:the )?rooms|every room)"
+        r"(?: included|(?: put)? together)?\b",
+        "",
+    ),
     (rf"\bdoes {_BUILDING} have\b", "do we have"),
 ]
 _REQUEST = re.compile(
@@ -163,8 +169,8 @@ def spelt_out(text: str, focus: Focus | None) -> Spelt:
         if not re.search(r"\bthe \w.*(?:\band\b|\bthen\b|[,.;])", text[: m.start()])
     ]
     one = re.search(
-        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|^is there(?: another)?|\bthe) "
-        r"(ones?)\b(?! of)",
+        r"(?:^which|\b(?:the|an?|any|how many)(?: \w+){1,2}?|^how many|^is there(?: another)?"
+        r"|\bthe) (ones?)\b(?! of)",
         text,
     )
     one = None if one and re.search(r"\bthe \w+.*(?:\bis\b|[,.;])", text[: one.start()]) else one
