@@ -37,7 +37,7 @@ _HANDLING = re.compile(
     r"|vacuum|lift|push|pull|throw|pour|make|cook|play|call|send|order|set|sing|hand|give me "
     r"(?:an?|the)"
     r"(?! (?:\w+ )?(?:number|count|total|color|size|height|width|length))"
-    r"|get me|hang|straighten|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
+    r"|get me|hang(?! on)|straighten|switch|plug|fold|empty|fill|feed|charge|fix|dim|climb"
     r"|take (?!the (?:path|way|route)|me|us|yourself|a look)"
     r"|turn (?:on|off|up|down|the|it)|move (?:the|it|that|them)"
     r"|follow me|come (?:here|to me|back)|go (?:back|home|upstairs|downstairs|outside)$)\b"
