@@ -55,8 +55,15 @@ class Client:
         return future.result()
 
     def send(self, goal):
-        with self._client.sending:
-            sent = self._client.send_goal_async(goal, self.feedback.append)
+        # A server that has yet to discover the client loses its reply, so the goal is sent again.
+        for _ in range(5):
+            with self._client.sending:
+                sent = self._client.send_goal_async(goal, self.feedback.append)
+            again = time.monotonic() + 10
+            while not sent.done() and time.monotonic() < again:
+                time.sleep(0.05)
+            if sent.done():
+                break
         return self._done(sent)
 
     def outcome(self, handle):
