@@ -11,8 +11,9 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
+from xiao_hei_vln.conversation.patterns import cannot
 from xiao_hei_vln.conversation.requests import AT_ONCE, Focus, Reply, Request
-from xiao_hei_vln.conversation.understanding import Situation, cannot, understand, without_driving
+from xiao_hei_vln.conversation.understanding import Situation, understand, without_driving
 from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.language.parse import check_question
 from xiao_hei_vln.messages import VLMOutput
