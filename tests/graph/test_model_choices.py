@@ -29,7 +29,8 @@ CASES = {case.id: case for case in bundled_cases()}
 def test_each_kind_through_each_client(wire, case):
     result, seen = play(case.question, wire=wire)
     assert is_right(case, result)
-    assert {row["by"] for row in result.decisions} == {"model"}
+    by_rules = [row["tool"] for row in result.decisions if row["by"] != "model"]
+    assert by_rules == ["finish_route"] * (case is DRIVE)  # a formality, which costs no request
     assert {receipt.status for receipt in result.receipts} == {"accepted"}
     assert (result.model_calls, result.fallbacks) == (len(seen), 0)
     assert not any(each.images for each in seen)  # rendered boxes would mislead it
@@ -77,18 +78,15 @@ def test_the_models_object_wins_at_once_although_the_rules_would_look_on():
 
 @slow
 def test_the_models_route_objects_win_and_it_may_end_the_route_only_at_its_end():
-    picked = []
+    picked, too_soon = [], iter([True])
 
     def answer(seen):
         if "set_task" in seen.tools:
             return read(seen)
-        if "finish_route" in seen.tools:
+        if next(too_soon, False) or "finish_route" in seen.tools:
             return call(seen, "finish_route")
         picked.append(picked[0] if picked else listed(seen)[1])
         return call(seen, "follow_route", object_ids=picked[:1])
-
-    def too_soon(seen, _):
-        return call(seen, "finish_route")
 
     result, _ = play(
         "Stop at the lamp closest to the clock.",
@@ -96,10 +94,9 @@ def test_the_models_route_objects_win_and_it_may_end_the_route_only_at_its_end()
             set_task("instruction_following", steps=["stop at the pillow closest to the armchair"]),
             answer,
         ),
-        script=[None, too_soon],
     )
     assert "no tool 'finish_route'" in result.receipts[1].attempts[0].error
-    assert moves(result)[-1] == ("model", "finish_route")
+    assert moves(result)[-2:] == [("model", "follow_route"), ("rules", "finish_route")]
     assert result.solution.steps[0].chosen[0].object_ids != (picked[0],)
     assert result.space.item(picked[0]).box.distance_xy(result.trajectory[-1][1:]) < 1.5
 
