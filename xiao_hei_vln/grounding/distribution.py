@@ -148,6 +148,7 @@ class Grounder:
             scores = np.minimum(implied, 1) * outcome.values * outcome.fit.reliability**0.5
             tally.add(outcome, solved[-1].weight, counted / numbers.sum(), scores)
         total = counts.sum() + _unmapped(solved)
+        counts = _as_asked(counts)
         count = min(phrase.number or int(counts.argmax()), len(tally.chance))
         candidates = tally.candidates(total, count)
         unseen = () if prior[own].sum() > 1 - SPEAKER.missing else (phrase.noun,)
@@ -248,6 +249,15 @@ def _unmapped(solved: Sequence[_Solved]) -> float:
     if len(solved) == 1 and not scene.box_uncertainty.any():
         return 0.0
     return SPEAKER.unmapped * max(1 - sum(each.weight for each in solved), 0.0)
+
+
+def _as_asked(counts: np.ndarray) -> np.ndarray:
+    """The weights of the numbers, given that someone asked. Their sum stays.
+
+    Any of the things may have prompted the question, so n of them make it n times as likely.
+    """
+    prompted = counts * np.maximum(np.arange(len(counts)), 1)
+    return prompted * (counts.sum() / max(prompted.sum(), 1e-300))
 
 
 def _poisson_binomial(chances: np.ndarray) -> np.ndarray:
