@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from xiao_hei_vln.grounding.solution import Grounding
@@ -13,7 +13,8 @@ from xiao_hei_vln.messages import (
     VLMOutput,
 )
 from xiao_hei_vln.mission.recall import searched_keyframes
-from xiao_hei_vln.mission.route import broken_keep_outs, skipped_steps
+from xiao_hei_vln.mission.route import broken_keep_outs, met_at
+from xiao_hei_vln.mission.state import Route
 from xiao_hei_vln.mission.workspace import Workspace
 from xiao_hei_vln.perception.mapping.tracking.persistence import MOVABLE, mobility_of
 
@@ -22,6 +23,7 @@ _STAND_IN = 0.5  # the chance that the furniture by an unseen object is near eno
 # are judgements: no sample of absent things has been scored.
 _ABSENT, _CUT_OFF = 0.8, 0.4
 _UNCHANGED = 1 - MOVABLE.at_once
+_CANDIDATES = 8  # of a step, that are weighed
 _NEARBY = 3.0  # metres
 
 
@@ -36,15 +38,26 @@ def confidence_in(answer: VLMOutput, space: Workspace) -> float:
         return unchanged * counts[answer.value] if answer.value < len(counts) else 0.0
     if isinstance(answer, ObjectReferenceResponse):
         return unchanged * _probability(target, [answer.object_id]) if target else 0.0
-    route, steps = space.state.get("route"), space.solution.steps
-    if not (route and steps) or route["done"] < len(steps):
-        return 0.0
-    if skipped_steps(route) or broken_keep_outs(space):
-        return 0.0
-    return math.prod(
-        _STAND_IN if index in route.get("stand_ins", ()) else _probability(part, ids)
-        for index, (part, ids) in enumerate(zip(steps, route["picks"], strict=True))
-    )
+    route = space.state.get("route")
+    return _chance_of_steps(route, space) if route and not broken_keep_outs(space) else 0.0
+
+
+def _chance_of_steps(route: Route, space: Workspace) -> float:
+    """That the track meets every step in order, whichever of its candidates each one means."""
+    reached = {0: 1.0} if space.solution.steps else {}  # by the place on the track
+    for index, part in enumerate(space.solution.steps):
+        chances = {each.object_ids: each.probability for each in part.candidates[:_CANDIDATES]}
+        if index in route.get("stand_ins", ()):
+            chances = {tuple(route["picks"][index]): _STAND_IN}
+        further: dict[int, float] = defaultdict(float)
+        for start, so_far in reached.items():
+            left = 1.0  # for "a chair", each of several is as good as certain
+            for ids, chance in chances.items():
+                if (at := met_at(route, space, index, ids, start)) is not None:
+                    further[at] += so_far * min(chance, left)
+                    left -= min(chance, left)
+        reached = further
+    return sum(reached.values())
 
 
 def _rests_on_memory(space: Workspace) -> bool:

@@ -115,6 +115,18 @@ def _meetings(route: Route, space: Workspace) -> list[tuple[int, bool]]:
     return meetings
 
 
+def met_at(route: Route, space: Workspace, step: int, ids: Sequence[int], start: int) -> int | None:
+    """Where on the track, from `start` on, a step is met if it means these objects."""
+    if set(ids) == set(route["picks"][step]) and step not in route.get("skipped", ()):
+        meetings = _meetings(route, space)  # it may have been met as near as the floor allows
+        if step < len(meetings) and meetings[step][0] >= start:
+            return meetings[step][0]
+    track = _track(space)
+    start = len(track) - 1 if _is_the_stop(step, space) else start
+    first = _first_meeting([space.known[i] for i in ids], track[start:], space)
+    return None if first is None else start + first
+
+
 def _first_meeting(items: list[SceneObject], track: np.ndarray, space: Workspace) -> int | None:
     if len(items) == 2:
         return Gap(items[0].box.xy, items[1].box.xy).first_crossing(track)

@@ -12,6 +12,7 @@ from xiao_hei_vln.errors import InputError
 from xiao_hei_vln.evals.perception.views import PosedScene, read_json
 from xiao_hei_vln.language.lexicon import KIND_OF, noun_match
 from xiao_hei_vln.messages import ImageFrame
+from xiao_hei_vln.models.detection.vlm_detector import EYES
 from xiao_hei_vln.perception.panorama import Camera
 
 RECORDED_FILE = "vlm_boxes.json"
@@ -34,7 +35,7 @@ class _Recording(BaseModel):
 
 
 class RecordedBoxes:
-    """Replays views/vlm_boxes.json.
+    """Replays views/vlm_boxes.json, whose scores stand for a model's marks as they do live.
 
     Attributes:
         labels: What the recorded detector was asked for.
@@ -51,7 +52,10 @@ class RecordedBoxes:
         picture = self._posed.view_of(image).image
         if picture not in self._boxes:
             raise InputError(f"{self._path}: has no boxes for {picture}")
-        found = (Detection(box.label, box.score, box.bbox_xyxy) for box in self._boxes[picture])
+        found = (
+            Detection(box.label, box.score, box.bbox_xyxy, partial=box.score == EYES.partial)
+            for box in self._boxes[picture]
+        )
         return _as_asked(found, labels)
 
 

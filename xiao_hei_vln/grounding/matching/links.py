@@ -153,7 +153,7 @@ class Linker:
             best = np.argsort(-weight, kind="stable")[:3]
             places = np.hstack([places, np.broadcast_to(best, (len(places), 3))])
         item, base = items.rows[:, None], bases.rows[places]
-        score = _RELATIONS[clause.relation](scene, item, base) * (item != base)
+        score = scene.tabled(_RELATIONS[clause.relation], item, base) * (item != base)
         if clause.relation in ("on", "in") or (clause.relation == "near" and self._counting):
             # A cup at the edge of two tables is on the one that it fits better.
             rival = (score * bases.peers[places]).max(axis=1, keepdims=True)
@@ -213,7 +213,7 @@ class Linker:
             apart = (1 - long) * scene.distance(rows[:, None], mark)
             apart += long * scene.gap(rows[:, None], mark)
             parted = (
-                scene.parted(rows[:, None], mark)
+                scene.tabled(Layout.parted, rows[:, None], mark) > 0
                 if len(rows) <= 200
                 else np.zeros(apart.shape, bool)
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,9 @@ from xiao_hei_vln.language.lexicon.things import TRAITS, Trait
 from xiao_hei_vln.scene_graph import Region, Room, SceneObject
 
 Rows = np.ndarray
+Relation = Callable[["Layout", Rows, Rows], np.ndarray]
+
+_MOST_TABLED = 300  # rows
 
 
 class Layout:
@@ -66,6 +69,7 @@ class Layout:
         for row in np.flatnonzero(~self.is_place).tolist():
             self.rows_by_label.setdefault(objects[row].label, []).append(row)
         self._masks: dict[tuple[str, ...], np.ndarray] = {}
+        self._tables: dict[Relation, np.ndarray] = {}
 
     def name(self, row: int) -> str:
         item = self.objects[row]
@@ -78,6 +82,22 @@ class Layout:
             for label, rows in self.rows_by_label.items():
                 mask[rows] = any(noun_match(noun, label) >= KIND_OF for noun in nouns)
         return self._masks[nouns]
+
+    def tabled(self, relation: Relation, first: Rows, second: Rows) -> np.ndarray:
+        """A relation between pairs. Every world asks for much the same ones, so they are kept.
+
+        It is worked out at once for all the rows that share these rows' labels.
+        """
+        if len(self.objects) > _MOST_TABLED or self.present.all():
+            return relation(self, first, second)
+        if relation not in self._tables:
+            self._tables[relation] = np.full((len(self.objects),) * 2, np.nan)
+        table = self._tables[relation]
+        if np.isnan(table[first, second]).any():
+            labels = np.array([item.label for item in self.objects])
+            rows, columns = (np.flatnonzero(np.isin(labels, labels[r])) for r in (first, second))
+            table[rows[:, None], columns] = relation(self, rows[:, None], columns)
+        return table[first, second]
 
     def with_trait(self, trait: Trait) -> np.ndarray:
         return self.is_any(*TRAITS[trait])

@@ -164,8 +164,7 @@ def same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
         out = np.minimum(np.abs(across_1), np.abs(across_2)) > scene.half_short[wall]
         spanned = np.maximum(np.abs(along_1), np.abs(along_2)) < scene.half_long[wall]
         parted |= ((across_1 * across_2 < 0) & out & spanned).any(axis=-1)
-    elif first.size <= _MOST_PAIRS:
-        close = scene.gap_xy(first, second) < 3
+    elif np.count_nonzero(close := scene.gap_xy(first, second) < 3) <= _MOST_PAIRS:
         parted[close] |= scene.parted(first[close], second[close])
     return np.where(parted, 0.4, 1.0)
 

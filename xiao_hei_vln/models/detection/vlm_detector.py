@@ -272,11 +272,10 @@ def _read(row: Row, picture: Picture, job: Job) -> _Box | None:
     if box is None:
         return None
     is_cut = box.partial if isinstance(box, Detection) else any(box.cut)
-    if isinstance(box, Detection) and "hidden" in marks:
-        box = replace(box, partial=True)
-    if "unsure" in marks:
-        return replace(box, score=EYES.unsure)
-    return replace(box, score=EYES.partial) if marks or is_cut else box
+    score = EYES.unsure if "unsure" in marks else EYES.partial if marks or is_cut else box.score
+    if isinstance(box, Detection):
+        return replace(box, score=score, partial=score == EYES.partial)
+    return replace(box, score=score)
 
 
 def _asked_label(given: str, labels: list[str]) -> str | None:

@@ -86,10 +86,14 @@ class SensorModel:
         )
 
     def rate(self, regions: Sequence[Region]) -> None:
-        """Turn the regions' scores into strengths."""
+        """Turn the regions' scores into strengths.
+
+        A box that is known to show a part of a thing is scored low for that, and not for its name.
+        """
         strengths = iter(self.strengths([s for region in regions for s in region.scores.values()]))
         for region in regions:
-            region.scores = {label: next(strengths) for label in region.scores}
+            least = 0.5 * region.partial
+            region.scores = {label: max(next(strengths), least) for label in region.scores}
 
     def strengths(self, scores: Sequence[float]) -> list[float]:
         """Scores on whatever scale, as ranks from 0 to 1 among the recent ones."""
