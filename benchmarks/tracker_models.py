@@ -26,8 +26,7 @@ KIND_PENALTY = 2e-3  # on how far one kind's weights are from the mean of all
 # More evidence for a thing must never count against it, whatever else it goes with in the data.
 RISING = {"hits", "parallax", "score", "relief", "quality", "share", "near_share", "votes"}
 RISING |= {"score_trend", "usual_size", "odd_size", "resembles"}
-FALLING = {"misses", "miss_rate", "lone", "flush", "unranged", "misfit", "duplicate", "part"}
-FALLING |= {"shadowed"}
+FALLING = {"misses", "miss_rate", "lone", "flush", "unranged", "misfit", "duplicate", "shadowed"}
 FALLING |= {"score_deficit", "unsupported", "range_error", "apart", "touching", "nested"}
 # Short tours say little of what many looks are worth, so these keep some weight in any case.
 LEAST = {"hits": 0.6, "votes": 0.35, "duplicate": 1.0}

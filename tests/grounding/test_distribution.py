@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.grounding.answers import chosen_ids
 from tests.grounding.test_solve import ask, put
 from xiao_hei_vln.grounding.solve import solve
+from xiao_hei_vln.grounding.spatial.layout import Layout
 from xiao_hei_vln.grounding.worlds import Worlds, hypotheses_of
 from xiao_hei_vln.language.parse import parse_question
 
@@ -36,9 +37,9 @@ def test_a_count_is_the_likeliest_number(chances, count):
     assert len(ask(COUNT, [TABLE, *cups(*chances)]).chosen) == count
 
 
-def test_the_confidence_of_a_count_is_the_chance_of_that_number():
+def test_a_number_is_as_likely_as_its_things_are_to_exist_and_to_prompt_the_question():
     found = ask(COUNT, [TABLE, *cups(1.0, 0.7)])
-    assert found.counts == pytest.approx((0, 0.3, 0.7), abs=0.02)
+    assert found.counts == pytest.approx(np.array([0, 0.3 * 1, 0.7 * 2]) / 1.7, abs=0.02)
     assert found.confidence == found.counts[2]
 
 
@@ -50,6 +51,19 @@ def test_a_likelier_matching_object_never_lowers_a_count(chances, raised, table)
         return len(ask(COUNT, objects).chosen)
 
     assert count(max(raised, chances[0])) >= count(chances[0])
+
+
+def test_a_faint_ghost_does_not_turn_none_into_one():
+    assert ask(COUNT, [TABLE, *cups(0.05)]).chosen == ()
+
+
+def test_relations_that_are_kept_between_worlds_give_the_same_answer(monkeypatch):
+    others = [put(3, "table", 1.2, 0, confidence=0.4), put(4, "sofa", 3, 0, confidence=0.7)]
+    objects = [replace(TABLE, confidence=0.8), *others, *cups(0.9, 0.4, 0.6)]
+    questions = COUNT, "Find the cup on the table closest to the sofa."
+    kept = [ask(question, objects) for question in questions]
+    monkeypatch.setattr(Layout, "tabled", lambda scene, relation, a, b: relation(scene, a, b))
+    assert kept == [ask(question, objects) for question in questions]
 
 
 def test_an_object_with_two_names_that_fit_counts_once():

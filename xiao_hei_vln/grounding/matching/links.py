@@ -16,7 +16,6 @@ from xiao_hei_vln.language.task import SIDES, Clause
 
 NO_ANCHOR = 0.15
 _ROUND_THE_WALL = 2.0  # metres that a wall adds to the way between two things
-_GROUP_RADIUS = 1.3
 _MOST_ANCHORS = 12  # for the relations that are judged one anchor at a time
 _RELATIONS = {
     "on": relations.on,
@@ -138,10 +137,6 @@ class Linker:
         elif backwards and not clause.anchors[0].definite:
             # "Chairs with pillows on them" does not imply that there are pillows.
             link.score = link.score * (0.45 if fit.phrase.plural else 1.0)
-        if self._counting and clause.anchors[0].definite and not (backwards or clause.negated):
-            link.score = link.score * (
-                1 if room_kind(clause.anchors[0].noun) else _group(scene, fit, link)
-            )
 
     def _pairwise(self, fit: Fit, link: Link) -> None:
         scene, clause, anchor = self.scene, link.clause, link.anchors[0]
@@ -233,15 +228,6 @@ class Linker:
             link.distance = np.linalg.norm(scene.xy[rows] - origin, axis=1)
             key = link.distance if link.clause.relation == "closest" else -link.distance
         link.key = key, 0.03 + 0.15 * scene.box_uncertainty[rows]
-
-
-def _group(scene: Layout, fit: Fit, link: Link) -> np.ndarray:
-    """1 for the largest group of rows. Things on one unseen piece of furniture stand together."""
-    likely = fit.peers & (fit.clause_fit * link.score >= HOLDS)
-    if not likely.any():
-        return np.ones(len(fit.rows))
-    together = scene.distance(fit.rows[likely][:200, None], fit.rows) < _GROUP_RADIUS
-    return np.where(together[(together & likely).sum(axis=1).argmax()], 1.0, 0.3)
 
 
 def _failing(scene: Layout, item: Rows, other: Rows) -> np.ndarray:

@@ -28,8 +28,6 @@ def rank_scores(
         field = np.argsort(-relative, kind="stable")[:first]
     order = field[np.argsort(key[field], kind="stable")]
     place = min(first, len(order)) - 1
-    if first == how_many == 1:
-        place = _likeliest_first(order[:_CONTENDERS], key, noise, relative)
     winner = order[place]
     if how_many is None:
         winners = order[place:][key[order[place:]] <= key[winner] + 0.25]
@@ -60,14 +58,3 @@ def combined_key(keys: list[tuple[np.ndarray, np.ndarray]], field: np.ndarray) -
         spread = np.clip(np.ptp(key[field]), 8 * float(noise.min()), 3.0)
         total += (key - key[field].min()) / spread
     return total
-
-
-def _likeliest_first(
-    order: np.ndarray, key: np.ndarray, noise: np.ndarray, relative: np.ndarray
-) -> int:
-    """A poorer fit must lead a good one clearly to beat it."""
-    meant = np.interp(relative[order], [0.55, 0.8, 0.95], [0.45, 0.9, 1.0])
-    lead = (key[order, None] - key[order]) / np.hypot(noise[order, None], noise[order])
-    beaten = expit(1.7 * lead) * meant
-    np.fill_diagonal(beaten, 0.0)
-    return int((meant * np.prod(1 - beaten, axis=1)).argmax())

@@ -153,9 +153,9 @@ def on_surface(scene: Layout, item: Rows, surface: str) -> np.ndarray:
 
 
 def same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
-    """Low where a wall parts the two: a known one, or the one behind a picture."""
+    """Low where a wall parts the two."""
     first, second = np.broadcast_arrays(first, second)
-    parted = np.array(_behind(scene, first, second) | _behind(scene, second, first))
+    parted = np.zeros(first.shape, bool)
     if len(scene.walls) and first.size:
         places = scene.nearby(first.ravel(), scene.walls)
         wall = scene.walls[places].reshape(*first.shape, -1)
@@ -167,17 +167,3 @@ def same_side(scene: Layout, first: Rows, second: Rows) -> np.ndarray:
     elif np.count_nonzero(close := scene.gap_xy(first, second) < 3) <= _MOST_PAIRS:
         parted[close] |= scene.parted(first[close], second[close])
     return np.where(parted, 0.4, 1.0)
-
-
-def _behind(scene: Layout, hung: Rows, other: Rows) -> np.ndarray:
-    """Whether `other` lies wholly behind a flat thing on a wall, judged by where that was seen."""
-    facing = np.zeros(len(scene.objects))
-    flat = scene.with_trait("on_wall") & (scene.half_short < 0.08) & (scene.half_long > 0.15)
-    for row in np.unique(hung[flat[hung]]):
-        if seen_from := scene.objects[row].seen_from:
-            sides = np.sign(scene.offset(row, *np.array(seen_from).T)[1])
-            facing[row] = sides[0] if (sides == sides[0]).all() else 0
-    if not facing.any():
-        return np.zeros(hung.shape, dtype=bool)
-    across = scene.offset(hung, scene.x[other], scene.y[other])[1]
-    return (across * facing[hung] < 0) & (scene.separation(hung, other)[1] > 0.1)

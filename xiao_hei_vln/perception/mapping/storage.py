@@ -25,7 +25,7 @@ from xiao_hei_vln.perception.mapping.tracking.sensor_model import SensorModel
 from xiao_hei_vln.perception.mapping.tracking.track import Context, Outline, Track
 from xiao_hei_vln.scene_graph import Viewpoint
 
-VERSION = 7
+VERSION = 8
 # Older saves load too. A field that they lack takes its default, and what they held of a track's
 # context is made afresh by the next look at it.
 
@@ -140,7 +140,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> tuple[MapState, float]:
 def _object_row(item: Track) -> dict[str, Any]:
     return {name: getattr(item, name) for name in _OBJECT_VALUES} | {
         "fit": astuple(item.fit),
-        "context": astuple(item.context),
+        "neighbours": astuple(item.context),
         "persistence": astuple(item.persistence),
         "crop_merit": item.crop_merit,
         "outlines": item.outlines,
@@ -185,7 +185,7 @@ def _restore(arrays: dict[str, np.ndarray]) -> tuple[MapState, float]:
         crops[object_id], start = arrays["crops"][start:end].reshape(height, width, 3), end
     for row in index["objects"]:
         (centre, size, heading), *merits = row["fit"]
-        record, *context = row.get("context", [()])
+        record, *context = row.get("neighbours", [()])
         crop = crops.get(row["object_id"])
         state.tracks[row["object_id"]] = Track(
             fit=Fit(Box(tuple(centre), tuple(size), heading), *merits),

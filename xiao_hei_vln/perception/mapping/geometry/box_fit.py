@@ -93,7 +93,6 @@ def rough_fit(measurement: Measurement) -> Fit:
 def fit_box(measurements: Sequence[Measurement], around: Surroundings, label: str) -> Fit:
     """Try the box at several headings and as a cylinder, then seat the best on its surfaces."""
     views = _Views(measurements, around.spill, label)
-    _open_partial(measurements, views)
     points = _agreed_points(measurements, views)
     headings = around.heading + np.concatenate([[0.0], _HEADINGS, [0.0]])
     if len(points) >= 6:
@@ -192,14 +191,6 @@ class _Views:
         """From 0.6 for one bearing to 1 for bearings at right angles."""
         x, y = self.ray[:, 0], self.ray[:, 1]
         return 0.6 + 0.4 * min(float(np.abs(x[:, None] * y - y[:, None] * x).max()) / 0.8, 1.0)
-
-
-def _open_partial(measurements: Sequence[Measurement], views: _Views) -> None:
-    """A side with many of the other views' returns well beyond it is where a part was cut off."""
-    trusted = [item.points for item in measurements if item.ranged]
-    if len(trusted) > 1 and views.sizes.max() > 0.5:
-        outside = views.normals @ np.concatenate(trusted).T - views.offsets[..., None]
-        views.open |= (outside > 0.15 * views.size.max()).mean(axis=2) > 0.3
 
 
 def _agreed_points(measurements: Sequence[Measurement], views: _Views) -> np.ndarray:

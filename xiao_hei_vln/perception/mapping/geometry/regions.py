@@ -73,7 +73,7 @@ def find_regions(detections: Sequence[Detection], camera: CameraModel = _PANORAM
     ranked = sorted(usable, key=lambda item: -item.score)[:MAX_REGIONS]
     regions = [region for item in ranked if (region := _region(*camera.to_grid(item)))]
     boxes = np.array([region.bbox for region in regions]).reshape(-1, 4)
-    iou, inside, _ = overlaps(boxes[:, None], boxes[None])
+    iou = overlaps(boxes[:, None], boxes[None])[0]
     kept: dict[int, Region] = {}
     for index, region in enumerate(regions):
         overlapping = (
@@ -85,14 +85,7 @@ def find_regions(detections: Sequence[Detection], camera: CameraModel = _PANORAM
             duplicate.scores = region.scores | duplicate.scores
         else:
             kept[index] = region
-
-    def is_group(index: int, region: Region) -> bool:
-        """A box round several things that were also found one by one, and more surely."""
-        parts = [i for i in np.flatnonzero(inside[:index, index] > 0.8).tolist() if i in kept]
-        parts = [i for i in parts if region.label in kept[i].scores]
-        return region.mask is None and len(parts) > 1 and iou[parts, index].sum() > 0.4
-
-    return [region for index, region in kept.items() if not is_group(index, region)]
+    return list(kept.values())
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

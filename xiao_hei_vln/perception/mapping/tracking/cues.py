@@ -30,7 +30,7 @@ class Existence(NamedTuple):
         unranged: 1 if the lidar never settled its range.
         misfit: How badly its outlines disagree with its box.
         duplicate: Minus the logarithm of the chance that it is no duplicate.
-        part, score_deficit, shadowed: As in `track.Context`.
+        score_deficit, shadowed: As in `track.Context`.
         unsupported: 1 if the lidar finds it, and nothing that it stands, lies or hangs on.
         quality: Of its box.
     """
@@ -47,7 +47,6 @@ class Existence(NamedTuple):
     unranged: float
     misfit: float
     duplicate: float
-    part: float
     score_deficit: float
     shadowed: float
     unsupported: float
@@ -118,7 +117,6 @@ def _existence(item: Track) -> Existence:
         unranged=float(not ranged),
         misfit=min(item.fit.misfit, 2.0),
         duplicate=-math.log1p(-item.context.duplicate),
-        part=item.context.part,
         score_deficit=item.context.score_deficit,
         shadowed=item.context.shadowed**2,
         unsupported=float(ranged and not item.fit.seated),

@@ -9,29 +9,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from xiao_hei_vln.perception.mapping.geometry.size_prior import measures
-from xiao_hei_vln.perception.mapping.tracking.places import FILL
 from xiao_hei_vln.perception.mapping.tracking.same_object import shares_within
 from xiao_hei_vln.perception.mapping.tracking.sensor_model import Record
-from xiao_hei_vln.perception.mapping.tracking.track import Context, Track, boxes_of
+from xiao_hei_vln.perception.mapping.tracking.track import Context, Track
 
 _ERRORS = 0.5  # standard errors by which each of two mean scores is doubted
-_LEAST_PART = 0.3  # of the whole's width
 
 
 def add_context(
     changed: Sequence[Track], nearby: Sequence[Track], record: Record, floor_z: float
 ) -> None:
     """Give each of the `changed` tracks what the others and the detector's record say about it."""
-    for item, part, deficit, resembles, shadowed in zip(
+    for item, deficit, resembles, shadowed in zip(
         changed,
-        part_shares(changed, nearby),
         score_deficits(changed, nearby),
         resemblances(changed, nearby, floor_z),
         shadow_shares(changed, nearby),
         strict=True,
     ):
         duplicate = item.context.duplicate
-        item.context = Context(tuple(record), duplicate, part, deficit, resembles, shadowed)
+        item.context = Context(tuple(record), duplicate, deficit, resembles, shadowed)
 
 
 def resemblances(
@@ -92,27 +89,3 @@ def score_deficits(items: Sequence[Track], others: Sequence[Track]) -> list[floa
     for other in settled:
         best[other.usual_label] = max(best.get(other.usual_label, 0.0), bound(other, -1))
     return [max(best.get(item.usual_label, 0.0) - bound(item, 1), 0.0) for item in items]
-
-
-def part_shares(items: Sequence[Track], others: Sequence[Track]) -> list[float]:
-    """For each item, the share of it in a larger object with the same underside or the same top.
-
-    So lie a plant's pot and a chair's headrest. What stands on a shelf or a seat does not. A cup
-    may, as a table's box often takes it in, but it is too small to be a part.
-    """
-    settled = [other for other in others if len(other.measurements) > 1 and not other.rejected]
-    if not settled:
-        return [0.0] * len(items)
-    boxes = boxes_of(settled)
-    scores = np.array([statistics.fmean(other.scores) for other in settled])
-    ends = boxes.centre[:, 2:] + boxes.size[:, 2:] * (-0.5, 0.5)
-    shares = []
-    for item in items:
-        box = item.fit.box
-        level = np.abs(ends - (box.bottom, box.top)).min(axis=1) < 0.02 + 0.1 * box.size[2]
-        whole = level & (boxes.size.prod(axis=1) > 1.5 * box.volume)
-        whole &= max(box.size[:2]) > _LEAST_PART * boxes.size[:, :2].min(axis=1)
-        whole &= scores > statistics.fmean(item.scores)
-        inside = (boxes.distance(boxes_of([item]).points(FILL)[0]) < 0.03).mean(axis=1)
-        shares.append(float((inside**2 * whole).max()))
-    return shares

@@ -17,8 +17,6 @@ from xiao_hei_vln.perception.panorama import PIXELS_PER_RADIAN, rays_to_pixels
 SAME_PLACE = 0.3  # metres
 MAX_PLACES = 48
 
-FILL = np.indices((4, 4, 4)).reshape(3, -1).T / 4 - 0.375  # points spread through a box
-
 _SAME_HEADING = 0.15  # of the field of view
 _CELL = 8  # pixels
 _STEP = 0.06  # metres a level of the stored depth

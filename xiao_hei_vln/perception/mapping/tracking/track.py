@@ -40,7 +40,6 @@ class Context:
     Attributes:
         record: The fields of the detector's `Record`.
         duplicate: The probability that a better-seen track is of the same object.
-        part: How far it looks like the foot or the top of a larger object, from 0 to 1.
         score_deficit: By how much the best of its label nearby has a higher score.
         resembles: By label, how like it is to a well-seen object nearby.
         shadowed: The share of its outlines that lay in line with better-seen tracks of its name.
@@ -48,7 +47,6 @@ class Context:
 
     record: tuple[float, ...] = ()
     duplicate: float = 0.0
-    part: float = 0.0
     score_deficit: float = 0.0
     resembles: dict[str, float] = field(default_factory=dict)
     shadowed: float = 0.0
