@@ -92,6 +92,7 @@ class Room:
         room_id: Negative, so that no object has it.
         name: "kitchen", or "room" if nothing in it tells.
         nook: It is only a part of another room, as the desk's corner of a bedroom is.
+        chance: That the furniture which names it is really there.
     """
 
     room_id: int
@@ -99,6 +100,7 @@ class Room:
     outline: Polygon
     object_ids: frozenset[int] = frozenset()
     nook: bool = False
+    chance: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from tests.sim.driving import room, scene_of
 from xiao_hei_vln.episode import run_episode
 from xiao_hei_vln.language.parse import parse_question
 from xiao_hei_vln.messages import OdomPose
+from xiao_hei_vln.mission.answers import stop_answer
+from xiao_hei_vln.mission.confidence import confidence_in
 from xiao_hei_vln.mission.goals import head_for_next_step
 from xiao_hei_vln.mission.observations import Maps, Observations
 from xiao_hei_vln.mission.progress import REPLANNING, check_progress, evidence
@@ -128,3 +130,20 @@ def test_meeting_a_step_on_a_replan_leaves_an_unseen_later_one_to_be_sought():
     space = space.after({"evidence_at_decision": evidence(space)})
     route = check_progress(space, "arrived", has_image=True, now=0)["route"]
     assert (route["done"], route["skipped"]) == (1, [])
+
+
+@pytest.mark.parametrize(("rival_x", "least", "most"), [(-1.7, 0.9, 1.0), (2.0, 0.4, 0.75)])
+def test_a_route_is_as_sure_as_the_candidates_that_its_track_has_met(rival_x, least, most):
+    seen = Observations(Maps(survey(two_rooms()), ObjectMap((0, 0, 0.1))))
+    stools = (
+        block(1, "stool", -2, 0.3, 0.4, 0.4, 0.5),
+        block(2, "stool", rival_x, -0.3, 0.4, 0.4, 0.5),
+    )
+    seen.known = {item.object_id: item for item in stools}
+    seen.maps.objects.resolve = lambda object_id: object_id
+    for x in (-0.6, -1.3):
+        seen.move_to(OdomPose.planar(x, 0.2, 0))
+    task = parse_question("Stop at the stool.").model_dump()
+    space = Workspace(seen, {"seconds": 0, "task": task})
+    space = space.after({"route": refresh(new_route(1), space)})
+    assert least <= confidence_in(stop_answer(space, ""), space) <= most

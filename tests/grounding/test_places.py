@@ -81,6 +81,15 @@ def test_a_room_that_is_grounded_alone_gives_no_id_that_the_objects_lack():
     assert len(ground(parse_phrase("chairs in the kitchen"), FLAT).chosen) == 4
 
 
+def test_a_doubtful_landmark_neither_outweighs_a_sure_one_nor_gives_a_sure_room():
+    floor, stool = put(0, "floor", 0, 0, -0.1, (4, 4, 0.1)), put(3, "stool", 0, 1)
+    fridge = put(2, "fridge", 1, 1, size=(0.7, 0.7, 1.8), confidence=0.6)
+    assert rooms_of([floor, put(1, "sofa", -1, 0), fridge])[0].name == "living room"
+    question = "Find the stool in the kitchen"
+    sure = ask(question, [floor, stool, replace(fridge, confidence=1.0)])
+    assert ask(question, [floor, stool, fridge]).plausibility < 0.7 * sure.plausibility
+
+
 def test_an_open_plan_space_holds_several_rooms():
     objects = [
         put(0, "floor", 0, 0, -0.1, (11, 5, 0.1)),

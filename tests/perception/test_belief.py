@@ -213,3 +213,16 @@ def test_the_scale_of_the_scores_does_not_matter():
         for score in (0.04, 0.9)
     )
     assert low.confirmed()[0].confidence == high.confirmed()[0].confidence
+
+
+def test_a_low_score_for_being_half_hidden_casts_no_doubt_on_the_name():
+    def belief_in_vase(**marks):
+        def edit(found):
+            return [replace(d, **marks) if d.label == "vase" else d for d in found]
+
+        room = tour(VASE, TABLE, CRATE, PICTURE, places=[*PLACES, (-1, 1), (-1, -1)], edit=edit)
+        return max(item.confidence for item in room.map.objects() if item.label == "vase")
+
+    plain, hidden = belief_in_vase(), belief_in_vase(score=0.3, partial=True)
+    assert hidden == pytest.approx(plain, abs=0.03)
+    assert belief_in_vase(score=0.3) < hidden - 0.03

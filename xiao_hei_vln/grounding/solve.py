@@ -113,10 +113,10 @@ def _lay_out(
         return Layout(items, floor_z, robot_xy, robot_yaw, plan, worlds.likeliest), worlds
 
     rooms = find_rooms(lay_out(rows)[0]) if task.rooms() else []
-    places = [whole_room(room, floor_z) for room in rooms]
+    places = [Hypothesis(whole_room(room, floor_z), room.chance) for room in rooms]
     if any(phrase.noun == START for phrase in task.phrases()):
-        places.append(spot(START_ID, START, robot_xy, floor_z))
-    scene, worlds = lay_out([*rows, *(Hypothesis(place, 1.0) for place in places)])
+        places.append(Hypothesis(spot(START_ID, START, robot_xy, floor_z), 1.0))
+    scene, worlds = lay_out([*rows, *places])
     scene.rooms = dict(enumerate(rooms, len(rows)))
     return scene, worlds
 

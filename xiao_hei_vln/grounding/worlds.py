@@ -52,7 +52,8 @@ def hypotheses_of(objects: Sequence[SceneObject]) -> Iterator[Hypothesis]:
         for label, share in names.items():
             akin = noun_match(label, item.label) or noun_match(item.label, label)
             if share * scale >= LEAST_CHANCE and (akin or share >= LEAST_STRANGER):
-                yield Hypothesis(replace(item, label=label, other_labels={}), share * scale)
+                named = replace(item, label=label, label_confidence=share, other_labels={})
+                yield Hypothesis(named, share * scale)
 
 
 class Worlds:

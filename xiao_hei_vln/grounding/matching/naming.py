@@ -53,7 +53,7 @@ class Namer:
         """The rows that the noun could mean in any world."""
         if noun not in self._rows:
             if noun == START or room_kind(noun):
-                self._rows[noun] = self._place(noun).rows
+                self._rows[noun] = self._places(noun)
             else:
                 found = set(self._aliased(noun))
                 for label, rows in self._scene.rows_by_label.items():
@@ -67,22 +67,22 @@ class Namer:
         key = noun, present[rows].tobytes()
         if key not in self._known:
             is_place = noun == START or room_kind(noun)
-            label_fit = self._place(noun) if is_place else self._thing(noun, rows[present[rows]])
-            self._known[key] = label_fit
+            rows = rows[present[rows]]
+            self._known[key] = self._place(rows) if is_place else self._thing(noun, rows)
         return self._known[key]
 
-    def _place(self, noun: str) -> NounMatch:
+    def _places(self, noun: str) -> Rows:
         scene, kind = self._scene, room_kind(noun) or noun
-        rows = [
-            row
-            for row in np.flatnonzero(scene.is_place).tolist()
-            if scene.objects[row].label == kind
-        ]
-        if kind == "room":
-            rows = list(scene.rooms)
-        whole = [row for row in rows if row not in scene.rooms or not scene.rooms[row].nook]
-        found = np.array(whole or rows, dtype=int)
-        return NounMatch(found, np.ones(len(found)), 1.0 if whole or not rows else 0.7)
+        places = np.flatnonzero(scene.is_place).tolist()
+        named = [row for row in places if scene.objects[row].label == kind]
+        return np.array(list(scene.rooms) if kind == "room" else named, int)
+
+    def _place(self, rows: Rows) -> NounMatch:
+        """A nook stands in only where no whole room has the name."""
+        rooms = self._scene.rooms
+        whole = np.array([row for row in rows.tolist() if row not in rooms or not rooms[row].nook])
+        found = whole if len(whole) else rows
+        return NounMatch(found, np.ones(len(found)), 1.0 if len(whole) or not len(rows) else 0.7)
 
     def _aliased(self, noun: str) -> dict[int, float]:
         """By row, what its aliases add to its fit: twice as much if its label also matches."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -47,12 +48,13 @@ CONFIG = NamingConfig()
 
 @dataclass
 class _Group:
-    """Furniture that speaks for one kind of room."""
+    """Furniture that speaks for one kind of room. `chance` is that any of it is really there."""
 
     kind: str
     rows: list[int]
     evidence: float
     middle: np.ndarray
+    chance: float
 
 
 def find_rooms(scene: Layout) -> list[Room]:
@@ -95,6 +97,7 @@ def _divide(
             group.kind,
             _share(outline, middles, index, reach),
             _ids(scene, rows[owner == index]),
+            chance=group.chance,
         )
         for index, group in enumerate(main)
     ]
@@ -134,8 +137,14 @@ def _groups(scene: Layout, rows: Rows, is_hall: bool) -> list[_Group]:
             middle = np.average(scene.xy[found], axis=0, weights=np.array(weights) + 1e-6)
             has_landmark = weights[0] > ROOM_KINDS[kind].weight / 4
             if evidence >= CONFIG.least_evidence and (has_landmark or len(seen) > 1):
-                groups.append(_Group(kind, found, evidence, middle))
-    return sorted(groups, key=lambda group: -group.evidence)
+                groups.append(_Group(kind, found, evidence, middle, _chance_of_any(scene, found)))
+    # One doubtful refrigerator must not make a kitchen of a room with a sure sofa.
+    return sorted(groups, key=lambda group: -group.evidence * (2 * group.chance - 1))
+
+
+def _chance_of_any(scene: Layout, rows: list[int]) -> float:
+    items = (scene.objects[row] for row in rows)
+    return 1 - math.prod(1 - item.confidence * item.label_confidence for item in items)
 
 
 def _share(outline: Polygon, middles: np.ndarray, index: int, reach: float) -> Polygon:
@@ -161,6 +170,7 @@ def _nook(scene: Layout, group: _Group, outline: Polygon, rows: Rows) -> Room:
         _largest(area.intersection(outline.buffer(0))) or area,
         _ids(scene, inside),
         nook=True,
+        chance=group.chance,
     )
 
 
