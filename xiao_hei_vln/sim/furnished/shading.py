@@ -49,9 +49,11 @@ class _Atlas:
         level = np.frexp(np.maximum(blur, 1))[1] - 1
         slot = material * _LEVELS + np.minimum(level, _LEVELS - 1)
         side = self.sides.take(slot)
-        column, row = (
-            np.floor(np.nan_to_num(x) * side.astype(np.float32)).astype(np.int32) for x in (u, v)
-        )
+        with np.errstate(invalid="ignore"):  # a grazing ray overflows, and any texel will do
+            column, row = (
+                np.floor(np.nan_to_num(x) * side.astype(np.float32)).astype(np.int32)
+                for x in (u, v)
+            )
         place = (row & (side - 1)) * side + (column & (side - 1))
         return self.texels.take(self.starts.take(slot) + place, axis=0)
 
