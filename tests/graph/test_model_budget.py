@@ -42,7 +42,8 @@ def test_the_model_is_told_of_the_likeliest_suspects_only():
     space = knowing("How many cups are on the table?", *known)
     request = Prompts().decision(briefed(space), [])
     assert {3, 4, 5, 6} <= dict(space.solution.target.uncertain_objects).keys()
-    assert re.findall(r"In doubt: id (\d), cup", request.user) == ["6", "5"]
+    assert [each.object_ids for each in space.solution.target.chosen] == [(2,), (6,)]
+    assert re.findall(r"In doubt: id (\d), cup", request.user) == ["5", "4"]
 
 
 def test_the_model_is_told_what_may_be_the_missing_thing_under_another_name():
